@@ -1,0 +1,52 @@
+"""Feature selection for very wide data, on a GPU or a CPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gpufs.backends import get_backend, set_backend, use_backend
+
+if TYPE_CHECKING:
+    from gpufs import datasets
+    from gpufs.estimators.qpfs import QPFS
+    from gpufs.qpfs.path import QPFSPath, qpfs_path, solve_qpfs
+    from gpufs.similarity.functions import discretize, mutual_info, mutual_info_matrix
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "QPFS",
+    "QPFSPath",
+    "datasets",
+    "discretize",
+    "get_backend",
+    "mutual_info",
+    "mutual_info_matrix",
+    "qpfs_path",
+    "set_backend",
+    "solve_qpfs",
+    "use_backend",
+]
+
+# Names load on first use, so that `gpufs --help` does not wait for the numerical stack.
+_SUBMODULES = {"datasets"}
+_HOMES = {
+    "QPFS": "estimators.qpfs",
+    "QPFSPath": "qpfs.path",
+    "discretize": "similarity.functions",
+    "mutual_info": "similarity.functions",
+    "mutual_info_matrix": "similarity.functions",
+    "qpfs_path": "qpfs.path",
+    "solve_qpfs": "qpfs.path",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"gpufs.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"gpufs.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'gpufs' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from gpufs.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,72 @@
+"""Seeded problems on which every back end must agree with NumPy's. They use every kernel."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+import gpufs
+from gpufs.datasets import make_microarray
+
+# A problem returns named results, each with the absolute difference that it may show.
+Results: TypeAlias = dict[str, tuple[np.ndarray, float]]
+
+
+def difference(problem: Callable[[], Results], backend: str) -> str | None:
+    """Describe how a back end departs from NumPy's on a problem, or return None."""
+    with gpufs.use_backend("numpy"):
+        expected = problem()
+    try:
+        with gpufs.use_backend(backend):
+            found = problem()
+    except Exception as error:  # a crash is a finding, and the other problems should still run
+        return f"{type(error).__name__}: {error}"
+    for name, (values, allowed) in expected.items():
+        gap = np.abs(found[name][0].astype(np.float64) - values).max()
+        if not gap <= allowed:
+            return f"{name} differs by {gap:.3g}, and {allowed:g} is allowed"
+    return None
+
+
+def _awkward_data(n_samples: int, n_features: int) -> tuple[np.ndarray, np.ndarray]:
+    X, y = make_microarray(n_samples, n_features, n_classes=4, n_informative=n_features // 5)
+    X[:, 1], X[:, 2], X[:, 3] = 1.0, -X[:, 0], X[:, 3].round()
+    X[::7, 4] = np.nan
+    return X, y
+
+
+def _information(n_samples: int, n_features: int, **binning: Any) -> Results:
+    X, y = _awkward_data(n_samples, n_features)
+    X = X.round() if binning.get("binning") == "discrete" else X
+    return {
+        "discretize": (gpufs.discretize(X, **binning), 0),
+        "mutual_info": (gpufs.mutual_info(X, y, **binning), 0),
+        "mutual_info_matrix": (gpufs.mutual_info_matrix(X, **binning), 0),
+    }
+
+
+def _qpfs(n_samples: int, n_features: int, continuous: bool = False, **options: Any) -> Results:
+    X, y = _awkward_data(n_samples, n_features)
+    path = gpufs.qpfs_path(X, y + X[:, 5] if continuous else y, **options)
+    return {
+        "thetas": (path.thetas, 1e-12),
+        "converged": (path.converged, 0),
+        "objective": (path.objective, 1e-10),
+        "weights": (path.weights.toarray(), 1e-8),
+        "order": (path.order, 0),
+    }
+
+
+PROBLEMS: dict[str, Callable[[], Results]] = {
+    "information, three levels": partial(_information, 190, 300),
+    "information, quantile bins": partial(_information, 65, 70, binning="quantile", n_bins=5),
+    "information, uniform bins": partial(_information, 64, 70, binning="uniform", n_bins=2),
+    "information, categories": partial(_information, 63, 70, binning="discrete"),
+    "information, many samples": partial(_information, 3000, 70),
+    "QPFS, automatic theta": partial(_qpfs, 60, 700),
+    "QPFS, folds and thetas": partial(_qpfs, 80, 300, thetas=[0.2, 0.5, 1.0], cv=3),
+    "QPFS, five levels": partial(_qpfs, 100, 150, binning="quantile", n_bins=5),
+    "QPFS, continuous target": partial(_qpfs, 100, 150, continuous=True),
+    "QPFS, correlation": partial(_qpfs, 100, 150, measure="correlation"),
+}

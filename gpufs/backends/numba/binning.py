@@ -1,0 +1,165 @@
+"""From values to bit planes. A task is one fold of one strip of columns."""
+
+import numpy as np
+
+from gpufs.backends.interface import FoldRows, Summary
+from gpufs.backends.numba.runtime import compiled, spread
+
+_STRIP = 128
+_MISSING = 255
+
+
+def _n_tasks(n_folds: int, n_columns: int) -> int:
+    return n_folds * -(-n_columns // _STRIP)
+
+
+@compiled
+def _locate(task: int, n_columns: int) -> tuple[int, int, int]:
+    """Return a task's fold, and the start and stop of its strip."""
+    n_strips = -(-n_columns // _STRIP)
+    start = task % n_strips * _STRIP
+    return task // n_strips, start, min(start + _STRIP, n_columns)
+
+
+def summarize(values: np.ndarray, folds: FoldRows, n_distinct: int) -> Summary:
+    n_folds, n_columns = len(folds.sizes), values.shape[1]
+    smallest = np.full((n_folds, n_distinct, n_columns), np.inf)
+    greatest = np.full((n_folds, n_columns), -np.inf)
+    mean, deviation = np.zeros((2, n_folds, n_columns))
+    spread(
+        _summarize,
+        _n_tasks(n_folds, n_columns),
+        3 * folds.rows.size * n_columns,
+        *(values, folds.rows, folds.sizes, smallest, greatest, mean, deviation),
+    )
+    return Summary(smallest, greatest, mean, deviation)
+
+
+@compiled
+def _summarize(
+    first: int,
+    last: int,
+    values: np.ndarray,
+    fold_rows: np.ndarray,
+    sizes: np.ndarray,
+    smallest: np.ndarray,
+    greatest: np.ndarray,
+    means: np.ndarray,
+    deviations: np.ndarray,
+) -> None:
+    for task in range(first, last):
+        fold, start, stop = _locate(task, values.shape[1])
+        rows, width = fold_rows[fold, : sizes[fold]], stop - start
+        low, high = smallest[fold, 0, start:stop], greatest[fold, start:stop]
+        mean, deviation = means[fold, start:stop], deviations[fold, start:stop]
+        count, half_range = np.zeros(width), np.zeros(width)
+
+        # Every comparison with NaN is false, which leaves missing values out.
+        for row in rows:
+            x = values[row, start:stop]
+            for j in range(width):
+                low[j] = x[j] if x[j] < low[j] else low[j]
+                high[j] = x[j] if x[j] > high[j] else high[j]
+                count[j] += 1.0 if x[j] == x[j] else 0.0
+        for j in range(width):
+            half = high[j] / 2 - low[j] / 2
+            half_range[j] = half if half > 0 else 1.0
+
+        for row in rows:
+            x = values[row, start:stop]
+            for j in range(width):
+                position = (x[j] / 2 - low[j] / 2) / half_range[j]
+                mean[j] += position if position == position else 0.0
+        for j in range(width):
+            mean[j] /= max(count[j], 1.0)
+        for row in rows:
+            x = values[row, start:stop]
+            for j in range(width):
+                offset = (x[j] / 2 - low[j] / 2) / half_range[j] - mean[j]
+                deviation[j] += offset * offset if offset == offset else 0.0
+        for j in range(width):
+            deviation[j] = np.sqrt(deviation[j] / max(count[j], 1.0))
+
+        for rank in range(1, smallest.shape[1]):
+            previous, least = smallest[fold, rank - 1, start:stop], smallest[fold, rank, start:stop]
+            n_unfinished = 0
+            for j in range(width):
+                n_unfinished += previous[j] < high[j]
+            if n_unfinished == 0:
+                break
+            for row in rows:
+                x = values[row, start:stop]
+                for j in range(width):
+                    above = x[j] if x[j] > previous[j] else np.inf
+                    least[j] = above if above < least[j] else least[j]
+
+
+def assign_levels(values: np.ndarray, folds: FoldRows, cuts: np.ndarray) -> np.ndarray:
+    levels = np.zeros((*folds.rows.shape, values.shape[1]), np.uint8)
+    spread(
+        _assign_levels,
+        _n_tasks(len(levels), values.shape[1]),
+        levels.size * cuts.shape[1] / 2,
+        *(values, folds.rows, folds.sizes, cuts, levels),
+    )
+    return levels
+
+
+@compiled
+def _assign_levels(
+    first: int,
+    last: int,
+    values: np.ndarray,
+    fold_rows: np.ndarray,
+    sizes: np.ndarray,
+    cuts: np.ndarray,
+    levels: np.ndarray,
+) -> None:
+    n_cuts = cuts.shape[1]
+    for task in range(first, last):
+        fold, start, stop = _locate(task, values.shape[1])
+        n_missing = 0
+        for sample in range(sizes[fold]):
+            x, level = values[fold_rows[fold, sample], start:stop], levels[fold, sample, start:stop]
+            for k in range(n_cuts):
+                cut = cuts[fold, k, start:stop]
+                for j in range(len(x)):
+                    level[j] += x[j] > cut[j]
+            for j in range(len(x)):
+                n_missing += x[j] != x[j]
+                level[j] = level[j] if x[j] == x[j] else _MISSING
+        if n_missing:
+            for column in range(start, stop):
+                _fill_missing(levels[fold, : sizes[fold], column], n_cuts + 1)
+
+
+@compiled
+def _fill_missing(levels: np.ndarray, n_levels: int) -> None:
+    counts = np.zeros(_MISSING + 1, np.int64)
+    for level in levels:
+        counts[level] += 1
+    commonest = 0
+    for level in range(n_levels):
+        if counts[level] > counts[commonest]:
+            commonest = level
+    for sample in range(len(levels)):
+        if levels[sample] == _MISSING:
+            levels[sample] = commonest
+
+
+def pack(levels: np.ndarray, sizes: np.ndarray, n_levels: int) -> tuple[np.ndarray, np.ndarray]:
+    n_folds, n_samples, n_columns = levels.shape
+    bits = np.zeros((n_folds, n_levels, -(-n_samples // 64), n_columns), np.uint64)
+    spread(_pack, _n_tasks(n_folds, n_columns), levels.size, levels, sizes, bits)
+    return bits, np.bitwise_count(bits).sum(axis=2, dtype=np.int32)
+
+
+@compiled
+def _pack(first: int, last: int, levels: np.ndarray, sizes: np.ndarray, bits: np.ndarray) -> None:
+    for task in range(first, last):
+        fold, start, stop = _locate(task, levels.shape[2])
+        for sample in range(sizes[fold]):
+            level, words = levels[fold, sample, start:stop], bits[fold, :, sample // 64, start:stop]
+            bit = np.uint64(1) << np.uint64(sample % 64)
+            for j in range(len(level)):
+                words[level[j], j] |= bit

@@ -1,0 +1,55 @@
+"""Compiling loops and spreading them over threads.
+
+Loops release the GIL and run under a thread pool. Numba's own `parallel=True` is no faster, and
+it aborts in a forked child or under concurrent calls, depending on its threading layer.
+
+Numba's cache notices changes only in a function's own file. So a compiled function calls helpers
+from its own file alone, and takes constants from other files as arguments.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import joblib
+import numba
+
+_LEAST_PIECE_NS = 250_000  # shorter work is not worth handing to a thread
+_LONGEST_PIECE_NS = 50_000_000  # Ctrl-C waits for the pieces that are running
+_PIECES_PER_THREAD = 16
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    try:
+        return numba.njit(function, nogil=True, error_model="numpy", cache=True)
+    except RuntimeError:  # no cache folder is writable
+        return numba.njit(function, nogil=True, error_model="numpy")
+
+
+@cache
+def n_threads() -> int:
+    """Count the usable cores, within NUMBA_NUM_THREADS, which joblib sets in its workers."""
+    return min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """Keep one pool for each process: threads do not survive a fork."""
+    return ThreadPoolExecutor(n_threads(), thread_name_prefix="gpufs")
+
+
+def spread(loop: Callable[..., None], n_tasks: int, nanoseconds: float, *arguments: Any) -> None:
+    """Call `loop(first, last, *arguments)` on ranges that together cover `n_tasks` tasks.
+
+    `nanoseconds` is a rough cost of the whole, which sets how finely it is cut.
+    """
+    wanted = max(_PIECES_PER_THREAD * n_threads(), nanoseconds / _LONGEST_PIECE_NS)
+    n_pieces = max(1, int(min(wanted, nanoseconds / _LEAST_PIECE_NS, n_tasks)))
+
+    def run(piece: int) -> None:
+        loop(n_tasks * piece // n_pieces, n_tasks * (piece + 1) // n_pieces, *arguments)
+
+    apply = map if min(n_pieces, n_threads()) == 1 else _pool(os.getpid()).map
+    list(apply(run, range(n_pieces)))

@@ -1,0 +1,79 @@
+"""What every gpufs selector shares: an order of all the features, of which it keeps the first."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gpufs.backends.host import is_cupy, namespace_of
+from gpufs.inputs.matrix import Matrix, check_matrix
+from gpufs.inputs.options import whole
+
+
+class Selector(SelectorMixin, BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "order_")
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns of X, in X's order. A CuPy array stays on its device."""
+        check_is_fitted(self)
+        if is_cupy(X):
+            self._check_columns(check_matrix(X).values, reset=False)
+            return X[:, namespace_of(X).asarray(self.get_support(indices=True))]
+        if _repeats_names(X):
+            self._check_columns(X, reset=False)
+            return X.iloc[:, self.get_support()]
+        return super().transform(X)
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.ranking_ <= self.n_features_
+
+    def _check_columns(self, X: Any, reset: bool) -> None:
+        """Record X's width and names, or compare them with the recorded ones."""
+        if not _repeats_names(X):
+            validate_data(
+                self, X, "no_validation" if not reset else (), reset, skip_check_array=True
+            )
+        elif reset:
+            self.n_features_in_ = X.shape[1]
+            self.feature_names_in_ = np.asarray(X.columns.astype(str), dtype=object)
+        elif list(X.columns.astype(str)) != list(getattr(self, "feature_names_in_", [])):
+            raise ValueError("The feature names should match those that were passed during fit.")
+
+    def _keep(self, X: Any, order: np.ndarray, n_features: int) -> None:
+        """Complete a fit on X, keeping the first `n_features` of `order`."""
+        self._check_columns(X, reset=True)
+        self.n_features_ = n_features
+        self.order_ = order.astype(np.intp)
+        self.ranking_ = np.empty_like(self.order_)
+        self.ranking_[order] = np.arange(1, len(order) + 1)
+
+
+def check_n_features(wanted: Any, matrix: Matrix) -> int:
+    """Validate `n_features_to_select`, and lower it to the width of X with a warning."""
+    if whole("n_features_to_select", wanted) > matrix.n_features:
+        warnings.warn(
+            f"n_features_to_select={wanted} is more than the {matrix.n_features} features of X, "
+            "so all are kept.",
+            UserWarning,
+            stacklevel=3,
+        )
+    return min(int(wanted), matrix.n_features)
+
+
+def _repeats_names(X: Any) -> bool:
+    """Gene names often repeat, which pandas allows and scikit-learn's validation does not."""
+    return bool(getattr(getattr(X, "columns", None), "has_duplicates", False))

@@ -1,0 +1,1 @@
+"""Validation at the edge: everything below this package trusts what it returns."""

@@ -1,0 +1,158 @@
+"""X, checked once and then read in blocks of columns, whatever held it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from gpufs.backends.host import is_cupy, namespace_of, to_host
+from gpufs.backends.interface import Array, Backend
+
+_LEAST_BLOCK_WIDTH = 16  # narrower blocks waste cache lines and vector lanes
+_SCANNED_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Real numbers, samples by features, with no infinity. `values` may be the caller's own."""
+
+    values: Array  # NumPy, CuPy or SciPy CSC; any layout, any real dtype
+    names: Any = None  # a frame's column labels, for messages
+
+    @property
+    def n_samples(self) -> int:
+        return self.values.shape[0]
+
+    @property
+    def n_features(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.values)
+
+    def describe(self, column: int) -> str:
+        return _describe_column(column, self.names)
+
+    def blocks(self, backend: Backend, bytes_per_column: int) -> Iterator[slice]:
+        """Cut the columns into blocks whose temporaries fit the back end's tile."""
+        width = max(_LEAST_BLOCK_WIDTH, backend.TILE_BYTES // bytes_per_column)
+        return (slice(start, start + width) for start in range(0, self.n_features, width))
+
+    def read(self, backend: Backend, columns: slice | np.ndarray, exact: bool = True) -> Array:
+        """Return columns as a C-contiguous float64 array on the device. Do not write to it.
+
+        Unless `exact`, 64-bit integers are counted from their column's least value, which keeps
+        large neighbours apart in float64.
+        """
+        if is_cupy(self.values) and not isinstance(columns, slice):
+            columns = namespace_of(self.values).asarray(columns)
+        block = self.values[:, columns]
+        block = backend.to_device(block.toarray(order="C") if self.is_sparse else block)
+        if not exact and block.dtype.kind in "iu" and block.dtype.itemsize == 8:
+            block = (block - block.min(axis=0)).view(np.uint64)
+        return block.astype(np.float64, copy=False)
+
+    def give_back(self, result: Array) -> Array:
+        """Move a result to where the caller keeps X: CuPy for CuPy, otherwise NumPy."""
+        return (
+            namespace_of(self.values).asarray(result) if is_cupy(self.values) else to_host(result)
+        )
+
+
+def check_matrix(X: Any, nan_remedy: str | None = None) -> Matrix:
+    """Validate X. NaN is allowed unless `nan_remedy` gives the advice to refuse it with."""
+    if type(X).__module__.startswith("cupyx.scipy.sparse"):
+        X = X.get()
+    names = getattr(X, "columns", None)
+    matrix = Matrix(_on_device(X) if is_cupy(X) else _on_host(X, names), names)
+    _refuse(matrix, "isinf", "infinity", "Replace it with a finite value.")
+    if nan_remedy:
+        _refuse(matrix, "isnan", "NaN", nan_remedy)
+    return matrix
+
+
+def _on_device(X: Array) -> Array:
+    if X.ndim != 2 or 0 in X.shape:
+        raise ValueError(f"X must be 2-D, with at least one row and column; got shape {X.shape}.")
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold real numbers; got dtype {X.dtype}.")
+    return X
+
+
+def _on_host(X: Any, names: Any) -> Array:
+    _refuse_times(X, names)
+    if np.ma.isMaskedArray(X) and X.dtype.kind in "biuf":
+        X = X.astype(np.float64).filled(np.nan)
+    try:
+        values = check_array(X, accept_sparse="csc", ensure_all_finite=False, input_name="X")
+        native = (
+            values.dtype.kind in "biuf" and values.dtype.itemsize <= 8 and values.dtype.isnative
+        )
+        with np.errstate(over="ignore"):  # overflow makes infinity, which is then reported
+            values = values if native else values.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        if place := _first_non_number(X, names):
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(
+                f"X must hold numbers, but has {place}. Encode or drop it. ({error})"
+            ) from None
+        raise
+    if sparse.issparse(values) and not values.has_canonical_format:
+        values = values.copy()
+        values.sum_duplicates()
+    return values
+
+
+def _refuse_times(X: Any, names: Any) -> None:
+    """Dates would otherwise be read as numbers in silence, and NaT as a huge negative one."""
+    dtypes = list(X.dtypes) if names is not None else [getattr(X, "dtype", None)]
+    times = {d for d in set(dtypes) if str(d).lower().startswith(("date", "time", "duration"))}
+    if times:
+        column = next(k for k, dtype in enumerate(dtypes) if dtype in times)
+        raise ValueError(
+            f"X must hold numbers, but {_describe_column(column, names)} has dtype "
+            f"{dtypes[column]}. Convert or drop it."
+        )
+
+
+def _first_non_number(X: Any, names: Any) -> str | None:
+    cells = np.asarray(X, dtype=object)
+    if cells.ndim != 2:
+        return None
+    for (column, row), cell in np.ndenumerate(cells.T):
+        try:
+            complex(cell)
+        except (TypeError, ValueError):
+            if str(cell) not in ("None", "<NA>"):
+                return f"{cell!r} in row {row}, {_describe_column(column, names)}"
+    return None
+
+
+def _refuse(matrix: Matrix, test: str, what: str, remedy: str) -> None:
+    if matrix.values.dtype.kind == "f" and (place := _find(matrix, test)):
+        raise ValueError(f"X has {what} in row {place[0]}, {matrix.describe(place[1])}. {remedy}")
+
+
+def _find(matrix: Matrix, test: str) -> tuple[int, int] | None:
+    """Return the row and column of a value that passes NumPy's or CuPy's function `test`."""
+    values = matrix.values
+    passes = getattr(namespace_of(values), test)
+    if matrix.is_sparse:
+        for entry in np.flatnonzero(passes(values.data))[:1]:
+            return values.indices[entry], int(np.searchsorted(values.indptr, entry, "right")) - 1
+        return None
+    height = max(1, _SCANNED_AT_ONCE // matrix.n_features)
+    for top in range(0, matrix.n_samples, height):
+        found = passes(values[top : top + height])
+        if found.any():
+            row, column = np.argwhere(to_host(found))[0]
+            return top + int(row), int(column)
+    return None
+
+
+def _describe_column(column: int, names: Any) -> str:
+    return f"column {column}" if names is None else f"column {column} ({names[column]!r})"

@@ -1,0 +1,140 @@
+"""SMO over working sets, for every fold and θ at once, without forming Q.
+
+The optimum is sparse. Each round computes the full gradient from the support's rows, adds the
+features of least gradient to the support, and solves that small problem by SMO. A problem is done
+when its certificate holds over all features, so working sets change the cost and not the answer.
+
+The problems of a fold share one block of Q, but each sees only its own working set. A problem
+therefore takes the same steps alone as in a batch, which matters because Q can be indefinite.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpufs import memory
+from gpufs.arrays import marked_first, put_columns, take_columns
+from gpufs.backends.interface import Array
+from gpufs.inputs.options import positive, whole
+from gpufs.qpfs.finish import solve_on_support
+from gpufs.qpfs.rows import RowCache
+
+_LEAST_ADDED = 64  # a working set adds as many features as its support has, and at least this many
+_MAX_ROUNDS = 200  # reached only when `tol` is below the rounding in the gradient
+_INNER_SHARE = 0.01  # SMO stops at this share of the last violation, since the set will change
+_OBJECTIVE_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Stopping:
+    tol: float
+    max_iter: int
+
+    def __post_init__(self) -> None:
+        positive("tol", self.tol)
+        whole("max_iter", self.max_iter, 1, 2**62)
+
+
+@dataclass(frozen=True)
+class Point:
+    """Weights with their freshly computed gradient and certificate, on the device."""
+
+    weights: Array  # (folds, thetas, features)
+    gradient: Array  # likewise; +inf for copies and constants, which take no part
+    objective: Array  # (folds, thetas)
+    violation: Array  # the support's greatest gradient, minus the least of all
+
+
+class Solver:
+    """Solves the problems `thetas` (folds, thetas) over the folds of `cache`."""
+
+    def __init__(self, cache: RowCache, thetas: np.ndarray, stopping: Stopping) -> None:
+        self._cache, self._similarity, self._stopping = cache, cache.similarity, stopping
+        self._backend = cache.similarity.backend
+        self._thetas = self._backend.to_device(thetas)
+        takes_part = cache.similarity.varies & (cache.similarity.copy_of < 0)
+        self._barrier = self._backend.to_device(np.where(takes_part, 0.0, np.inf))
+
+    def solve(self) -> tuple[Point, np.ndarray]:
+        """Return the final point and the number of SMO steps that each problem took."""
+        xp, tol, max_iter = self._backend.xp, self._stopping.tol, self._stopping.max_iter
+        point = self._evaluate(self._most_relevant())
+        n_iter = xp.zeros(self._thetas.shape, np.int64)
+        for _ in range(_MAX_ROUNDS):
+            steps_left = xp.where(point.violation > tol, max_iter - n_iter, 0)
+            if not steps_left.any():
+                break
+            n_iter += self._improve(point, steps_left)
+            point = self._evaluate(point.weights)
+        return self._finish(point), self._backend.to_host(n_iter)
+
+    def _most_relevant(self) -> Array:
+        xp, score = self._backend.xp, self._similarity.relevance - self._barrier
+        vertex = xp.arange(score.shape[1]) == score.argmax(axis=1)[:, None, None]
+        return vertex * xp.ones((*self._thetas.shape, 1))
+
+    def _evaluate(self, weights: Array) -> Point:
+        xp, thetas = self._backend.xp, self._thetas[:, :, None]
+        gradient = self._cache.times(weights)
+        gradient *= 1 - thetas
+        gradient -= thetas * self._similarity.relevance[:, None]
+
+        support = marked_first(xp, (weights > 0).any(axis=1))
+        its_weights, its_gradient = (take_columns(xp, a, support) for a in (weights, gradient))
+        its_relevance = take_columns(xp, self._similarity.relevance, support)[:, None]
+        objective = (its_weights * (its_gradient - thetas * its_relevance)).sum(axis=2) / 2
+        greatest = xp.where(its_weights > 0, its_gradient, -np.inf).max(axis=2)
+        gradient += self._barrier[:, None]
+        return Point(weights, gradient, objective, greatest - gradient.min(axis=2))
+
+    def _improve(self, point: Point, steps_left: Array) -> Array:
+        """Run SMO on new working sets, changing `point.weights` in place."""
+        backend, xp = self._backend, self._backend.xp
+        working = self._working_sets(point, steps_left > 0)
+        members = marked_first(xp, working.any(axis=1))
+        self._require_block(*members.shape)
+        weights = take_columns(xp, point.weights, members)
+        gradient = take_columns(xp, point.gradient, members)
+        gradient[~take_columns(xp, working, members)] = np.inf
+        tol = xp.maximum(_INNER_SHARE * point.violation, self._stopping.tol / 10)
+        Q = self._similarity.block(members)
+        steps = backend.smo(Q, 1 - self._thetas, gradient, weights, tol, steps_left)
+        put_columns(xp, point.weights, members, weights)
+        return steps
+
+    def _working_sets(self, point: Point, unfinished: Array) -> Array:
+        """Mark each unfinished problem's support, and its other features of least gradient."""
+        xp = self._backend.xp
+        support = point.weights[unfinished] > 0
+        outside = xp.where(support, np.inf, point.gradient[unfinished])
+        n_added = xp.maximum(support.sum(axis=1, keepdims=True), _LEAST_ADDED)
+        last = xp.minimum(n_added, support.shape[1]) - 1
+        limit = xp.take_along_axis(xp.sort(outside, axis=1), last, axis=1)
+        # Sparse data can tie thousands of features at the limit; the lowest indices go first.
+        below, tied = outside < limit, (outside == limit) & (limit < np.inf)
+        tied &= xp.cumsum(tied, axis=1) <= n_added - below.sum(axis=1, keepdims=True)
+        working = xp.zeros(point.weights.shape, bool)
+        working[unfinished] = support | below | tied
+        return working
+
+    def _require_block(self, n_folds: int, size: int) -> None:
+        n_bytes = 12 * n_folds * size**2  # as computed in float32, and in float64
+        if n_bytes > self._backend.BATCH_BYTES:
+            memory.require(
+                n_bytes,
+                self._backend.free_bytes(),
+                f"A working set of {size:,} features",
+                "A larger theta keeps fewer, and a lower memory_limit batches fewer folds.",
+            )
+
+    def _finish(self, point: Point) -> Point:
+        """Replace SMO's weights by the exact ones on their support, wherever those are no worse."""
+        xp, tol = self._backend.xp, self._stopping.tol
+        weights = solve_on_support(self._similarity, self._thetas, point.weights)
+        exact = self._evaluate(weights)
+        slack = _OBJECTIVE_ROUNDING * (1 + xp.abs(point.objective))
+        keep = (point.violation <= tol) & (exact.violation <= tol)
+        keep &= exact.objective <= point.objective + slack
+        for field in ("weights", "gradient", "objective", "violation"):
+            getattr(exact, field)[~keep] = getattr(point, field)[~keep]
+        return exact

@@ -1,0 +1,62 @@
+"""θ: checking the user's values, and the automatic one, q̄ / (q̄ + s̄)."""
+
+from typing import Any
+
+import numpy as np
+
+from gpufs.backends.host import to_host
+from gpufs.similarity.interface import Similarity
+
+EXACT_UP_TO = 25_000  # features; the exact mean of Q costs their square
+_BLOCK = 256
+
+
+def check_thetas(name: str, thetas: Any, n_folds: int) -> np.ndarray | None:
+    """Return (folds, thetas), or None for "auto". A 2-D input gives each fold its own values."""
+    if isinstance(thetas, str) and thetas == "auto":
+        return None
+    values = np.asarray(to_host(thetas))
+    if values.dtype.kind not in "iuf" or values.size == 0:
+        raise ValueError(f"{name} must be 'auto' or numbers from 0 to 1; got {thetas!r}.")
+    for outside in values[~((values >= 0) & (values <= 1))][:1]:
+        raise ValueError(f"{name} must be from 0 to 1; got {outside}.")
+    values = np.atleast_2d(values).astype(np.float64)
+    if values.ndim > 2 or len(values) not in (1, n_folds):
+        raise ValueError(
+            f"{name} must be a number, a list, or one row for each of the {n_folds} problems; "
+            f"got shape {values.shape}."
+        )
+    return np.broadcast_to(values, (n_folds, values.shape[1]))
+
+
+def automatic_theta(similarity: Similarity, seed: int) -> np.ndarray:
+    """Balance mean redundancy against mean relevance, over the varying features: (folds,)."""
+    n_varying = similarity.varies.sum(axis=1)
+    exact = n_varying <= EXACT_UP_TO
+    redundancy = np.zeros(len(exact))
+    if exact.any():
+        varying = np.argsort(~similarity.varies, axis=1, kind="stable")[:, : n_varying[exact].max()]
+        sums = similarity.block_sums(similarity.backend.to_device(varying[:, None]))
+        redundancy = sums / n_varying**2
+    if not exact.all():
+        redundancy = np.where(exact, redundancy, _estimate_mean(similarity, seed))
+    relevance = similarity.backend.to_host(similarity.relevance).sum(axis=1) / n_varying
+    if not ((redundancy >= 0) & (relevance >= 0) & (redundancy + relevance > 0)).all():
+        raise ValueError("theta='auto' needs Q and s with positive means. Give theta a value.")
+    return redundancy / (redundancy + relevance)
+
+
+def _estimate_mean(similarity: Similarity, seed: int) -> np.ndarray:
+    """Sample Q's off-diagonal entries by the diagonal blocks of a permutation of the features."""
+    varies, diagonal = similarity.varies, similarity.backend.to_host(similarity.diagonal)
+    n_folds, n_features = varies.shape
+    shuffled = np.random.default_rng(seed).permutation(n_features)
+    varying_first = shuffled[np.argsort(~varies[:, shuffled], axis=1, kind="stable")]
+    sampled = varying_first[:, : n_features // _BLOCK * _BLOCK]
+
+    groups = similarity.backend.to_device(sampled.reshape(n_folds, -1, _BLOCK))
+    sums = similarity.block_sums(groups) - np.take_along_axis(diagonal, sampled, 1).sum(axis=1)
+    sizes = np.take_along_axis(varies, sampled, 1).reshape(groups.shape).sum(axis=2)
+    off_diagonal = sums / np.maximum((sizes * (sizes - 1)).sum(axis=1), 1)
+    n_varying = varies.sum(axis=1)
+    return (diagonal.sum(axis=1) + n_varying * (n_varying - 1) * off_diagonal) / n_varying**2

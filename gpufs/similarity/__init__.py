@@ -1,0 +1,1 @@
+"""How alike features are to each other (Q) and to the target (s)."""

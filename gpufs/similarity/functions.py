@@ -1,0 +1,119 @@
+"""The public array functions. Each returns a CuPy array for CuPy input, otherwise a NumPy one."""
+
+from typing import Any
+
+import numpy as np
+
+from gpufs import backends, memory
+from gpufs.backends import host
+from gpufs.backends.interface import Array, Backend, FoldRows
+from gpufs.folds import fold_rows
+from gpufs.inputs.matrix import Matrix, check_matrix
+from gpufs.inputs.target import check_target
+from gpufs.similarity.binning import Binning, binned_blocks
+from gpufs.similarity.planes import feature_planes, target_planes
+
+
+def discretize(X: Any, *, binning: str = "std", n_bins: int = 3, n_std: float = 1.0) -> Array:
+    """Cut each column of X into levels.
+
+    A column with at most `n_bins` distinct values keeps them as levels. One that varies but is
+    left with a single level is cut at its mean. NaN joins the column's commonest level.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or frame of shape (n_samples, n_features)
+    binning : {"std", "quantile", "uniform", "discrete"}
+        "std" makes three levels: below mean − n_std·sd, above mean + n_std·sd, and the rest.
+        "quantile" and "uniform" make `n_bins` levels of equal counts or equal widths.
+        "discrete" takes the values as categories, at most 64 in a column.
+    n_bins : int from 2 to 64
+    n_std : float
+
+    Returns
+    -------
+    levels : dense uint8 array of shape (n_samples, n_features)
+    """
+    options = Binning(binning, n_bins, n_std)
+    backend, matrix, all_rows = _prepare(X)
+    shape = matrix.values.shape
+    _require(backend, matrix, shape[0] * shape[1], "The levels", "Pass fewer columns at a time.")
+    levels = backend.xp.empty(shape, np.uint8)
+    for columns, block, _ in binned_blocks(backend, matrix, all_rows, options):
+        levels[:, columns] = block[0]
+    return matrix.give_back(levels)
+
+
+def mutual_info(
+    X: Any,
+    y: Any,
+    *,
+    target: str = "auto",
+    binning: str = "std",
+    n_bins: int = 3,
+    n_std: float = 1.0,
+) -> Array:
+    """Return each feature's mutual information with y, in nats.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or frame of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+    target : {"auto", "classes", "continuous"}
+        A continuous y is binned like a feature. "auto" takes fractional numbers as continuous.
+    binning, n_bins, n_std
+        As in `discretize`.
+
+    Returns
+    -------
+    information : float64 array of shape (n_features,)
+    """
+    options = Binning(binning, n_bins, n_std)
+    backend, matrix, all_rows = _prepare(X)
+    labels = target_planes(backend, check_target(y, matrix.n_samples, target), all_rows, options)
+    features = feature_planes(backend, matrix, all_rows, options)
+    return matrix.give_back(backend.information(labels, features, np.float64)[0, 0])
+
+
+def mutual_info_matrix(
+    X: Any, *, binning: str = "std", n_bins: int = 3, n_std: float = 1.0
+) -> Array:
+    """Return the mutual information of every pair of features, in nats.
+
+    The matrix is exactly symmetric and has entropies on its diagonal. If it cannot fit in the free
+    memory, MemoryError is raised before any work is done.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or frame of shape (n_samples, n_features)
+    binning, n_bins, n_std
+        As in `discretize`.
+
+    Returns
+    -------
+    information : float32 array of shape (n_features, n_features)
+    """
+    options = Binning(binning, n_bins, n_std)
+    backend, matrix, all_rows = _prepare(X)
+    _require(
+        backend,
+        matrix,
+        4 * matrix.n_features**2,
+        f"The {matrix.n_features:,} × {matrix.n_features:,} information matrix",
+        "QPFS and qpfs_path rank features without forming it; or pass fewer columns.",
+    )
+    features = feature_planes(backend, matrix, all_rows, options)
+    return matrix.give_back(backend.information(features, features, np.float32)[0])
+
+
+def _prepare(X: Any) -> tuple[Backend, Matrix, FoldRows]:
+    backend, matrix = backends.current(), check_matrix(X)
+    return backend, matrix, fold_rows(backend, [np.arange(matrix.n_samples)])
+
+
+def _require(backend: Backend, matrix: Matrix, n_bytes: int, what: str, remedy: str) -> None:
+    """A result must fit where it is computed, and where it is returned."""
+    free = backend.free_bytes()
+    if not host.is_cupy(matrix.values):
+        free = min(free, host.free_bytes())
+    memory.require(n_bytes, free, what, remedy)

@@ -1,0 +1,143 @@
+// From values to bit planes, for many folds in one launch.
+//
+// A thread owns one column of one fold, and neighbouring threads own neighbouring columns, so
+// every access is coalesced. Fold f has the samples rows[f, 0 : sizes[f]].
+
+constexpr int MAX_LEVELS = 64;
+
+// One column of one fold. NaN fails every comparison, which is how loops leave it out.
+struct Column {
+    const double* top;
+    const int* rows;
+    int64 stride;
+    int size;
+
+    __device__ double operator[](int sample) const { return top[rows[sample] * stride]; }
+};
+
+// The least distinct values, the greatest, and the mean and deviation (ddof 0) as fractions of
+// the range. Halving before subtracting keeps the range finite.
+extern "C" __global__ void summarize(
+    const double* __restrict__ values,  // in  (all samples, n_columns)
+    const int* __restrict__ rows,       // in  (n_folds, n_samples)
+    const int* __restrict__ sizes,      // in  (n_folds)
+    int64 n_folds,
+    int64 n_samples,
+    int64 n_columns,
+    int64 n_distinct,
+    double* __restrict__ smallest,   // out (n_folds, n_distinct, n_columns), padded with +inf
+    double* __restrict__ greatest,   // out (n_folds, n_columns)
+    double* __restrict__ means,      // out (n_folds, n_columns)
+    double* __restrict__ deviations  // out (n_folds, n_columns)
+) {
+    const int64 own = thread_number(), fold = own / n_columns, column = own % n_columns;
+    if (fold >= n_folds) return;
+    const Column x = {values + column, rows + fold * n_samples, n_columns, sizes[fold]};
+
+    double low = infinity(), high = -infinity();
+    int count = 0;
+    for (int sample = 0; sample < x.size; ++sample) {
+        const double value = x[sample];
+        if (value < low) low = value;
+        if (value > high) high = value;
+        count += value == value;
+    }
+    const double half = high / 2 - low / 2, half_range = half > 0 ? half : 1.0;
+    const double divisor = count > 0 ? count : 1;
+
+    double mean = 0, squares = 0;
+    for (int sample = 0; sample < x.size; ++sample) {
+        const double position = (x[sample] / 2 - low / 2) / half_range;
+        if (position == position) mean += position;
+    }
+    mean /= divisor;
+    for (int sample = 0; sample < x.size; ++sample) {
+        const double offset = (x[sample] / 2 - low / 2) / half_range - mean;
+        if (offset == offset) squares += offset * offset;
+    }
+    greatest[own] = high;
+    means[own] = mean;
+    deviations[own] = sqrt(squares / divisor);
+
+    double previous = low;
+    for (int64 rank = 0; rank < n_distinct; ++rank) {
+        smallest[(fold * n_distinct + rank) * n_columns + column] = previous;
+        double next = infinity();
+        if (previous < high && rank + 1 < n_distinct) {
+            for (int sample = 0; sample < x.size; ++sample) {
+                const double value = x[sample];
+                if (value > previous && value < next) next = value;
+            }
+        }
+        previous = next;
+    }
+}
+
+// A value's level is the number of cuts below it. NaN joins the commonest level, the lowest of
+// equals. n_cuts is below MAX_LEVELS.
+extern "C" __global__ void assign_levels(
+    const double* __restrict__ values,  // in  (all samples, n_columns)
+    const int* __restrict__ rows,       // in  (n_folds, n_samples)
+    const int* __restrict__ sizes,      // in  (n_folds)
+    const double* __restrict__ cuts,    // in  (n_folds, n_cuts, n_columns)
+    int64 n_folds,
+    int64 n_samples,
+    int64 n_columns,
+    int64 n_cuts,
+    uint8* __restrict__ levels  // out (n_folds, n_samples, n_columns), up to each fold's size
+) {
+    const int64 fold = thread_number() / n_columns, column = thread_number() % n_columns;
+    if (fold >= n_folds) return;
+    const Column x = {values + column, rows + fold * n_samples, n_columns, sizes[fold]};
+    cuts += fold * n_cuts * n_columns + column;
+    levels += fold * n_samples * n_columns + column;
+
+    bool any_missing = false;
+    for (int sample = 0; sample < x.size; ++sample) {
+        const double value = x[sample];
+        int level = 0;
+        for (int64 k = 0; k < n_cuts; ++k) level += value > cuts[k * n_columns];
+        levels[sample * n_columns] = value == value ? level : MAX_LEVELS;
+        any_missing |= value != value;
+    }
+    if (!any_missing) return;
+
+    int counts[MAX_LEVELS + 1] = {};
+    for (int sample = 0; sample < x.size; ++sample) ++counts[levels[sample * n_columns]];
+    int commonest = 0;
+    for (int level = 1; level <= n_cuts; ++level) {
+        if (counts[level] > counts[commonest]) commonest = level;
+    }
+    for (int sample = 0; sample < x.size; ++sample) {
+        if (levels[sample * n_columns] == MAX_LEVELS) levels[sample * n_columns] = commonest;
+    }
+}
+
+// Here a thread owns one level of one column. Bit b of word w stands for sample 64·w + b.
+extern "C" __global__ void pack(
+    const uint8* __restrict__ levels,  // in  (n_folds, n_samples, n_columns)
+    const int* __restrict__ sizes,     // in  (n_folds)
+    int64 n_folds,
+    int64 n_samples,
+    int64 n_columns,
+    int64 n_levels,
+    uint64* __restrict__ bits,  // out (n_folds, n_levels, ceil(n_samples / 64), n_columns)
+    int* __restrict__ counts    // out (n_folds, n_levels, n_columns)
+) {
+    const int64 own = thread_number(), plane = own / n_columns, column = own % n_columns;
+    const int64 fold = plane / n_levels, n_words = (n_samples + 63) / 64;
+    if (fold >= n_folds) return;
+    const int level = plane % n_levels, size = sizes[fold];
+    levels += fold * n_samples * n_columns + column;
+
+    int count = 0;
+    for (int64 word = 0; word < n_words; ++word) {
+        uint64 mask = 0;
+        for (int bit = 0; bit < 64 && 64 * word + bit < size; ++bit) {
+            mask |= uint64(levels[(64 * word + bit) * n_columns] == level) << bit;
+        }
+        bits[(plane * n_words + word) * n_columns + column] = mask;
+        count += __popcll(mask);
+    }
+    counts[own] = count;
+}

@@ -1,0 +1,198 @@
+// Mutual information of pairs of features, from bit planes.
+//
+//     I(i; j) = H(i) + H(j) − H(i, j),    H(i, j) = Σ_ab table[n_ab],
+//
+// where n_ab = popcount(bits[a, :, i] & bits[b, :, j]) counts the samples with feature i at level
+// a and feature j at level b, and table[k] is −(k/n)·ln(k/n) as an integer. Integer sums are exact,
+// so the result does not depend on the order of anything. With three levels on both sides, four
+// counts and the margins give all nine.
+//
+// A block owns a TILE × TILE tile of one fold's pairs. A thread owns one column of it and DEPTH
+// rows. A warp's columns are neighbours and its rows are the same, so a load of the right side is
+// coalesced, and one of the left side is a broadcast.
+
+constexpr int TILE = 64;
+constexpr int DEPTH = TILE * TILE / BLOCK;
+constexpr int TABLE_ON_CHIP = 1024;  // a longer table is read from global memory
+
+// One fold's planes.
+struct Side {
+    const uint64* bits;  // (n_levels, n_words, n_features)
+    const int* counts;   // (n_levels, n_features)
+    int64 n_levels, n_words, n_features;
+
+    __device__ Side fold(int64 f) const {
+        const int64 skipped = f * n_levels * n_features;
+        return {bits + skipped * n_words, counts + skipped, n_levels, n_words, n_features};
+    }
+    // Threads past the edge repeat the last feature, and their results are dropped.
+    __device__ int64 within(int64 feature) const {
+        return feature < n_features ? feature : n_features - 1;
+    }
+    __device__ uint64 mask(int64 level, int64 word, int64 feature) const {
+        return bits[(level * n_words + word) * n_features + within(feature)];
+    }
+    __device__ int count(int64 level, int64 feature) const {
+        return counts[level * n_features + within(feature)];
+    }
+};
+
+// Where a block's tile lies, and the thread's part of it.
+struct Place {
+    int64 fold, top, start, row, column;
+
+    __device__ Place(int64 n_rows, int64 n_columns) {
+        const unsigned n_down = (n_rows + TILE - 1) / TILE, n_across = (n_columns + TILE - 1) / TILE;
+        fold = blockIdx.x / n_across / n_down;
+        top = int64(blockIdx.x / n_across % n_down) * TILE;
+        start = int64(blockIdx.x % n_across) * TILE;
+        row = top + threadIdx.x / TILE * DEPTH;
+        column = start + threadIdx.x % TILE;
+    }
+};
+
+// Every thread of the block must call this.
+__device__ inline const int64* stage_table(const int64* table, int64 length) {
+    __shared__ int64 staged[TABLE_ON_CHIP];
+    if (length > TABLE_ON_CHIP) return table;
+    for (int k = threadIdx.x; k < length; k += BLOCK) staged[k] = table[k];
+    __syncthreads();
+    return staged;
+}
+
+template <bool THREE_LEVELS>
+__device__ inline void joint_entropies(
+    const Side& left, const Side& right, const int64* table, const Place& at, int64 (&joint)[DEPTH]
+) {
+    if (THREE_LEVELS) {
+        int n00[DEPTH] = {}, n01[DEPTH] = {}, n10[DEPTH] = {}, n11[DEPTH] = {};
+        for (int64 word = 0; word < left.n_words; ++word) {
+            const uint64 b0 = right.mask(0, word, at.column), b1 = right.mask(1, word, at.column);
+#pragma unroll
+            for (int k = 0; k < DEPTH; ++k) {
+                const uint64 a0 = left.mask(0, word, at.row + k), a1 = left.mask(1, word, at.row + k);
+                n00[k] += __popcll(a0 & b0);
+                n01[k] += __popcll(a0 & b1);
+                n10[k] += __popcll(a1 & b0);
+                n11[k] += __popcll(a1 & b1);
+            }
+        }
+        const int column0 = right.count(0, at.column), column1 = right.count(1, at.column);
+#pragma unroll
+        for (int k = 0; k < DEPTH; ++k) {
+            const int n02 = left.count(0, at.row + k) - n00[k] - n01[k];
+            const int n12 = left.count(1, at.row + k) - n10[k] - n11[k];
+            const int n20 = column0 - n00[k] - n10[k], n21 = column1 - n01[k] - n11[k];
+            const int n22 = left.count(2, at.row + k) - n20 - n21;
+            joint[k] = table[n00[k]] + table[n01[k]] + table[n02] + table[n10[k]] + table[n11[k]] +
+                       table[n12] + table[n20] + table[n21] + table[n22];
+        }
+        return;
+    }
+
+#pragma unroll
+    for (int k = 0; k < DEPTH; ++k) joint[k] = 0;
+    for (int64 b = 0; b < right.n_levels; ++b) {
+        if (right.count(b, at.column) == 0) continue;
+        for (int64 a = 0; a < left.n_levels; ++a) {
+            int cell[DEPTH] = {};
+            for (int64 word = 0; word < left.n_words; ++word) {
+                const uint64 mask = right.mask(b, word, at.column);
+#pragma unroll
+                for (int k = 0; k < DEPTH; ++k) {
+                    cell[k] += __popcll(left.mask(a, word, at.row + k) & mask);
+                }
+            }
+#pragma unroll
+            for (int k = 0; k < DEPTH; ++k) joint[k] += table[cell[k]];
+        }
+    }
+}
+
+// When both sides are the same (`symmetric`), tiles below the diagonal are not computed: the tile
+// above writes them too, transposed through shared memory so that both writes are coalesced.
+template <typename Real, bool THREE_LEVELS>
+__global__ void __launch_bounds__(BLOCK) information(
+    const uint64* __restrict__ left_bits,     // in  (folds, left_levels, n_words, n_rows)
+    const int* __restrict__ left_counts,      // in  (folds, left_levels, n_rows)
+    const int64* __restrict__ left_entropy,   // in  (folds, n_rows)
+    const uint64* __restrict__ right_bits,    // in  (folds, right_levels, n_words, n_columns)
+    const int* __restrict__ right_counts,     // in  (folds, right_levels, n_columns)
+    const int64* __restrict__ right_entropy,  // in  (folds, n_columns)
+    const int64* __restrict__ tables,         // in  (folds, table_length)
+    int64 left_levels,
+    int64 right_levels,
+    int64 n_words,
+    int64 n_rows,
+    int64 n_columns,
+    int64 table_length,
+    int64 symmetric,
+    int64 rounding_units,  // this much or less reads as zero
+    double unit,           // nats in one integer unit
+    Real* __restrict__ result  // out (folds, n_rows, n_columns)
+) {
+    __shared__ Real mirror[TILE][TILE + 1];  // the extra column spreads a column over the banks
+    const Place at(n_rows, n_columns);
+    if (symmetric && at.start < at.top) return;
+    const Side left = Side{left_bits, left_counts, left_levels, n_words, n_rows}.fold(at.fold);
+    const Side right = Side{right_bits, right_counts, right_levels, n_words, n_columns}.fold(at.fold);
+    const int64* table = stage_table(tables + at.fold * table_length, table_length);
+    result += at.fold * n_rows * n_columns;
+
+    const int lane = at.column - at.start, first = at.row - at.top;
+    if (at.row < n_rows && at.column < n_columns) {
+        int64 joint[DEPTH];
+        joint_entropies<THREE_LEVELS>(left, right, table, at, joint);
+        const int64 entropy = right_entropy[at.fold * n_columns + at.column];
+#pragma unroll
+        for (int k = 0; k < DEPTH; ++k) {
+            if (at.row + k >= n_rows) continue;
+            const int64 units = left_entropy[at.fold * n_rows + at.row + k] + entropy - joint[k];
+            const Real nats = units > rounding_units ? Real(units) * Real(unit) : Real(0);
+            result[(at.row + k) * n_columns + at.column] = mirror[first + k][lane] = nats;
+        }
+    }
+
+    if (!symmetric || at.start == at.top) return;
+    __syncthreads();
+    // A tile above the diagonal has all its rows, so every `lane` is in range.
+    for (int k = first; k < first + DEPTH && at.start + k < n_columns; ++k) {
+        result[(at.start + k) * n_columns + at.top + lane] = mirror[lane][k];
+    }
+}
+
+// The sum of H(i, j) over each tile. A tile above the diagonal counts twice, and one below as zero.
+template <bool THREE_LEVELS>
+__global__ void __launch_bounds__(BLOCK) joint_entropy_sum(
+    const uint64* __restrict__ bits,   // in  (folds, n_levels, n_words, n_features)
+    const int* __restrict__ counts,    // in  (folds, n_levels, n_features)
+    const int64* __restrict__ tables,  // in  (folds, table_length)
+    int64 n_levels,
+    int64 n_words,
+    int64 n_features,
+    int64 table_length,
+    int64* __restrict__ totals  // in and out (blocks), zero on entry
+) {
+    __shared__ int64 warp_totals[BLOCK / WARP];
+    const Place at(n_features, n_features);
+    if (at.start < at.top) return;
+    const Side side = Side{bits, counts, n_levels, n_words, n_features}.fold(at.fold);
+    const int64* table = stage_table(tables + at.fold * table_length, table_length);
+
+    int64 total = 0;
+    if (at.row < n_features && at.column < n_features) {
+        int64 joint[DEPTH];
+        joint_entropies<THREE_LEVELS>(side, side, table, at, joint);
+#pragma unroll
+        for (int k = 0; k < DEPTH; ++k) total += at.row + k < n_features ? joint[k] : 0;
+    }
+
+    for (int distance = WARP / 2; distance > 0; distance /= 2) {
+        total += __shfl_xor_sync(WHOLE_WARP, total, distance);
+    }
+    if (threadIdx.x % WARP == 0) warp_totals[threadIdx.x / WARP] = total;
+    __syncthreads();
+    if (threadIdx.x != 0) return;
+    for (int warp = 1; warp < BLOCK / WARP; ++warp) total += warp_totals[warp];
+    totals[blockIdx.x] = at.start == at.top ? total : 2 * total;
+}
