@@ -5,7 +5,7 @@ import numpy as np
 from gpufs.backends.interface import FoldRows, Summary
 from gpufs.backends.numba.runtime import compiled, spread
 
-_STRIP = 128
+_STRIP = 256
 _MISSING = 255
 
 
@@ -58,9 +58,10 @@ def _summarize(
         for row in rows:
             x = values[row, start:stop]
             for j in range(width):
-                low[j] = x[j] if x[j] < low[j] else low[j]
-                high[j] = x[j] if x[j] > high[j] else high[j]
-                count[j] += 1.0 if x[j] == x[j] else 0.0
+                value, least, most = x[j], low[j], high[j]
+                low[j] = value if value < least else least
+                high[j] = value if value > most else most
+                count[j] += 1.0 if value == value else 0.0
         for j in range(width):
             half = high[j] / 2 - low[j] / 2
             half_range[j] = half if half > 0 else 1.0
@@ -81,7 +82,7 @@ def _summarize(
             deviation[j] = np.sqrt(deviation[j] / max(count[j], 1.0))
 
         for rank in range(1, smallest.shape[1]):
-            previous, least = smallest[fold, rank - 1, start:stop], smallest[fold, rank, start:stop]
+            previous, found = smallest[fold, rank - 1, start:stop], smallest[fold, rank, start:stop]
             n_unfinished = 0
             for j in range(width):
                 n_unfinished += previous[j] < high[j]
@@ -90,8 +91,8 @@ def _summarize(
             for row in rows:
                 x = values[row, start:stop]
                 for j in range(width):
-                    above = x[j] if x[j] > previous[j] else np.inf
-                    least[j] = above if above < least[j] else least[j]
+                    value, least = x[j], found[j]
+                    found[j] = value if (value > previous[j]) & (value < least) else least
 
 
 def assign_levels(values: np.ndarray, folds: FoldRows, cuts: np.ndarray) -> np.ndarray:
@@ -126,8 +127,9 @@ def _assign_levels(
                 for j in range(len(x)):
                     level[j] += x[j] > cut[j]
             for j in range(len(x)):
-                n_missing += x[j] != x[j]
-                level[j] = level[j] if x[j] == x[j] else _MISSING
+                missing = x[j] != x[j]
+                n_missing += missing
+                level[j] |= missing * _MISSING
         if n_missing:
             for column in range(start, stop):
                 _fill_missing(levels[fold, : sizes[fold], column], n_cuts + 1)

@@ -3,10 +3,12 @@
 This sum is the only part of a fit that touches every pair, so it has a method of its own.
 
 A row of a pair's 3 × 3 table is fixed by its total and its first two cells, (a, b). So one
-look-up at a·stride + b, in a table made for that total, gives the row's entropy terms. That
-index is a sum over the row's samples of a code for the other feature: stride at level 0, 1 at
-level 1, 0 at level 2. Adding codes is plain vector addition, with no popcount. Only a feature's
-two rarer levels are added up; the margins give the third index.
+look-up at a·stride + b, in a table made for that total, gives the row's entropy terms.
+
+The cells need no popcount. Give the other feature a byte for each sample: 16 at level 0, 1 at
+level 1, 0 at level 2. Adding the bytes of up to 15 of the row's samples counts a in the high
+nibble and b in the low one, for a whole vector of features at once. Only a feature's two rarer
+levels are added up; the margins give the third row.
 """
 
 from typing import Any
@@ -20,8 +22,9 @@ from numba.extending import intrinsic
 from gpufs.backends.interface import Planes
 from gpufs.backends.numba.runtime import compiled, spread
 
-_MAX_SAMPLES = 255  # sample numbers are uint8, and indices uint16
-_LANES = 64  # features whose indices are summed at once, in registers
+_MAX_SAMPLES = 255  # counts are uint8, and indices uint16
+_LANES = 128  # features whose cells are counted at once, in registers
+_RUN = 12  # samples added before the nibbles are separated
 
 
 def suits(planes: Planes) -> bool:
@@ -48,8 +51,8 @@ def _fold_sum(bits: np.ndarray, counts: np.ndarray, table: np.ndarray) -> float:
     distinct, slots = np.unique(totals, return_inverse=True)
     row_tables = np.empty((len(distinct), stride * stride), np.int64)
     spread(_tabulate, len(distinct), row_tables.size, table, distinct, row_tables)
-    members = np.empty((n_features, 2, totals[:, 1].max() + 1), np.uint8)
-    spread(_list_members, n_features, rare_bits.size * 64, rare_bits, members)
+    members = np.empty((n_features, 2, totals[:, 1].max() + _RUN), np.uint16)
+    spread(_list_members, n_features, rare_bits.size * 64, rare_bits, stride - 1, members)
 
     sums = np.zeros(-(-n_features // _LANES))
     spread(_strip_sums, len(sums), n_features**2, members, totals, slots, row_tables, stride, sums)
@@ -69,40 +72,51 @@ def _tabulate(
 
 
 @compiled
-def _list_members(first: int, last: int, bits: np.ndarray, members: np.ndarray) -> None:
-    """List each mask's samples. Writing always and advancing on a set bit avoids a branch."""
+def _list_members(
+    first: int, last: int, bits: np.ndarray, nobody: int, members: np.ndarray
+) -> None:
+    """List each mask's samples as offsets into the codes, padded with the sample `nobody`."""
     for feature in range(first, last):
         for level in range(2):
             listed, n_listed = members[feature, level], np.uint64(0)
             for word in range(bits.shape[2]):
                 mask = bits[feature, level, word]
-                for bit in range(64):
-                    listed[n_listed] = 64 * word + bit
+                for bit in range(64):  # writing always and advancing on a set bit avoids a branch
+                    listed[n_listed] = (64 * word + bit) * _LANES
                     n_listed += (mask >> np.uint64(bit)) & np.uint64(1)
+            for k in range(n_listed, len(listed)):
+                listed[k] = nobody * _LANES
 
 
 @intrinsic
-def _add_rows(typing_context: Any, codes: Any, rows: Any, out: Any) -> Any:
-    """Set `out = codes[rows].sum(axis=0)` for uint16 codes (samples, _LANES).
+def _count_cells(typing_context: Any, codes: Any, members: Any, a: Any, b: Any) -> Any:
+    """Sum the high and the low nibbles of the members' codes into `a` and `b`, uint8 (_LANES,).
 
-    Written as one LLVM vector because Numba's loops would keep the running sum in memory.
+    Reads `members` to the next multiple of _RUN. Written with LLVM vectors, because Numba's own
+    loops would keep the running sums in memory.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        codes, rows, out = (
+        codes, members, a, b = (
             context.make_array(kind)(context, builder, value)
             for kind, value in zip(signature.args, arguments, strict=True)
         )
-        vector = ir.VectorType(ir.IntType(16), _LANES)
-        vectors = builder.bitcast(codes.data, vector.as_pointer())
-        total = cgutils.alloca_once_value(builder, vector(None))
-        with cgutils.for_range(builder, rows.nitems) as loop:
-            row = builder.zext(builder.load(builder.gep(rows.data, [loop.index])), cgutils.intp_t)
-            code = builder.load(builder.gep(vectors, [row]), align=2)
-            builder.store(builder.add(builder.load(total), code), total)
-        builder.store(builder.load(total), builder.bitcast(out.data, vector.as_pointer()), align=2)
+        vector, index = ir.VectorType(ir.IntType(8), _LANES), cgutils.intp_t
+        high, low = (cgutils.alloca_once_value(builder, vector(None)) for _ in range(2))
+        with cgutils.for_range_slice(builder, index(0), members.nitems, index(_RUN)) as (start, _):
+            run = vector(None)
+            for k in range(_RUN):
+                offset = builder.load(builder.gep(members.data, [builder.add(start, index(k))]))
+                code = builder.gep(codes.data, [builder.zext(offset, index)])
+                code = builder.load(builder.bitcast(code, vector.as_pointer()), align=1)
+                run = builder.add(run, code)
+            nibbles = builder.lshr(run, vector(4)), builder.and_(run, vector(15))
+            for total, nibble in zip((high, low), nibbles, strict=True):
+                builder.store(builder.add(builder.load(total), nibble), total)
+        for total, out in ((high, a), (low, b)):
+            builder.store(builder.load(total), builder.bitcast(out.data, vector.as_pointer()), 1)
 
-    return numba.void(codes, rows, out), generate
+    return numba.void(codes, members, a, b), generate
 
 
 @compiled
@@ -118,28 +132,30 @@ def _strip_sums(
 ) -> None:
     """Pair each strip of _LANES features with itself and, counted twice, all later features."""
     n_features = len(members)
-    index0, index1 = np.empty(_LANES, np.uint16), np.empty(_LANES, np.uint16)
-    margin = np.empty(_LANES, np.uint16)
+    a, b = np.empty(_LANES, np.uint8), np.empty(_LANES, np.uint8)
+    index, margin = np.empty((3, _LANES), np.uint16), np.empty(_LANES, np.uint16)
     for strip in range(first, last):
         start = strip * _LANES
         width = min(_LANES, n_features - start)
-        codes = np.zeros((stride, _LANES), np.uint16)
+        codes = np.zeros(stride * _LANES, np.uint8)
         for j in range(width):
-            for k in range(totals[start + j, 0]):
-                codes[members[start + j, 0, k], j] = stride
-            for k in range(totals[start + j, 1]):
-                codes[members[start + j, 1, k], j] = 1
+            for level in range(2):
+                for k in range(totals[start + j, level]):
+                    codes[members[start + j, level, k] + j] = 1 if level else 16
             margin[j] = totals[start + j, 0] * stride + totals[start + j, 1]
 
         total = 0.0
         for i in range(start, n_features):
-            _add_rows(codes, members[i, 0, : totals[i, 0]], index0)
-            _add_rows(codes, members[i, 1, : totals[i, 1]], index1)
+            for level in range(2):
+                _count_cells(codes, members[i, level, : totals[i, level]], a, b)
+                for j in range(_LANES):
+                    index[level, j] = a[j] * stride + b[j]
+            for j in range(_LANES):
+                index[2, j] = margin[j] - index[0, j] - index[1, j]
             terms0, terms1 = row_tables[slots[i, 0]], row_tables[slots[i, 1]]
             terms2 = row_tables[slots[i, 2]]
             joint = 0
             for j in range(width):
-                index2 = np.uint64(margin[j] - index0[j] - index1[j])
-                joint += terms0[index0[j]] + terms1[index1[j]] + terms2[index2]
+                joint += terms0[index[0, j]] + terms1[index[1, j]] + terms2[index[2, j]]
             total += joint if i < start + width else 2 * joint
         sums[strip] = total

@@ -8,6 +8,7 @@ from its own file alone, and takes constants from other files as arguments.
 """
 
 import os
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -37,7 +38,7 @@ def n_threads() -> int:
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """Keep one pool for each process: threads do not survive a fork."""
-    return ThreadPoolExecutor(n_threads(), thread_name_prefix="gpufs")
+    return ThreadPoolExecutor(n_threads() - 1, thread_name_prefix="gpufs")
 
 
 def spread(loop: Callable[..., None], n_tasks: int, nanoseconds: float, *arguments: Any) -> None:
@@ -48,8 +49,22 @@ def spread(loop: Callable[..., None], n_tasks: int, nanoseconds: float, *argumen
     wanted = max(_PIECES_PER_THREAD * n_threads(), nanoseconds / _LONGEST_PIECE_NS)
     n_pieces = max(1, int(min(wanted, nanoseconds / _LEAST_PIECE_NS, n_tasks)))
 
-    def run(piece: int) -> None:
-        loop(n_tasks * piece // n_pieces, n_tasks * (piece + 1) // n_pieces, *arguments)
+    waiting = deque(range(n_pieces))
 
-    apply = map if min(n_pieces, n_threads()) == 1 else _pool(os.getpid()).map
-    list(apply(run, range(n_pieces)))
+    def work() -> None:
+        while True:
+            try:
+                piece = waiting.popleft()
+            except IndexError:
+                return
+            loop(n_tasks * piece // n_pieces, n_tasks * (piece + 1) // n_pieces, *arguments)
+
+    # The caller works too: waking a thread can take longer than a short job does.
+    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(n_pieces, n_threads()) - 1)]
+    try:
+        work()
+    finally:
+        waiting.clear()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
