@@ -7,8 +7,8 @@ typedef long long int64;
 typedef unsigned long long uint64;
 typedef unsigned char uint8;
 
-constexpr int WARP = 32;
-constexpr unsigned WHOLE_WARP = 0xffffffffu;
+[[maybe_unused]] constexpr int WARP = 32;
+[[maybe_unused]] constexpr unsigned WHOLE_WARP = 0xffffffffu;
 
 __device__ inline double infinity() { return __longlong_as_double(0x7ff0000000000000LL); }
 

@@ -60,36 +60,11 @@ __device__ inline const int64* stage_table(const int64* table, int64 length) {
     return staged;
 }
 
+// H(i, j) for the thread's pairs.
 template <bool THREE_LEVELS>
 __device__ inline void joint_entropies(
     const Side& left, const Side& right, const int64* table, const Place& at, int64 (&joint)[DEPTH]
 ) {
-    if (THREE_LEVELS) {
-        int n00[DEPTH] = {}, n01[DEPTH] = {}, n10[DEPTH] = {}, n11[DEPTH] = {};
-        for (int64 word = 0; word < left.n_words; ++word) {
-            const uint64 b0 = right.mask(0, word, at.column), b1 = right.mask(1, word, at.column);
-#pragma unroll
-            for (int k = 0; k < DEPTH; ++k) {
-                const uint64 a0 = left.mask(0, word, at.row + k), a1 = left.mask(1, word, at.row + k);
-                n00[k] += __popcll(a0 & b0);
-                n01[k] += __popcll(a0 & b1);
-                n10[k] += __popcll(a1 & b0);
-                n11[k] += __popcll(a1 & b1);
-            }
-        }
-        const int column0 = right.count(0, at.column), column1 = right.count(1, at.column);
-#pragma unroll
-        for (int k = 0; k < DEPTH; ++k) {
-            const int n02 = left.count(0, at.row + k) - n00[k] - n01[k];
-            const int n12 = left.count(1, at.row + k) - n10[k] - n11[k];
-            const int n20 = column0 - n00[k] - n10[k], n21 = column1 - n01[k] - n11[k];
-            const int n22 = left.count(2, at.row + k) - n20 - n21;
-            joint[k] = table[n00[k]] + table[n01[k]] + table[n02] + table[n10[k]] + table[n11[k]] +
-                       table[n12] + table[n20] + table[n21] + table[n22];
-        }
-        return;
-    }
-
 #pragma unroll
     for (int k = 0; k < DEPTH; ++k) joint[k] = 0;
     for (int64 b = 0; b < right.n_levels; ++b) {
@@ -106,6 +81,34 @@ __device__ inline void joint_entropies(
 #pragma unroll
             for (int k = 0; k < DEPTH; ++k) joint[k] += table[cell[k]];
         }
+    }
+}
+
+template <>
+__device__ inline void joint_entropies<true>(
+    const Side& left, const Side& right, const int64* table, const Place& at, int64 (&joint)[DEPTH]
+) {
+    int n00[DEPTH] = {}, n01[DEPTH] = {}, n10[DEPTH] = {}, n11[DEPTH] = {};
+    for (int64 word = 0; word < left.n_words; ++word) {
+        const uint64 b0 = right.mask(0, word, at.column), b1 = right.mask(1, word, at.column);
+#pragma unroll
+        for (int k = 0; k < DEPTH; ++k) {
+            const uint64 a0 = left.mask(0, word, at.row + k), a1 = left.mask(1, word, at.row + k);
+            n00[k] += __popcll(a0 & b0);
+            n01[k] += __popcll(a0 & b1);
+            n10[k] += __popcll(a1 & b0);
+            n11[k] += __popcll(a1 & b1);
+        }
+    }
+    const int column0 = right.count(0, at.column), column1 = right.count(1, at.column);
+#pragma unroll
+    for (int k = 0; k < DEPTH; ++k) {
+        const int n02 = left.count(0, at.row + k) - n00[k] - n01[k];
+        const int n12 = left.count(1, at.row + k) - n10[k] - n11[k];
+        const int n20 = column0 - n00[k] - n10[k], n21 = column1 - n01[k] - n11[k];
+        const int n22 = left.count(2, at.row + k) - n20 - n21;
+        joint[k] = table[n00[k]] + table[n01[k]] + table[n02] + table[n10[k]] + table[n11[k]] +
+                   table[n12] + table[n20] + table[n21] + table[n22];
     }
 }
 

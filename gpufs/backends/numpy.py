@@ -152,8 +152,9 @@ def smo(
     max_steps: np.ndarray,
 ) -> np.ndarray:
     steps = np.zeros(scale.shape, np.int64)
-    for at in np.ndindex(scale.shape):
-        steps[at] = _smo(Q[at[0]], scale[at], gradient[at], weights[at], tol[at], max_steps[at])
+    for fold, problem in np.ndindex(scale.shape):
+        at = fold, problem
+        steps[at] = _smo(Q[fold], scale[at], gradient[at], weights[at], tol[at], max_steps[at])
     return steps
 
 

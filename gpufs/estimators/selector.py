@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpufs.backends.host import is_cupy, namespace_of
-from gpufs.inputs.matrix import Matrix, check_matrix
+from gpufs.inputs.matrix import Matrix, check_matrix, repeats_names
 from gpufs.inputs.options import whole
 
 
@@ -32,7 +32,7 @@ class Selector(SelectorMixin, BaseEstimator):
         if is_cupy(X):
             self._check_columns(check_matrix(X).values, reset=False)
             return X[:, namespace_of(X).asarray(self.get_support(indices=True))]
-        if _repeats_names(X):
+        if repeats_names(X):
             self._check_columns(X, reset=False)
             return X.iloc[:, self.get_support()]
         return super().transform(X)
@@ -43,10 +43,8 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def _check_columns(self, X: Any, reset: bool) -> None:
         """Record X's width and names, or compare them with the recorded ones."""
-        if not _repeats_names(X):
-            validate_data(
-                self, X, "no_validation" if not reset else (), reset, skip_check_array=True
-            )
+        if not repeats_names(X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
         elif reset:
             self.n_features_in_ = X.shape[1]
             self.feature_names_in_ = np.asarray(X.columns.astype(str), dtype=object)
@@ -72,8 +70,3 @@ def check_n_features(wanted: Any, matrix: Matrix) -> int:
             stacklevel=3,
         )
     return min(int(wanted), matrix.n_features)
-
-
-def _repeats_names(X: Any) -> bool:
-    """Gene names often repeat, which pandas allows and scikit-learn's validation does not."""
-    return bool(getattr(getattr(X, "columns", None), "has_duplicates", False))

@@ -75,6 +75,11 @@ def check_matrix(X: Any, nan_remedy: str | None = None) -> Matrix:
     return matrix
 
 
+def repeats_names(X: Any) -> bool:
+    """Gene names often repeat, which pandas allows and scikit-learn's validation does not."""
+    return bool(getattr(getattr(X, "columns", None), "has_duplicates", False))
+
+
 def _on_device(X: Array) -> Array:
     if X.ndim != 2 or 0 in X.shape:
         raise ValueError(f"X must be 2-D, with at least one row and column; got shape {X.shape}.")
@@ -85,6 +90,8 @@ def _on_device(X: Array) -> Array:
 
 def _on_host(X: Any, names: Any) -> Array:
     _refuse_times(X, names)
+    if repeats_names(X):
+        X = X.set_axis(range(X.shape[1]), axis=1)
     if np.ma.isMaskedArray(X) and X.dtype.kind in "biuf":
         X = X.astype(np.float64).filled(np.nan)
     try:

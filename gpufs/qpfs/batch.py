@@ -140,8 +140,8 @@ def _solve_chunk(plan: Plan, cache: RowCache, thetas: np.ndarray) -> QPFSPath:
 def join(paths: Sequence[QPFSPath], axis: int) -> QPFSPath:
     """Concatenate paths along the folds (axis 0) or the θ values (axis 1)."""
     dense = ("thetas", "objective", "kkt_violation", "n_iter", "converged", "order")
-    joined = {name: np.concatenate([getattr(p, name) for p in paths], axis) for name in dense}
-    return QPFSPath(**joined, weights=join_sparse([path.weights for path in paths], axis))
+    joined: Any = {name: np.concatenate([getattr(p, name) for p in paths], axis) for name in dense}
+    return replace(paths[0], **joined, weights=join_sparse([p.weights for p in paths], axis))
 
 
 def join_sparse(arrays: Sequence[sparse.coo_array], axis: int) -> sparse.coo_array:

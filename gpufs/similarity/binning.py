@@ -77,8 +77,9 @@ def _fit_cuts(
     mean, reach = summary.mean[:, None], binning.n_std * summary.deviation[:, None]
 
     def at(fraction: Array) -> Array:
-        half = (high / 2 - low / 2) * xp.clip(fraction, 0.0, 1.0)  # the range itself may overflow
-        return xp.where(fraction < 1, low + half + xp.minimum(half, high - (low + half)), np.inf)
+        inside = fraction < 1
+        half = (high / 2 - low / 2) * (xp.maximum(fraction, 0.0) * inside)  # the range may overflow
+        return xp.where(inside, low + half + half, np.inf)
 
     if binning.method == "std":
         # x < mean − k·sd is the lowest level, so a value on this cut alone goes up.

@@ -101,7 +101,7 @@ class _UnitColumns:
         probes = backend.xp.concatenate([backend.to_device(directions), outcomes], axis=1).T
         products = [backend.to_host(backend.xp.abs(probes @ block)) for _, block in self.blocks()]
         keys, correlations = np.split(np.concatenate(products, axis=1), [_N_PROJECTIONS])
-        varies = keys.any(axis=0)
+        varies = keys.max(axis=0) > 0
         return shares @ correlations, varies, find_copies(keys, varies, _COPY_TOLERANCE)
 
 

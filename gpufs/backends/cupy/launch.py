@@ -1,4 +1,4 @@
-"""The one place where kernels are launched. CuPy checks nothing, so every argument is checked here."""
+"""The one place where kernels are launched. It checks every argument, which CuPy does not."""
 
 from functools import cache
 from typing import Any

@@ -17,10 +17,9 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from gpufs.backends.interface import Planes
-from gpufs.backends.numba.runtime import compiled, spread
+from gpufs.backends.numba.runtime import compiled, intrinsic, spread
 
 _MAX_SAMPLES = 255  # counts are uint8, and indices uint16
 _LANES = 128  # features whose cells are counted at once, in registers

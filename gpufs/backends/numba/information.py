@@ -4,11 +4,10 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
 
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
 from gpufs.backends.numba import few_samples
-from gpufs.backends.numba.runtime import compiled, spread
+from gpufs.backends.numba.runtime import compiled, intrinsic, spread
 
 _TILE = 256
 _SCRATCH_ROWS = 4

@@ -29,6 +29,11 @@ def compiled(function: Callable[..., Any]) -> Any:
         return numba.njit(function, nogil=True, error_model="numpy")
 
 
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    """Numba's decorator, whose own annotations count the typing context as an argument."""
+    return numba.extending.intrinsic(definition)
+
+
 @cache
 def n_threads() -> int:
     """Count the usable cores, within NUMBA_NUM_THREADS, which joblib sets in its workers."""

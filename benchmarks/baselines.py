@@ -1,0 +1,24 @@
+"""The fastest ways to do gpufs's work without it."""
+
+import numpy as np
+from scipy.special import entr
+
+_TILE = 512
+
+
+def information_by_matrix_products(levels: np.ndarray) -> np.ndarray:
+    """Count cells by float32 products of indicators, in tiles, over one triangle of the matrix."""
+    n_samples, n_features = levels.shape
+    indicators = [(level == levels.T).astype(np.float32) for level in np.unique(levels)]
+    table = entr(np.arange(n_samples + 1) / n_samples).astype(np.float32)
+    entropy = np.sum([table[each.sum(axis=1).astype(np.intp)] for each in indicators], axis=0)
+    result = np.empty((n_features, n_features), np.float32)
+    for top in range(0, n_features, _TILE):
+        for start in range(top, n_features, _TILE):
+            rows, columns = slice(top, top + _TILE), slice(start, start + _TILE)
+            tile = entropy[rows, None] + entropy[columns]
+            for left in indicators:
+                for right in indicators:
+                    tile -= table.take((left[rows] @ right[columns].T).astype(np.intp))
+            result[rows, columns], result[columns, rows] = tile, tile.T
+    return result

@@ -1,0 +1,37 @@
+"""What stands behind the `cupy` back end in this process: a GPU, the emulator, or nothing."""
+
+import sys
+from functools import cache
+from importlib.util import find_spec
+
+import pytest
+
+from tests.cuda import emulator
+
+
+@cache
+def has_gpu():
+    try:
+        import cupy
+
+        return cupy.cuda.runtime.getDeviceCount() > 0
+    except (ImportError, RuntimeError):
+        return False
+
+
+def need_compiler():
+    if emulator.COMPILER is None or sys.platform != "linux":
+        pytest.skip("the emulator needs Linux and a C++ compiler")
+
+
+@cache
+def provide_cupy():
+    """Return CuPy if there is a GPU, and otherwise install and return the stand-in."""
+    if find_spec("cupy") is None:
+        pytest.skip("CuPy is not installed: add the `emulate` extra")
+    if not has_gpu():
+        need_compiler()
+        from tests.cuda import standin
+
+        standin.install()
+    return sys.modules["cupy"]

@@ -1,0 +1,135 @@
+"""Layer 3: the real `cupy` back end, and CuPy arrays as input.
+
+Every test that takes the `backend` fixture belongs to this layer too.
+"""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import gpufs
+from gpufs import agreement
+from gpufs.backends import cuda_sources
+from tests import problems
+
+
+@pytest.fixture
+def traffic(cupy):
+    """Counts of the stand-in's copies and launches."""
+    from tests.cuda import standin
+
+    with gpufs.use_backend("cupy"):
+        standin.traffic.clear()
+        yield standin.traffic
+
+
+def test_array_functions_give_back_what_they_were_given(backend, cupy):
+    X, y = problems.messy(0)
+    on_device = cupy.asarray(X), cupy.asarray(y)
+    for function, n in [
+        (gpufs.discretize, 1),
+        (gpufs.mutual_info, 2),
+        (gpufs.mutual_info_matrix, 1),
+    ]:
+        expected, found = function(*(X, y)[:n]), function(*on_device[:n])
+        assert isinstance(expected, np.ndarray)
+        assert isinstance(found, cupy.ndarray)
+        assert_array_equal(found.get(), expected)
+
+
+@pytest.mark.parametrize("measure", ["mutual_info", "correlation"])
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_the_selector_takes_strided_device_arrays(backend, cupy, measure, dtype):
+    X, y = problems.study(1)
+    X = (100 * X).astype(dtype)
+    on_device = cupy.asarray(X.T.copy()).T[:, ::2]
+    expected = gpufs.QPFS(5, measure=measure).fit(X[:, ::2], y)
+    found = gpufs.QPFS(5, measure=measure).fit(on_device, cupy.asarray(y))
+    assert isinstance(found.weights_, np.ndarray)
+    assert_array_equal(found.order_, expected.order_)
+    assert_array_equal(found.transform(on_device).get(), expected.transform(X[:, ::2]))
+    with pytest.raises(ValueError, match="has 3 features"):
+        found.transform(on_device[:, :3])
+
+
+def test_solve_qpfs_takes_device_arrays(backend, cupy):
+    Q, s = problems.convex(0, 20)
+    found = gpufs.solve_qpfs(cupy.asarray(Q), cupy.asarray(s), cupy.asarray([0.2, 0.6]))
+    assert_array_equal(found.order, gpufs.solve_qpfs(Q, s, [0.2, 0.6]).order)
+
+
+def test_infinity_on_the_device_is_located(cupy):
+    X = np.ones((4, 3))
+    X[2, 1] = np.inf
+    with pytest.raises(ValueError, match="infinity in row 2, column 1"):
+        gpufs.discretize(cupy.asarray(X))
+
+
+def test_device_data_never_passes_through_the_host(cupy, traffic):
+    X, y = problems.study(0, 400, 100)
+    on_device = cupy.asarray(X)
+    selector = gpufs.QPFS(50).fit(X, y)
+    traffic.clear()
+    gpufs.discretize(on_device)
+    gpufs.mutual_info_matrix(on_device)
+    selector.transform(on_device)
+    assert traffic["to_host"] < 100
+
+
+def test_one_launch_serves_every_fold_and_theta(traffic):
+    X, y = problems.study(0)
+    gpufs.qpfs_path(X, y, np.linspace(0.1, 0.9, 5), cv=6)
+    assert traffic["summarize"] == traffic["assign_levels"] == traffic["pack"] == 1
+    assert 1 <= traffic["smo"] <= 5  # rounds, for 30 problems
+
+
+def test_gpufs_check_runs_every_kernel(traffic):
+    for problem in agreement.PROBLEMS.values():
+        assert agreement.difference(problem, "cupy") is None
+    assert set(traffic) >= {kernel for names in cuda_sources.KERNELS.values() for kernel in names}
+
+
+@pytest.mark.parametrize("fault", ["host", "dtype", "layout"])
+def test_a_launch_refuses_an_array_that_the_kernel_would_misread(cupy, fault):
+    from gpufs.backends.cupy import pack
+
+    levels = {
+        "host": np.zeros((1, 4, 2), np.uint8),
+        "dtype": cupy.zeros((1, 4, 2), np.int32),
+        "layout": cupy.zeros((1, 4, 4), np.uint8)[:, :, ::2],
+    }[fault]
+    with pytest.raises(TypeError, match="`levels` as a C-contiguous CuPy array of uint8"):
+        pack(levels, cupy.asarray(np.array([4], np.int32)), 3)
+
+
+def test_the_stand_in_is_strict(cupy, traffic):
+    on_device, on_host = cupy.zeros(3), np.zeros(3)
+    for misuse in [
+        lambda: on_device + on_host,
+        lambda: on_host * on_device,
+        lambda: np.asarray(on_device),
+        lambda: np.sum(on_device),
+        lambda: cupy.where(on_host > 0, on_device, 0),
+        lambda: on_device[np.array([0])],
+        lambda: on_device.max(initial=0),
+    ]:
+        with pytest.raises(TypeError):
+            misuse()
+    with pytest.raises(AttributeError):
+        cupy.busday_count  # noqa: B018
+
+
+@pytest.mark.gpu
+def test_a_matrix_of_more_than_2_to_the_31_entries(cupy):
+    X, _ = problems.study(0, 20, 46_400)
+    with gpufs.use_backend("cupy"):
+        corner = gpufs.mutual_info_matrix(cupy.asarray(X))[-50:, -50:].get()
+    assert_array_equal(corner, gpufs.mutual_info_matrix(X[:, -50:]))
+
+
+@pytest.mark.gpu
+def test_a_study_of_full_size_on_the_gpu(cupy):
+    X, y = gpufs.datasets.make_microarray()
+    with gpufs.use_backend("cupy"):
+        found = gpufs.qpfs_path(cupy.asarray(X), y, cv=3)
+    assert_array_equal(found.order[..., :400], gpufs.qpfs_path(X, y, cv=3, depth=400).order)

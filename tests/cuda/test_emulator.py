@@ -1,0 +1,125 @@
+"""Layer 2: the emulator runs the kernels, and notices the faults that it is there to notice."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gpufs import agreement
+from gpufs.backends import cuda_sources
+from tests.cuda import device, emulator
+
+ROOT = Path(__file__).parents[2]
+TOYS = """
+__global__ void reverse(int* values) {
+    __shared__ int held[64];
+    held[threadIdx.x] = values[threadIdx.x];
+    __syncthreads();
+    values[threadIdx.x] = held[63 - threadIdx.x];
+}
+__global__ void diverge(int* values) { if (threadIdx.x < 40) __syncthreads(); }
+"""
+# Run in a process of its own, with the stand-in in place even if there is a GPU.
+CHILD = """
+import sys
+from gpufs import cli
+from gpufs.backends import cuda_sources
+from tests.cuda import emulator, standin
+
+standin.install()
+standin.compiler_flags += emulator.SANITIZE
+original = cuda_sources.source
+cuda_sources.source = lambda file: original(file).replace(*sys.argv[1:])
+sys.exit(cli.main(["check"]))
+"""
+
+
+@pytest.fixture(autouse=True)
+def compiler():
+    device.need_compiler()
+
+
+@pytest.fixture
+def toys():
+    return emulator.Module(TOYS, ["-std=c++17"], ["reverse", "diverge"])
+
+
+def test_threads_meet_at_a_barrier(toys):
+    values = np.arange(64, dtype=np.int32)
+    toys.launch("reverse", 1, 64, [values])
+    assert values.tolist() == list(range(63, -1, -1))
+
+
+def test_a_barrier_for_only_some_threads_is_an_error(toys):
+    with pytest.raises(RuntimeError, match="only some threads"):
+        toys.launch("diverge", 1, 64, [np.zeros(1, np.int32)])
+
+
+def test_an_argument_of_the_wrong_type_is_an_error(toys):
+    with pytest.raises(RuntimeError, match="types of the kernel's parameters"):
+        toys.launch("reverse", 1, 64, [np.zeros(64, np.int64)])
+
+
+def check_under_sanitizer(old="", new=""):
+    pytest.importorskip("cupy")
+    libraries = [
+        subprocess.check_output([emulator.COMPILER, f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    if not Path(libraries[0]).is_absolute():
+        pytest.skip("the compiler has no AddressSanitizer")
+    settings = {"LD_PRELOAD": " ".join(libraries), "ASAN_OPTIONS": "detect_leaks=0"}
+    return subprocess.run(
+        [sys.executable, "-c", CHILD, old, new],
+        cwd=ROOT,
+        env={**os.environ, **settings, "GPUFS_BACKEND": "cupy"},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+
+
+def test_no_kernel_leaves_its_arrays():
+    done = check_under_sanitizer()
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"{len(agreement.PROBLEMS)} of {len(agreement.PROBLEMS)} problems agree" in done.stdout
+
+
+def test_the_sanitizer_sees_a_missing_bounds_check():
+    done = check_under_sanitizer("if (at.row + k >= n_rows) continue;", "")
+    assert "heap-buffer-overflow" in done.stderr
+
+
+def barriers():
+    for file in cuda_sources.KERNELS:
+        for number in range(cuda_sources.source(file).count("__syncthreads();")):
+            yield file, number
+
+
+@pytest.mark.parametrize(("file", "number"), list(barriers()))
+def test_removing_any_barrier_is_noticed(file, number):
+    pytest.importorskip("cupy")
+    script = f"""
+import sys
+from gpufs import agreement
+from gpufs.backends import cuda_sources
+from tests.cuda import emulator, standin
+
+standin.install()
+original = cuda_sources.source
+parts = original({file!r}).split("__syncthreads();")
+parts[{number} : {number} + 2] = ["".join(parts[{number} : {number} + 2])]
+cuda_sources.source = lambda f: "__syncthreads();".join(parts) if f == {file!r} else original(f)
+# A failure to compile must not pass for a finding.
+emulator.Module(cuda_sources.source({file!r}), cuda_sources.OPTIONS, cuda_sources.KERNELS[{file!r}])
+found = (agreement.difference(problem, "cupy") for problem in agreement.PROBLEMS.values())
+print(next(filter(None, found), "unnoticed"))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, timeout=600
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout != "unnoticed\n"

@@ -1,0 +1,73 @@
+"""Slow, plain twins of gpufs's routines, from the definitions and other libraries."""
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from sklearn.metrics import mutual_info_score
+
+
+def levels(column, binning="std", n_bins=3, n_std=1.0):
+    present = ~np.isnan(column)
+    x = column[present]
+    if binning == "discrete" or len(set(x)) <= n_bins:
+        cut = np.unique(x, return_inverse=True)[1]
+    elif binning == "std":
+        cut = 1 - (x < x.mean() - n_std * x.std()) + (x > x.mean() + n_std * x.std())
+    elif binning == "uniform":
+        cut = pd.cut(x, n_bins, labels=False)
+    else:
+        cut = (x[:, None] > np.quantile(x, np.arange(1, n_bins) / n_bins)).sum(axis=1)
+    if len(set(cut)) == 1 < len(set(x)):
+        cut = (x > x.mean()).astype(int)
+    result = np.full(len(column), np.bincount(cut, minlength=1).argmax())
+    result[present] = cut
+    return result
+
+
+def discretize(X, **binning):
+    return np.column_stack([levels(column, **binning) for column in np.asarray(X, float).T])
+
+
+def information(D, y):
+    return np.array([mutual_info_score(column, y) for column in D.T])
+
+
+def information_matrix(D):
+    """Σ p·ln(p / (p_row·p_column)) over every pair's table, in float64."""
+    indicators = [(level == D).astype(float) for level in np.unique(D)]
+    Q = np.zeros((D.shape[1], D.shape[1]))
+    for a in indicators:
+        for b in indicators:
+            joint, independent = a.T @ b / len(D), np.outer(a.mean(axis=0), b.mean(axis=0))
+            seen = joint > 0
+            Q[seen] += joint[seen] * np.log(joint[seen] / independent[seen])
+    return Q
+
+
+def correlations(X, y, continuous=False):
+    X = pd.DataFrame(X).pipe(lambda frame: frame.fillna(frame.mean())).to_numpy()
+    outcomes = [(y, 1.0)] if continuous else [(y == k, np.mean(y == k)) for k in np.unique(y)]
+    s = sum(share * np.abs([np.corrcoef(x, t)[0, 1] for x in X.T]) for t, share in outcomes)
+    return np.abs(np.corrcoef(X.T)), s
+
+
+def objective(Q, s, theta, weights):
+    return (1 - theta) * weights @ Q @ weights / 2 - theta * s @ weights
+
+
+def violation(Q, s, theta, weights):
+    gradient = (1 - theta) * Q @ weights - theta * s
+    return gradient[weights > 0].max() - gradient.min()
+
+
+def solve(Q, s, theta):
+    result = minimize(
+        lambda a: objective(Q, s, theta, a),
+        np.full(len(s), 1 / len(s)),
+        jac=lambda a: (1 - theta) * Q @ a - theta * s,
+        bounds=[(0, None)] * len(s),
+        constraints={"type": "eq", "fun": lambda a: a.sum() - 1, "jac": np.ones_like},
+        method="SLSQP",
+        options={"ftol": 1e-15, "maxiter": 1000},
+    )
+    return result.x

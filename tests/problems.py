@@ -1,0 +1,30 @@
+"""Seeded synthetic inputs."""
+
+import numpy as np
+
+
+def study(seed, n_samples=60, n_features=40, n_classes=3):
+    """Correlated features, of which every fourth depends on the class."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(n_samples) % n_classes)
+    X = rng.normal(size=(n_samples, n_features)) + 0.5 * rng.normal(size=(n_samples, 1))
+    X[:, ::4] += rng.normal(size=(n_classes, n_features))[y, ::4]
+    return X, y
+
+
+def messy(seed, n_samples=60, n_features=40):
+    """A study with counts, rare events, gaps, a copy, a constant and an empty column."""
+    X, y = study(seed, n_samples, n_features)
+    rng = np.random.default_rng(seed)
+    X[:, 1:4] = rng.poisson([0.3, 1, 5], (n_samples, 3))
+    X[:, 5] = np.where(rng.random(n_samples) < 0.8, 0, X[:, 5])
+    X[:, 6:10][rng.random((n_samples, 4)) < 0.2] = np.nan
+    X[:, 10], X[:, 11], X[:, 13] = 2 * X[:, 0], 7.0, np.nan
+    return X, y
+
+
+def convex(seed, size):
+    """A positive definite Q, and s."""
+    rng = np.random.default_rng(seed)
+    factor = rng.normal(size=(2 * size, size))
+    return factor.T @ factor / size, rng.random(size)

@@ -1,0 +1,39 @@
+"""The built wheel works away from the checkout."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Build the wheel by way of the source archive, and unpack it."""
+    folder = tmp_path_factory.mktemp("wheel")
+    command = [sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT]
+    subprocess.run(command, check=True, capture_output=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder / "site")
+    return folder / "site"
+
+
+def run(installed, *arguments):
+    settings = {**os.environ, "PYTHONPATH": str(installed), "GPUFS_BACKEND": "numpy"}
+    command = [sys.executable, "-m", "gpufs", *arguments]
+    return subprocess.check_output(command, cwd=installed.parent, env=settings, text=True)
+
+
+def test_the_kernels_ship_and_are_found(installed):
+    folder = installed / "gpufs" / "kernels"
+    assert sorted(os.listdir(folder)) == sorted(os.listdir(ROOT / "kernels"))
+    assert f"files in {folder}" in run(installed, "info")
+
+
+def test_the_demo_runs_and_its_data_keeps_its_licence(installed):
+    assert ": converged" in run(installed, "demo")
+    assert "Khan" in (installed / "gpufs" / "datasets" / "srbct.LICENSE").read_text("utf-8")
