@@ -26,26 +26,27 @@ struct Side {
         return {bits + skipped * n_words, counts + skipped, n_levels, n_words, n_features};
     }
     // Threads past the edge repeat the last feature, and their results are dropped.
-    __device__ int64 within(int64 feature) const {
-        return feature < n_features ? feature : n_features - 1;
+    __device__ int within(int feature) const {
+        return feature < int(n_features) ? feature : int(n_features) - 1;
     }
-    __device__ uint64 mask(int64 level, int64 word, int64 feature) const {
-        return bits[(level * n_words + word) * n_features + within(feature)];
+    __device__ uint64 mask(int64 level, int64 word, int feature) const {
+        return (bits + (level * n_words + word) * n_features)[within(feature)];
     }
-    __device__ int count(int64 level, int64 feature) const {
-        return counts[level * n_features + within(feature)];
+    __device__ int count(int64 level, int feature) const {
+        return (counts + level * n_features)[within(feature)];
     }
 };
 
 // Where a block's tile lies, and the thread's part of it.
 struct Place {
-    int64 fold, top, start, row, column;
+    int64 fold;
+    int top, start, row, column;  // 64-bit positions would spill registers
 
     __device__ Place(int64 n_rows, int64 n_columns) {
         const unsigned n_down = (n_rows + TILE - 1) / TILE, n_across = (n_columns + TILE - 1) / TILE;
         fold = blockIdx.x / n_across / n_down;
-        top = int64(blockIdx.x / n_across % n_down) * TILE;
-        start = int64(blockIdx.x % n_across) * TILE;
+        top = blockIdx.x / n_across % n_down * TILE;
+        start = blockIdx.x % n_across * TILE;
         row = top + threadIdx.x / TILE * DEPTH;
         column = start + threadIdx.x % TILE;
     }

@@ -1,8 +1,9 @@
 """Slow, plain twins of gpufs's routines, from the definitions and other libraries."""
 
+import clarabel
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
+from scipy import sparse
 from sklearn.metrics import mutual_info_score
 
 
@@ -61,13 +62,12 @@ def violation(Q, s, theta, weights):
 
 
 def solve(Q, s, theta):
-    result = minimize(
-        lambda a: objective(Q, s, theta, a),
-        np.full(len(s), 1 / len(s)),
-        jac=lambda a: (1 - theta) * Q @ a - theta * s,
-        bounds=[(0, None)] * len(s),
-        constraints={"type": "eq", "fun": lambda a: a.sum() - 1, "jac": np.ones_like},
-        method="SLSQP",
-        options={"ftol": 1e-15, "maxiter": 1000},
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-14
+    constraints = sparse.csc_array(np.vstack([np.ones(len(s)), -np.eye(len(s))]))
+    cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(s))]
+    P, bounds = sparse.csc_array(np.triu((1 - theta) * Q)), np.eye(len(s) + 1)[0]
+    return np.array(
+        clarabel.DefaultSolver(P, -theta * s, constraints, bounds, cones, settings).solve().x
     )
-    return result.x

@@ -15,7 +15,9 @@ def examples(page):
 
 
 @pytest.mark.filterwarnings("ignore:gpufs is not using cupy")
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(backends, "_process_choice", None)

@@ -191,3 +191,31 @@ def test_bad_data_is_named_and_located(backend, X, y, message):
 def test_a_bad_option_is_named(option, value):
     with pytest.raises(ValueError, match=option):
         QPFS(**{option: value}).fit(GOOD, list("aabb"))
+
+
+@pytest.mark.parametrize("form", ["NA in objects", "sparse in NaN", "masked"])
+def test_every_marker_of_a_missing_value_is_nan(form):
+    X, y = problems.study(0)
+    X[3, 0] = np.nan
+    given = {
+        "NA in objects": pd.DataFrame(X).astype(object).where(~np.isnan(X), pd.NA),
+        "sparse in NaN": pd.DataFrame(X).astype(pd.SparseDtype(float)),
+        "masked": np.ma.array(np.nan_to_num(X, nan=99), mask=np.isnan(X)),
+    }[form]
+    selector = QPFS(40).fit(given, y)
+    assert_array_equal(selector.weights_, QPFS(40).fit(X, y).weights_)
+    assert_array_equal(selector.transform(given).astype(float), X)
+
+
+def test_repeated_names_transform_as_distinct_ones_do():
+    X, y = problems.study(0)
+    frame = pd.DataFrame(X, columns=["gene"] * 40)
+    expected = QPFS(3).fit(X, y).transform(X)
+    for fitted_on in (X, frame):
+        found = QPFS(3).fit(fitted_on, y).transform(frame)
+        assert isinstance(found, np.ndarray)
+        assert_array_equal(found, expected)
+    as_frame = QPFS(3).set_output(transform="pandas").fit_transform(frame, y)
+    assert list(as_frame.columns) == ["gene"] * 3
+    with pytest.raises(ValueError, match="infinity in row 0"):
+        QPFS(3).fit(frame, y).transform(frame + np.inf)

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from gpufs import QPFS, mutual_info, mutual_info_matrix
+from gpufs import QPFS, mutual_info, mutual_info_matrix, use_backend
 from tests import problems
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -146,3 +146,11 @@ def test_shuffled_labels_score_at_chance(load):
         for shuffled in (np.random.default_rng(seed).permutation(labels) for seed in range(6))
     ]
     assert np.mean(scores) == pytest.approx(0.5, abs=0.08)  # about three standard errors
+
+
+@pytest.mark.parametrize("seed", [13, *range(5)])
+def test_a_singular_support_is_ranked_alike_on_every_back_end(backend, seed):
+    X, y = np.random.default_rng(seed).normal(size=(6, 1500)), np.arange(6) % 2
+    with use_backend("numpy"):
+        expected = QPFS(measure="correlation", tol=1e-13).fit(X, y)
+    assert_array_equal(QPFS(measure="correlation").fit(X, y).order_[:30], expected.order_[:30])

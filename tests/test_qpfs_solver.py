@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("backend")
 
 
 @pytest.mark.parametrize("size", [1, 2, 30, 90])
-def test_the_optimum_matches_slsqp(size):
+def test_the_optimum_matches_clarabel(size):
     Q, s = problems.convex(size, size)
     thetas = [0.0, 0.3, 0.8, 1.0]
     path = gpufs.solve_qpfs(Q, s, thetas)

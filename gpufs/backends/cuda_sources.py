@@ -64,7 +64,7 @@ def file_of(kernel: str) -> str:
 def parameters(kernel: str) -> tuple[Parameter, ...]:
     """Read a kernel's declaration. In a template, `Real` is the first template argument."""
     name, *arguments = re.findall(r"\w+", kernel)
-    pattern = rf"__global__ void (?:__launch_bounds__\(\w+\) )?{name}\((.*?)\)"
+    pattern = rf"__global__ void (?:__launch_bounds__\([\w, ]+\) )?{name}\((.*?)\)"
     (declaration,) = re.findall(pattern, source(file_of(kernel)), re.DOTALL)
     found = []
     for text in declaration.split(","):

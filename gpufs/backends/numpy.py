@@ -152,9 +152,10 @@ def smo(
     max_steps: np.ndarray,
 ) -> np.ndarray:
     steps = np.zeros(scale.shape, np.int64)
-    for fold, problem in np.ndindex(scale.shape):
-        at = fold, problem
-        steps[at] = _smo(Q[fold], scale[at], gradient[at], weights[at], tol[at], max_steps[at])
+    for at, factor in np.ndenumerate(scale):
+        steps[at] = _smo(
+            Q[at[0]], factor, gradient[at], weights[at], tol.item(at), max_steps.item(at)
+        )
     return steps
 
 

@@ -10,7 +10,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpufs.backends.host import is_cupy, namespace_of
-from gpufs.inputs.matrix import Matrix, check_matrix, repeats_names
+from gpufs.inputs.matrix import (
+    Matrix,
+    check_matrix,
+    repeats_names,
+    with_nan_for_missing,
+    without_repeated_names,
+)
 from gpufs.inputs.options import whole
 
 
@@ -32,9 +38,11 @@ class Selector(SelectorMixin, BaseEstimator):
         if is_cupy(X):
             self._check_columns(check_matrix(X).values, reset=False)
             return X[:, namespace_of(X).asarray(self.get_support(indices=True))]
+        X = with_nan_for_missing(X)
         if repeats_names(X):
             self._check_columns(X, reset=False)
-            return X.iloc[:, self.get_support()]
+            check_matrix(X)
+            return X.iloc[:, self.get_support()].to_numpy()
         return super().transform(X)
 
     def _get_support_mask(self) -> np.ndarray:
@@ -48,7 +56,9 @@ class Selector(SelectorMixin, BaseEstimator):
         elif reset:
             self.n_features_in_ = X.shape[1]
             self.feature_names_in_ = np.asarray(X.columns.astype(str), dtype=object)
-        elif list(X.columns.astype(str)) != list(getattr(self, "feature_names_in_", [])):
+        elif not hasattr(self, "feature_names_in_"):
+            validate_data(self, without_repeated_names(X), reset=False, skip_check_array=True)
+        elif list(X.columns.astype(str)) != list(self.feature_names_in_):
             raise ValueError("The feature names should match those that were passed during fit.")
 
     def _keep(self, X: Any, order: np.ndarray, n_features: int) -> None:

@@ -80,6 +80,23 @@ def repeats_names(X: Any) -> bool:
     return bool(getattr(getattr(X, "columns", None), "has_duplicates", False))
 
 
+def without_repeated_names(X: Any) -> Any:
+    return X.set_axis(range(X.shape[1]), axis=1) if repeats_names(X) else X
+
+
+def with_nan_for_missing(X: Any) -> Any:
+    """Rewrite the markers of a missing value that scikit-learn would ignore or refuse."""
+    if np.ma.isMaskedArray(X) and X.dtype.kind in "biuf":
+        return np.ma.filled(X.astype(np.float64), np.nan)
+    if hasattr(X, "iloc") and X.ndim == 2:
+        dtypes = set(X.dtypes)
+        if any(getattr(dtype, "fill_value", 0) != 0 for dtype in dtypes):  # sparse, but not in 0
+            return type(X)(X.to_numpy(), index=X.index, columns=X.columns)
+        if np.dtype(object) in dtypes:
+            return X.where(X.notna(), np.nan)
+    return X
+
+
 def _on_device(X: Array) -> Array:
     if X.ndim != 2 or 0 in X.shape:
         raise ValueError(f"X must be 2-D, with at least one row and column; got shape {X.shape}.")
@@ -90,10 +107,7 @@ def _on_device(X: Array) -> Array:
 
 def _on_host(X: Any, names: Any) -> Array:
     _refuse_times(X, names)
-    if repeats_names(X):
-        X = X.set_axis(range(X.shape[1]), axis=1)
-    if np.ma.isMaskedArray(X) and X.dtype.kind in "biuf":
-        X = X.astype(np.float64).filled(np.nan)
+    X = with_nan_for_missing(without_repeated_names(X))
     try:
         values = check_array(X, accept_sparse="csc", ensure_all_finite=False, input_name="X")
         native = (

@@ -20,7 +20,7 @@ def rank(
     backend, xp, n_features = similarity.backend, similarity.backend.xp, weights.shape[2]
     score = weights if rank_by == "weight" else weights * similarity.relevance[:, None]
     behind = gradient - gradient.min(axis=2, keepdims=True)
-    key = xp.where(weights > 0, score.min(axis=2, keepdims=True) - score, 1 + behind)
+    key = xp.where(weights > TIE, score.min(axis=2, keepdims=True) - score, 1 + behind)
 
     # Copies and constants have an infinite gradient. Give each kind a finite key of its own.
     takes_part = key < np.inf

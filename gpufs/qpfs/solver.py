@@ -8,7 +8,7 @@ The problems of a fold share one block of Q, but each sees only its own working 
 therefore takes the same steps alone as in a batch, which matters because Q can be indefinite.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,8 @@ _LEAST_ADDED = 64  # a working set adds as many features as its support has, and
 _MAX_ROUNDS = 200  # reached only when `tol` is below the rounding in the gradient
 _INNER_SHARE = 0.01  # SMO stops at this share of the last violation, since the set will change
 _OBJECTIVE_ROUNDING = 1e-12
+_REFINING_SHARE = 1e-4  # of `tol`; at its default, well below what counts as a tie
+_REFINING_STEPS = 20_000
 
 
 @dataclass(frozen=True)
@@ -57,16 +59,30 @@ class Solver:
 
     def solve(self) -> tuple[Point, np.ndarray]:
         """Return the final point and the number of SMO steps that each problem took."""
-        xp, tol, max_iter = self._backend.xp, self._stopping.tol, self._stopping.max_iter
-        point = self._evaluate(self._most_relevant())
-        n_iter = xp.zeros(self._thetas.shape, np.int64)
+        xp, tol = self._backend.xp, self._stopping.tol
+        allowance = xp.full(self._thetas.shape, self._stopping.max_iter, np.int64)
+        point, n_iter = self._descend(self._evaluate(self._most_relevant()), tol, allowance)
+        converged = point.violation <= tol
+        exact = self._evaluate(solve_on_support(self._similarity, self._thetas, point.weights))
+        noisy = converged & ~self._adopt(point, exact, converged)
+        if noisy.any():  # a singular support has no exact solve, so SMO must remove the noise
+            allowance = noisy * xp.minimum(allowance - n_iter, _REFINING_STEPS)
+            start = replace(point, weights=point.weights.copy())
+            refined, n_more = self._descend(start, _REFINING_SHARE * tol, allowance)
+            n_iter += n_more
+            self._adopt(point, refined, noisy)
+        return point, self._backend.to_host(n_iter)
+
+    def _descend(self, point: Point, tol: float, allowance: Array) -> tuple[Point, Array]:
+        xp = self._backend.xp
+        n_iter = xp.zeros(allowance.shape, np.int64)
         for _ in range(_MAX_ROUNDS):
-            steps_left = xp.where(point.violation > tol, max_iter - n_iter, 0)
+            steps_left = xp.where(point.violation > tol, allowance - n_iter, 0)
             if not steps_left.any():
                 break
-            n_iter += self._improve(point, steps_left)
+            n_iter += self._improve(point, tol, steps_left)
             point = self._evaluate(point.weights)
-        return self._finish(point), self._backend.to_host(n_iter)
+        return point, n_iter
 
     def _most_relevant(self) -> Array:
         xp, score = self._backend.xp, self._similarity.relevance - self._barrier
@@ -87,7 +103,7 @@ class Solver:
         gradient += self._barrier[:, None]
         return Point(weights, gradient, objective, greatest - gradient.min(axis=2))
 
-    def _improve(self, point: Point, steps_left: Array) -> Array:
+    def _improve(self, point: Point, tol: float, steps_left: Array) -> Array:
         """Run SMO on new working sets, changing `point.weights` in place."""
         backend, xp = self._backend, self._backend.xp
         working = self._working_sets(point, steps_left > 0)
@@ -96,9 +112,9 @@ class Solver:
         weights = take_columns(xp, point.weights, members)
         gradient = take_columns(xp, point.gradient, members)
         gradient[~take_columns(xp, working, members)] = np.inf
-        tol = xp.maximum(_INNER_SHARE * point.violation, self._stopping.tol / 10)
+        inner_tol = xp.maximum(_INNER_SHARE * point.violation, tol / 10)
         Q = self._similarity.block(members)
-        steps = backend.smo(Q, 1 - self._thetas, gradient, weights, tol, steps_left)
+        steps = backend.smo(Q, 1 - self._thetas, gradient, weights, inner_tol, steps_left)
         put_columns(xp, point.weights, members, weights)
         return steps
 
@@ -127,14 +143,11 @@ class Solver:
                 "A larger theta keeps fewer, and a lower memory_limit batches fewer folds.",
             )
 
-    def _finish(self, point: Point) -> Point:
-        """Replace SMO's weights by the exact ones on their support, wherever those are no worse."""
-        xp, tol = self._backend.xp, self._stopping.tol
-        weights = solve_on_support(self._similarity, self._thetas, point.weights)
-        exact = self._evaluate(weights)
-        slack = _OBJECTIVE_ROUNDING * (1 + xp.abs(point.objective))
-        keep = (point.violation <= tol) & (exact.violation <= tol)
-        keep &= exact.objective <= point.objective + slack
+    def _adopt(self, point: Point, other: Point, wanted: Array) -> Array:
+        """Overwrite the wanted problems where `other` is certified and no worse, and mark them."""
+        slack = _OBJECTIVE_ROUNDING * (1 + self._backend.xp.abs(point.objective))
+        adopted = wanted & (other.violation <= self._stopping.tol)
+        adopted &= other.objective <= point.objective + slack
         for field in ("weights", "gradient", "objective", "violation"):
-            getattr(exact, field)[~keep] = getattr(point, field)[~keep]
-        return exact
+            getattr(point, field)[adopted] = getattr(other, field)[adopted]
+        return adopted

@@ -14,8 +14,9 @@ def has_gpu():
     try:
         import cupy
 
-        return cupy.cuda.runtime.getDeviceCount() > 0
-    except (ImportError, RuntimeError):
+        square = 2 * cupy.ones((2, 2), "float16").astype(float)  # needs headers, as `@` does cuBLAS
+        return float((square @ square).sum()) == 32
+    except Exception:  # a missing driver, library or header
         return False
 
 

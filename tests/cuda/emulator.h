@@ -157,7 +157,7 @@ const char* launch(void (*function)(Parameter...), unsigned n_blocks, int n_thre
 
 #define __global__
 #define __device__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static
 #define __syncthreads() emulator::wait(emulator::BARRIER, __LINE__, 0)
 #define __syncthreads_or(vote) emulator::wait(emulator::BARRIER, __LINE__, bool(vote))

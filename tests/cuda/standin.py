@@ -185,6 +185,7 @@ def install(free_bytes=4 << 30):
         real,
         __version__=real.__version__,
         __spec__=real.__spec__,
+        _environment=real._environment,  # the real NVRTC binding looks here
         ndarray=ndarray,
         asarray=asarray,
         empty=empty,

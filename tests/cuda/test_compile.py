@@ -37,7 +37,7 @@ def test_every_kernel_in_the_folder_is_listed():
     declared = {
         (path.name, name)
         for path in cuda_sources.folder().glob("*.cu")
-        for name in re.findall(r"__global__ void (?:__\w+\(\w+\) )?(\w+)\(", path.read_text())
+        for name in re.findall(r"__global__ void (?:__\w+\([\w, ]+\) )?(\w+)\(", path.read_text())
     }
     listed = {(f, k.partition("<")[0]) for f, names in cuda_sources.KERNELS.items() for k in names}
     assert declared == listed

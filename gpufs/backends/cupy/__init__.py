@@ -22,9 +22,10 @@ _PAIR_TILE = 64  # TILE in information.cu
 
 
 def probe() -> None:
-    """Counting devices proves little, so run a kernel."""
+    """Counting devices proves little, so use the compiler, CuPy's own headers and cuBLAS."""
     _, counts = pack(cupy.zeros((1, 5, 1), np.uint8), to_device(np.array([5], np.int32)), 1)
-    if to_host(counts).item() != 5:
+    square = counts[0] * cupy.ones((2, 2))
+    if to_host(square @ square)[0, 0] != 50:
         raise RuntimeError("a test kernel gave a wrong answer")
 
 
