@@ -7,18 +7,25 @@ from gpufs.backends import get_backend, set_backend, use_backend
 
 if TYPE_CHECKING:
     from gpufs import datasets
+    from gpufs.estimators.l1svc import L1SVC
     from gpufs.estimators.qpfs import QPFS
+    from gpufs.l1svm.path import L1SVMBounds, L1SVMPath, l1svm_bounds, l1svm_path
     from gpufs.qpfs.path import QPFSPath, qpfs_path, solve_qpfs
     from gpufs.similarity.functions import discretize, mutual_info, mutual_info_matrix
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "L1SVC",
     "QPFS",
+    "L1SVMBounds",
+    "L1SVMPath",
     "QPFSPath",
     "datasets",
     "discretize",
     "get_backend",
+    "l1svm_bounds",
+    "l1svm_path",
     "mutual_info",
     "mutual_info_matrix",
     "qpfs_path",
@@ -30,9 +37,14 @@ __all__ = [
 # Names load on first use, so that `gpufs --help` does not wait for the numerical stack.
 _SUBMODULES = {"datasets"}
 _HOMES = {
+    "L1SVC": "estimators.l1svc",
+    "L1SVMBounds": "l1svm.path",
+    "L1SVMPath": "l1svm.path",
     "QPFS": "estimators.qpfs",
     "QPFSPath": "qpfs.path",
     "discretize": "similarity.functions",
+    "l1svm_bounds": "l1svm.path",
+    "l1svm_path": "l1svm.path",
     "mutual_info": "similarity.functions",
     "mutual_info_matrix": "similarity.functions",
     "qpfs_path": "qpfs.path",

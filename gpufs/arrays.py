@@ -1,6 +1,10 @@
-"""Small array routines that work on either device."""
+"""Small array routines. Those that take `xp` work on either device."""
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
+from scipy import sparse
 
 from gpufs.backends.interface import Array
 
@@ -21,3 +25,11 @@ def put_columns(xp: Any, array: Array, columns: Array, values: Array) -> None:
     """Undo `take_columns` for an array (folds, problems, features)."""
     folds, problems = xp.arange(array.shape[0]), xp.arange(array.shape[1])
     array[folds[:, None, None], problems[:, None], columns[:, None]] = values
+
+
+def join_sparse(arrays: Sequence[sparse.coo_array], axis: int) -> sparse.coo_array:
+    starts = np.cumsum([0, *(array.shape[axis] for array in arrays)])
+    coords = np.concatenate([array.coords for array in arrays], axis=1, dtype=np.int64)
+    coords[axis] += np.repeat(starts[:-1], [array.nnz for array in arrays])
+    shape = (*arrays[0].shape[:axis], int(starts[-1]), *arrays[0].shape[axis + 1 :])
+    return sparse.coo_array((np.concatenate([a.data for a in arrays]), tuple(coords)), shape=shape)

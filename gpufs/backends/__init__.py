@@ -77,6 +77,11 @@ def current() -> Backend:
     return _load(get_backend())
 
 
+def plain() -> Backend:
+    """Return the NumPy back end, for work that belongs on the host whatever is in use."""
+    return _load("numpy")
+
+
 @cache
 def obstacle(name: str) -> str | None:
     """Say why a back end cannot run here, or return None if it can."""

@@ -13,6 +13,7 @@ OPTIONS = ("--std=c++17", "--fmad=false", f"-DBLOCK={BLOCK}")
 
 # Every instantiation that gpufs launches, by file. The tests compile and emulate exactly these.
 KERNELS = {
+    "admm.cu": ("admm_step",),
     "binning.cu": ("summarize", "assign_levels", "pack"),
     "information.cu": (
         "information<float, true>",

@@ -11,6 +11,7 @@ from gpufs.backends.interface import Array
 
 TILE_BYTES = 8 << 20
 BATCH_BYTES = 64 << 20
+LP_SOLVER = "simplex"
 
 # psutil reports the machine, not the container. The files are cgroup v2's and v1's.
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

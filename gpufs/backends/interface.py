@@ -48,12 +48,30 @@ class Planes:
     table: Array  # (folds, samples + 1) int64: −(k/n)·ln(k/n) in UNITs, for a cell of k samples
 
 
+@dataclass(frozen=True)
+class Kinks:
+    """A sum of convex functions of one coordinate each, linear on both sides of a kink."""
+
+    place: Array  # (groups, coordinates)
+    left: Array  # the slope below `place`
+    right: Array
+    n_weights: int  # the slopes of the later coordinates are multiplied by C
+    Cs: Array  # (groups, problems)
+
+    def limits(self, xp: Any, step: Array) -> tuple[Array, Array]:
+        """Return both slopes times `step`, for each problem: (groups, problems, coordinates)."""
+        is_weight = xp.arange(self.place.shape[1]) < self.n_weights
+        scale = xp.where(is_weight, step[:, :, None], (step * self.Cs)[:, :, None])
+        return scale * self.left[:, None], scale * self.right[:, None]
+
+
 class Backend(Protocol):
     """A module of primitives. Arrays passed to them are C-contiguous and on its device."""
 
     xp: Any
     TILE_BYTES: int  # a good size for a temporary array
     BATCH_BYTES: int  # batching folds beyond this much memory gains no speed
+    LP_SOLVER: str  # what solver="auto" means for the L1 discriminant
 
     def probe(self) -> None:
         """Raise if this back end cannot run."""
@@ -104,4 +122,21 @@ class Backend(Protocol):
         overwritten. A variable whose gradient is +inf stays at zero. It stops when no weighted
         variable's gradient exceeds the least by more than tol[f, t], or after max_steps[f, t].
         Q is (folds, m, m), gradient and weights (folds, problems, m), all float64.
+        """
+
+    def admm_step(
+        self,
+        kinks: Kinks,
+        step: Array,
+        age: Array,
+        done: int,
+        sign: float,
+        anchor: Array,
+        projected: Array,
+        reflected: Array,
+        state: Array,
+    ) -> None:
+        """Overwrite `state` and `reflected`, as kernels/admm.cu derives.
+
+        `step` and `age` are (groups, problems); the others add an axis of coordinates.
         """

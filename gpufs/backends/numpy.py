@@ -4,10 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpufs.backends.host import BATCH_BYTES, TILE_BYTES, free_bytes, to_device, to_host
-from gpufs.backends.interface import MIN_CURVATURE, ROUNDING_UNITS, UNIT, FoldRows, Planes, Summary
+from gpufs.backends.host import BATCH_BYTES, LP_SOLVER, TILE_BYTES, free_bytes, to_device, to_host
+from gpufs.backends.interface import (
+    MIN_CURVATURE,
+    ROUNDING_UNITS,
+    UNIT,
+    FoldRows,
+    Kinks,
+    Planes,
+    Summary,
+)
 
-__all__ = ["BATCH_BYTES", "TILE_BYTES", "free_bytes", "to_device", "to_host"]
+__all__ = ["BATCH_BYTES", "LP_SOLVER", "TILE_BYTES", "free_bytes", "to_device", "to_host"]
 
 xp = np
 
@@ -185,3 +193,19 @@ def _smo(
         weights[giver] -= step
         gradient += (step * scale) * (Q[taker] - Q[giver])
     return max_steps
+
+
+def admm_step(
+    kinks: Kinks,
+    step: np.ndarray,
+    age: np.ndarray,
+    done: int,
+    sign: float,
+    anchor: np.ndarray,
+    projected: np.ndarray,
+    reflected: np.ndarray,
+    state: np.ndarray,
+) -> None:
+    image = sign * (2 * projected - reflected)
+    state[:] = image + 1 / (age[:, :, None] + done + 2) * (anchor - image)
+    reflected[:] = state - 2 * np.clip(state - kinks.place[:, None], *kinks.limits(np, step))

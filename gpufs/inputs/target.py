@@ -39,9 +39,7 @@ def check_target(y: Any, n_samples: int, kind: str) -> Target:
     numbers = _as_numbers(labels)
     _refuse_missing(labels, numbers)
 
-    is_categorical = str(getattr(y, "dtype", "")) == "category"
-    is_fractional = numbers is not None and not is_categorical and bool((numbers % 1).any())
-    if kind == "continuous" or (kind == "auto" and is_fractional):
+    if kind == "continuous" or (kind == "auto" and _is_fractional(y, numbers)):
         if numbers is None:
             raise ValueError(f"target='continuous' needs numbers, but y has dtype {labels.dtype}.")
         target = Target(numbers, None)
@@ -56,6 +54,27 @@ def check_target(y: Any, n_samples: int, kind: str) -> Target:
         target = Target(codes, classes)
     target.check_varies()
     return target
+
+
+def check_classes(y: Any, n_samples: int) -> Target:
+    """Validate y for a classifier."""
+    labels = _as_vector(y, n_samples)
+    numbers = _as_numbers(labels)
+    _refuse_missing(labels, numbers)
+    if _is_fractional(y, numbers):
+        raise ValueError(
+            "Unknown label type: continuous. y has fractional numbers, but a classifier needs "
+            "classes. Cut y into classes, or use QPFS, which takes a continuous target."
+        )
+    classes, codes = _factorize(labels)
+    target = Target(codes, classes)
+    target.check_varies()
+    return target
+
+
+def _is_fractional(y: Any, numbers: np.ndarray | None) -> bool:
+    is_categorical = str(getattr(y, "dtype", "")) == "category"
+    return numbers is not None and not is_categorical and bool((numbers % 1).any())
 
 
 def _as_vector(y: Any, n_samples: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from gpufs import memory
+from gpufs.arrays import join_sparse
 from gpufs.backends.interface import Backend
 from gpufs.folds import Split, chunks
 from gpufs.inputs.matrix import Matrix
@@ -142,14 +143,6 @@ def join(paths: Sequence[QPFSPath], axis: int) -> QPFSPath:
     dense = ("thetas", "objective", "kkt_violation", "n_iter", "converged", "order")
     joined: Any = {name: np.concatenate([getattr(p, name) for p in paths], axis) for name in dense}
     return replace(paths[0], **joined, weights=join_sparse([p.weights for p in paths], axis))
-
-
-def join_sparse(arrays: Sequence[sparse.coo_array], axis: int) -> sparse.coo_array:
-    starts = np.cumsum([0, *(array.shape[axis] for array in arrays)])
-    coords = np.concatenate([array.coords for array in arrays], axis=1, dtype=np.int64)
-    coords[axis] += np.repeat(starts[:-1], [array.nnz for array in arrays])
-    shape = (*arrays[0].shape[:axis], int(starts[-1]), *arrays[0].shape[axis + 1 :])
-    return sparse.coo_array((np.concatenate([a.data for a in arrays]), tuple(coords)), shape=shape)
 
 
 def conclude(plan: Plan, path: QPFSPath, splits: tuple[Split, ...] = ()) -> QPFSPath:

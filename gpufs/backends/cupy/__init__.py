@@ -10,6 +10,7 @@ from gpufs.backends.interface import (
     UNIT,
     Array,
     FoldRows,
+    Kinks,
     Planes,
     Summary,
 )
@@ -17,6 +18,7 @@ from gpufs.backends.interface import (
 xp = cupy
 TILE_BYTES = 512 << 20
 BATCH_BYTES = 16 << 30
+LP_SOLVER = "admm"
 
 _PAIR_TILE = 64  # TILE in information.cu
 
@@ -127,6 +129,25 @@ def smo(
         *(*weights.shape[1:], MIN_CURVATURE, steps),
     )
     return steps
+
+
+def admm_step(
+    kinks: Kinks,
+    step: Array,
+    age: Array,
+    done: int,
+    sign: float,
+    anchor: Array,
+    projected: Array,
+    reflected: Array,
+    state: Array,
+) -> None:
+    launch(
+        "admm_step",
+        blocks_for(state.size),
+        *(kinks.place, kinks.left, kinks.right, kinks.Cs, step, age, done, sign),
+        *(anchor, projected, reflected, state, *state.shape, kinks.n_weights),
+    )
 
 
 def _n_tiles(n_features: int) -> int:

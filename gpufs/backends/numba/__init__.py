@@ -3,16 +3,19 @@
 import numba
 import numpy as np
 
-from gpufs.backends.host import BATCH_BYTES, TILE_BYTES, free_bytes, to_device, to_host
+from gpufs.backends.host import BATCH_BYTES, LP_SOLVER, TILE_BYTES, free_bytes, to_device, to_host
+from gpufs.backends.numba.admm import admm_step
 from gpufs.backends.numba.binning import assign_levels, pack, summarize
 from gpufs.backends.numba.information import information, joint_entropy_sum
-from gpufs.backends.numba.runtime import n_threads
 from gpufs.backends.numba.smo import add_weighted_rows, smo
+from gpufs.threads import n_threads
 
 __all__ = [
     "BATCH_BYTES",
+    "LP_SOLVER",
     "TILE_BYTES",
     "add_weighted_rows",
+    "admm_step",
     "assign_levels",
     "free_bytes",
     "information",

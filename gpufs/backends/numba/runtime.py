@@ -14,8 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
-import joblib
 import numba
+
+from gpufs.threads import n_threads
 
 _LEAST_PIECE_NS = 250_000  # shorter work is not worth handing to a thread
 _LONGEST_PIECE_NS = 50_000_000  # Ctrl-C waits for the pieces that are running
@@ -32,12 +33,6 @@ def compiled(function: Callable[..., Any]) -> Any:
 def intrinsic(definition: Callable[..., Any]) -> Any:
     """Numba's decorator, whose own annotations count the typing context as an argument."""
     return numba.extending.intrinsic(definition)
-
-
-@cache
-def n_threads() -> int:
-    """Count the usable cores, within NUMBA_NUM_THREADS, which joblib sets in its workers."""
-    return min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 @cache

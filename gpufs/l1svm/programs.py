@@ -1,0 +1,83 @@
+"""The linear programs of several groups, in the solvers' units and for C = 1."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from gpufs.backends.interface import Array
+from gpufs.l1svm.design import Design
+
+
+@dataclass(frozen=True)
+class Programs:
+    design: Design
+    has_intercept: bool
+    folds: Array  # (groups,)
+    signs: Array  # y: (groups, samples), ±1
+    lower: Array  # (groups, samples)
+    upper: Array
+
+    @property
+    def xp(self) -> Any:
+        return self.design.backend.xp
+
+    @property
+    def gain(self) -> np.ndarray:
+        """How many times the user's C the solvers' is, on the host: (groups,)."""
+        return self.design.gain[self.design.backend.to_host(self.folds)]
+
+    def take(self, groups: Array | slice) -> Self:
+        fields = ("folds", "signs", "lower", "upper")
+        return replace(self, **{name: getattr(self, name)[groups] for name in fields})
+
+    def loss(self, residual: Array) -> Array:
+        """Sum the loss of r (groups, problems, samples), for C = 1."""
+        slope = self.xp.where(residual > 0, self.upper[:, None], self.lower[:, None])
+        return (slope * residual).sum(axis=2)
+
+    def lone_intercept(self) -> Array:
+        """Return the best b for w = 0: the sign of the heavier class, or 0 if neither is."""
+        weight = (self.upper - self.lower) * self.has_intercept
+        excess = (weight * self.signs).sum(axis=1)
+        return self.xp.sign(excess) * (self.xp.abs(excess) > 1e-12 * weight.sum(axis=1))
+
+    def saturated(self) -> Array:
+        """Return the dual at C = 1 if every sample is inside the margin: (groups, 1, samples)."""
+        return self.xp.where(self.signs > 0, self.upper, self.lower)[:, None]
+
+    def restrict(self, features: Array) -> "WorkingSet":
+        xp, design = self.xp, self.design
+        ones = (design.counts[self.folds] > 0)[:, None] * float(self.has_intercept)
+        free = xp.full((len(features), 1), 0.0 if self.has_intercept else np.inf)
+        return WorkingSet(
+            features,
+            xp.concatenate([ones, design.columns(self.folds, features)], axis=1),
+            xp.concatenate([free, design.cost[self.folds[:, None], features]], axis=1),
+        )
+
+    def price(self, dual: Array) -> tuple[Array, Array]:
+        """Find |aⱼᵀu| / costⱼ, which is at most 1 where u is feasible, for every feature.
+
+        Returns its greatest value for each problem, and for each feature: (groups, problems) and
+        (groups, features).
+        """
+        xp, design = self.xp, self.design
+        by_problem, by_feature = xp.zeros(dual.shape[:2]), []
+        for part, products in design.correlations(self.folds, dual):
+            ratio = xp.abs(products) * design.cheapness[self.folds, part][:, None]
+            by_problem = xp.maximum(by_problem, ratio.max(axis=2))
+            by_feature.append(ratio.max(axis=1))
+        return by_problem, xp.concatenate(by_feature, axis=1)
+
+
+@dataclass(frozen=True)
+class WorkingSet:
+    """Some features of each group. A primal vector is b, and then their weights."""
+
+    features: Array  # (groups, k)
+    columns: Array  # (groups, 1 + k, samples); the first is the intercept's
+    cost: Array  # (groups, 1 + k); +inf holds a weight at zero
+
+    def take(self, groups: Array) -> "WorkingSet":
+        return WorkingSet(self.features[groups], self.columns[groups], self.cost[groups])

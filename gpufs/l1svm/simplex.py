@@ -1,0 +1,150 @@
+"""One group's programs by HiGHS, on the host, each solve starting from the last basis.
+
+HiGHS is given the dual, with a row for each feature of a working set. A change of C moves only
+bounds, and a new feature is a new row, so the dual simplex method continues from where it was.
+The basis is as large as the working set, which suits tall data as well as wide.
+"""
+
+from dataclasses import dataclass
+
+import highspy
+import numpy as np
+
+from gpufs import threads
+from gpufs.l1svm.programs import Programs
+from gpufs.l1svm.solution import Solution, certify
+
+_FEASIBLE = 1e-9
+_OPTIONS: dict[str, bool | float | str] = {
+    "output_flag": False,
+    "presolve": "off",
+    "solver": "simplex",
+    "parallel": "off",
+    "simplex_scale_strategy": 0,  # the columns are scaled already
+    "simplex_dual_edge_weight_strategy": 1,  # exact weights would be rebuilt for every new row
+    "primal_feasibility_tolerance": _FEASIBLE,
+    "dual_feasibility_tolerance": _FEASIBLE,
+    "small_matrix_value": 1e-12,
+}
+_LEAST_ADDED = 20
+_SLACK = 0.8  # a feature leaves when its |aⱼᵀu| is below this share of its cost
+
+
+@dataclass(frozen=True)
+class Vertex:
+    features: np.ndarray
+    weights: np.ndarray
+    intercept: float
+    dual: np.ndarray
+    norm: float
+    loss: float
+    n_iter: int
+
+
+class Simplex:
+    def __init__(
+        self, program: Programs, max_iter: int | None = None, penalize: bool = True
+    ) -> None:
+        """Unless `penalize`, weights are free and the loss alone is minimised."""
+        self._program, self._max_iter = program, max_iter or highspy.kHighsIInf
+        self._rows = np.flatnonzero(program.upper[0] > program.lower[0])
+        self._indices = np.arange(len(self._rows), dtype=np.int32)
+        self._box = program.lower[0, self._rows], program.upper[0, self._rows]
+        self._cost = program.design.cost[program.folds[0]]
+        self._limits = self._cost if penalize else np.where(self._cost < np.inf, 0.0, np.inf)
+        self._features = np.empty(0, np.intp)
+        # Up to this C no |aⱼᵀu| can reach 1, so the primal solution stays what it is there.
+        n_rows = program.design.counts[program.folds[0]].sum()
+        self.least_C = 0.5 / (n_rows * (program.upper - program.lower).max(initial=1e-300))
+
+        self._highs = highspy.Highs()
+        for name, value in _OPTIONS.items():
+            self._highs.setOptionValue(name, value)
+        self._highs.addVars(len(self._rows), *self._box)
+        self._highs.changeColsCost(len(self._rows), self._indices, -program.signs[0, self._rows])
+        limit = np.array([0.0 if program.has_intercept else np.inf])
+        self._add_rows(np.ones((1, len(self._rows))), limit)  # Σu = 0
+
+    def solve(self, C: float) -> Vertex:
+        reach = max(C, self.least_C)  # smaller bounds would drown in HiGHS's tolerances
+        self._highs.changeColsBounds(
+            len(self._rows), self._indices, *(reach * b for b in self._box)
+        )
+        dual, n_iter = np.zeros(self._program.signs.shape[1]), 0
+        while True:
+            threads.stop_if_cancelled()
+            self._highs.setOptionValue("simplex_iteration_limit", self._max_iter - n_iter)
+            self._highs.run()
+            n_iter += max(self._highs.getInfo().simplex_iteration_count, 0)
+            found = self._highs.getSolution()
+            dual[self._rows] = found.col_value or 0.0
+            if self._highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+                break
+            if not self._add_violators(dual):
+                break
+
+        primal = -np.array(found.row_dual or np.zeros(1 + len(self._features)))
+        residual = -np.array(found.col_dual or -self._program.signs[0, self._rows])
+        support = np.flatnonzero(primal[1:])
+        features, weights = self._features[support], primal[1 + support]
+        vertex = Vertex(
+            features,
+            weights,
+            intercept=primal[0] if len(support) else self._program.lone_intercept()[0],
+            dual=dual * (C / reach),
+            norm=self._cost[features] @ np.abs(weights),
+            loss=np.maximum(*(residual * side for side in self._box)).sum(),
+            n_iter=n_iter,
+        )
+        if found.row_value:
+            self._drop_slack(np.array(found.row_value[1:]))
+        return vertex
+
+    def _add_violators(self, dual: np.ndarray) -> bool:
+        blocks = self._program.design.correlations(self._program.folds, dual[None, None])
+        pull = np.abs(np.concatenate([products[0, 0] for _, products in blocks]))
+        pull[self._features] = 0
+        violators = np.flatnonzero(pull > self._limits + _FEASIBLE * np.maximum(self._limits, 1))
+        most = max(_LEAST_ADDED, len(self._features) // 4)
+        worst_first = np.argsort(-pull[violators] / self._cost[violators], kind="stable")
+        self.add(violators[worst_first[:most]])
+        return len(violators) > 0
+
+    def add(self, features: np.ndarray) -> None:
+        """Put features that are not in the working set there."""
+        if len(features):
+            columns = self._program.design.columns(self._program.folds, features[None])[0]
+            self._add_rows(columns[:, self._rows], self._limits[features])
+            self._features = np.concatenate([self._features, features])
+
+    def _add_rows(self, rows: np.ndarray, limits: np.ndarray) -> None:
+        starts = np.arange(len(rows), dtype=np.int32) * np.int32(rows.shape[1])
+        indices = np.tile(self._indices, len(rows))
+        self._highs.addRows(len(rows), -limits, limits, rows.size, starts, indices, rows.ravel())
+
+    def _drop_slack(self, pull: np.ndarray) -> None:
+        """Rows that are far from their bounds are basic, so the basis stays valid without them."""
+        slack = np.abs(pull) < _SLACK * self._limits[self._features]
+        if slack.sum() > _LEAST_ADDED:
+            self._highs.deleteRows(int(slack.sum()), 1 + np.flatnonzero(slack).astype(np.int32))
+            self._features = self._features[~slack]
+
+
+def solve_group(
+    program: Programs, Cs: np.ndarray, max_iter: int | None = None, hint: np.ndarray | None = None
+) -> Solution:
+    """Solve one group for each of `Cs`, in the user's units. `hint` lists likely features."""
+    simplex, Cs = Simplex(program, max_iter), Cs * program.gain
+    if hint is not None:
+        simplex.add(hint)
+    solved = {k: simplex.solve(Cs[k]) for k in np.argsort(Cs)}
+    vertices = [solved[k] for k in range(len(Cs))]
+
+    features = np.unique(np.concatenate([vertex.features for vertex in vertices]))
+    primal = np.zeros((len(Cs), 1 + len(features)))
+    for row, vertex in zip(primal, vertices, strict=True):
+        row[0] = vertex.intercept
+        row[1 + np.searchsorted(features, vertex.features)] = vertex.weights
+    dual = np.array([vertex.dual for vertex in vertices])
+    n_iter = np.array([[vertex.n_iter for vertex in vertices]])
+    return certify(program, Cs[None], features[None], primal[None], dual[None], n_iter, True)
