@@ -1,6 +1,8 @@
 """The fastest ways to do gpufs's work without it."""
 
 import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
 from scipy.special import entr
 
 _TILE = 512
@@ -22,3 +24,12 @@ def information_by_matrix_products(levels: np.ndarray) -> np.ndarray:
                     tile -= table.take((left[rows] @ right[columns].T).astype(np.intp))
             result[rows, columns], result[columns, rows] = tile, tile.T
     return result
+
+
+def l1_objectives_by_linprog(X: np.ndarray, signs: np.ndarray, Cs: np.ndarray) -> np.ndarray:
+    """Solve the paper's linear program afresh for each C."""
+    n_samples, n_features = X.shape
+    A = sparse.csc_array(signs[:, None] * X)
+    rows = -sparse.hstack([A, -A, sparse.eye(n_samples), signs[:, None], -signs[:, None]]).tocsc()
+    costs = (np.r_[np.ones(2 * n_features), np.full(n_samples, C), 0, 0] for C in Cs)
+    return np.array([linprog(cost, rows, -np.ones(n_samples)).fun for cost in costs])

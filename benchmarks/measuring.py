@@ -29,17 +29,18 @@ def print_machine() -> None:
     print(f"Back end {backends.get_backend()}: {backends.current().describe()}\n", flush=True)
 
 
-def seconds(job: Callable[[], Any]) -> float:
+def timed(job: Callable[[], Any]) -> tuple[Any, float]:
+    """Return the job's result, and its seconds."""
     start = perf_counter()
-    job()
+    result = job()
     if backends.get_backend() == "cupy":
         backends.current().xp.cuda.Device().synchronize()
-    return perf_counter() - start
+    return result, perf_counter() - start
 
 
 def median_seconds(jobs: Mapping[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
     """Time the jobs in turn, so that a change in the machine's load touches all of them."""
-    rounds = [{name: seconds(job) for name, job in jobs.items()} for _ in range(repeats)]
+    rounds = [{name: timed(job)[1] for name, job in jobs.items()} for _ in range(repeats)]
     return {name: median(times[name] for times in rounds) for name in jobs}
 
 

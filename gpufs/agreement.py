@@ -58,6 +58,17 @@ def _qpfs(n_samples: int, n_features: int, continuous: bool = False, **options: 
     }
 
 
+def _l1svm(n_samples: int, n_features: int, **options: Any) -> Results:
+    """Without the finish, which would hide a faulty kernel."""
+    X, y = make_microarray(n_samples, n_features, n_classes=3, n_informative=n_features // 2)
+    path = gpufs.l1svm_path(X, y, [0.2, 1.0], solver="admm", finish=False, **options)
+    return {
+        "converged": (path.converged, 0),
+        "objective": (path.objective, 1e-6),
+        "coef": (path.coef.toarray(), 1e-4),
+    }
+
+
 PROBLEMS: dict[str, Callable[[], Results]] = {
     "information, three levels": partial(_information, 190, 300),
     "information, quantile bins": partial(_information, 65, 70, binning="quantile", n_bins=5),
@@ -69,4 +80,6 @@ PROBLEMS: dict[str, Callable[[], Results]] = {
     "QPFS, five levels": partial(_qpfs, 100, 150, binning="quantile", n_bins=5),
     "QPFS, continuous target": partial(_qpfs, 100, 150, continuous=True),
     "QPFS, correlation": partial(_qpfs, 100, 150, measure="correlation"),
+    "L1 by ADMM, wide, with folds": partial(_l1svm, 24, 60, cv=2, standardize=True),
+    "L1 by ADMM, tall": partial(_l1svm, 45, 6, loss="absolute", class_weight="balanced"),
 }

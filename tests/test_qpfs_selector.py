@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from gpufs import QPFS
 from tests import naive, problems
@@ -110,17 +109,3 @@ def test_a_failed_fit_leaves_the_earlier_one_whole():
     with pytest.raises(ValueError, match="No column of X varies"):
         selector.fit(np.ones((60, 5)), y)
     assert pickle.dumps(selector) == before
-
-
-CHECKS = [
-    pytest.param(estimator, check, id=f"{estimator}-{getattr(check, 'func', check).__name__}")
-    for selector in (QPFS(), QPFS(2, measure="correlation"))
-    for estimator, check in estimator_checks_generator(selector)
-]
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(("estimator", "check"), CHECKS)
-def test_scikit_learns_estimator_checks(estimator, check, monkeypatch):
-    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips itself
-    check(estimator)

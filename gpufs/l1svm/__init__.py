@@ -1,4 +1,4 @@
-"""The L1 linear-programming discriminant (Pranckeviciene et al. 2004).
+"""The L1 linear-programming discriminant of Pranckeviciene, Baumgartner, Somorjai and Bowman.
 
 Minimise ‖w‖₁ + C·Σᵢ loss(1 − yᵢ(w·xᵢ + b)), with the hinge or the absolute loss.
 

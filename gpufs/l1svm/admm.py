@@ -6,7 +6,7 @@ one kink, with a slope on each side, so with s the state and σ = 1/ρ,
     g = clip(s − kink, σ·left slope, σ·right slope),    x = s − g,    dual = −g/σ.
 
 A step reflects s through that point, r = s − 2g, then through the subspace, and mixes the result
-with the state at the last restart (Sun, Yuan, Zhang and Zhao 2024). Only the second reflection
+with the state at the last restart (Halpern's iteration). Only the second reflection
 needs a factorisation, and it depends on neither C nor ρ nor the labels.
 """
 
@@ -18,7 +18,7 @@ from gpufs.l1svm.iterate import Iterate
 from gpufs.l1svm.polish import polish
 from gpufs.l1svm.programs import Programs, WorkingSet
 
-_COLUMN_LENGTH = 1.0  # balances the weights against the fitted values
+_COLUMN_LENGTH = 1.5  # balances the weights against the fitted values
 _STEPS_BETWEEN_CHECKS = 50
 # Restart when the residual has fallen to this share, or to the second and is rising again.
 _SUFFICIENT, _NECESSARY = 0.2, 0.8
@@ -53,7 +53,7 @@ class Admm:
     def advance(
         self, programs: Programs, Cs: Array, start: Iterate, n_steps: int
     ) -> list[tuple[Array, Array]]:
-        """Update `start`, without meeting the host. Return (primal, dual) candidates."""
+        """Update `start` by steps that never meet the host, and return (primal, dual) candidates."""
         xp, columns, shrink = self.backend.xp, self.working.columns, self.shrink
         cost, n_weights = shrink * self.working.cost, columns.shape[1]
         kinks = Kinks(

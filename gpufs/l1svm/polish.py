@@ -5,12 +5,16 @@ on the margin. With M the k × k block of those columns and samples, Mᵀv = y g
 Mu = ±cost − (the other samples' part) the dual. A wrong guess simply fails the certificate.
 """
 
+from contextlib import suppress
+
+import numpy as np
+
 from gpufs.arrays import marked_first
 from gpufs.backends.interface import Array
 from gpufs.folds import chunks
 from gpufs.l1svm.programs import Programs, WorkingSet
 
-_JITTER = 1e-14  # keeps one singular guess from failing its whole batch
+_JITTER = 1e-14  # nearly always keeps a singular guess from failing its whole batch
 
 
 def polish(
@@ -23,7 +27,7 @@ def polish(
     # As many coordinates are basic as there are samples. Left-out rows are, and cost nothing.
     outside = programs.upper == programs.lower
     always = xp.concatenate([working.cost == 0, outside], axis=1)[:, None]
-    rank = xp.argsort(xp.argsort(xp.where(always, -float("inf"), -margin), axis=2), axis=2)
+    rank = xp.argsort(xp.argsort(xp.where(always, -np.inf, -margin), axis=2), axis=2)
     free, held = rank[:, :, :n_weights] < n_samples, rank[:, :, n_weights:] >= n_samples
 
     beyond = offset[:, :, n_weights:] > 0
@@ -45,8 +49,13 @@ def polish(
         j, i, used = (array[g[:, 0], p[:, 0]] for array in (weights, samples, real))
         M = working.columns[g[:, :, None], j[:, :, None], i[:, None]]
         M *= used[:, :, None] & used[:, None]
-        M += xp.eye(size) * xp.where(used, _JITTER, 1.0)[:, None]
-        primal[g, p, j] = xp.linalg.solve(M.mT, (used * programs.signs[g, i])[:, :, None])[:, :, 0]
-        dual[g, p, i] += xp.linalg.solve(M, (used * unmet[g, p, j])[:, :, None])[:, :, 0]
+        M += xp.eye(size) * xp.where(used, _JITTER * (1 + xp.arange(size) / size), 1.0)[:, None]
+        targets, pulls = (
+            (used * programs.signs[g, i])[..., None],
+            (used * unmet[g, p, j])[..., None],
+        )
+        with suppress(np.linalg.LinAlgError):  # the next round guesses again
+            primal[g, p, j] = xp.linalg.solve(M.mT, targets)[..., 0]
+            dual[g, p, i] += xp.linalg.solve(M, pulls)[..., 0]
     # CuPy reports a singular system by NaN or infinity.
     return xp.where(xp.abs(primal) < 1e100, primal, 0.0), xp.where(xp.abs(dual) < 1e100, dual, 0.0)

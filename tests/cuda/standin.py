@@ -17,7 +17,8 @@ import numpy as np
 
 from tests.cuda import emulator
 
-traffic = Counter()  # bytes copied "to_host" and "to_device", and launches by kernel name
+# Bytes copied "to_host" and "to_device", "waits" for the device, and launches by kernel name.
+traffic = Counter()
 compiler_flags = []
 
 
@@ -35,7 +36,7 @@ class ndarray:
         raise TypeError(f"numpy.{function.__name__} was given a device array")
 
     def get(self):
-        traffic["to_host"] += self._array.nbytes
+        traffic.update(to_host=self._array.nbytes, waits=1)
         return self._array.copy()
 
     def __getattr__(self, name):
@@ -59,13 +60,13 @@ class ndarray:
         self._array[_unwrap(index)] = _unwrap(value)
 
     def __bool__(self):
-        return bool(self._array)
+        return bool(self.get())
 
     def __int__(self):
-        return int(self._array)
+        return int(self.get())
 
     def __float__(self):
-        return float(self._array)
+        return float(self.get())
 
 
 def _unwrap(value):

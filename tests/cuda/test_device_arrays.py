@@ -6,6 +6,7 @@ Every test that takes the `backend` fixture belongs to this layer too.
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 
 import gpufs
 from gpufs import agreement
@@ -81,6 +82,19 @@ def test_one_launch_serves_every_fold_and_theta(traffic):
     gpufs.qpfs_path(X, y, np.linspace(0.1, 0.9, 5), cv=6)
     assert traffic["summarize"] == traffic["assign_levels"] == traffic["pack"] == 1
     assert 1 <= traffic["smo"] <= 5  # rounds, for 30 problems
+
+
+def test_admm_takes_one_launch_a_step_and_meets_the_host_only_at_checks(traffic):
+    X, y = problems.study(0, 60, 10)
+    options = {"cv": 3, "solver": "admm", "finish": False, "tol": 1e-300}
+    met = []
+    for n_steps in (1, 50):
+        traffic.clear()
+        with pytest.warns(ConvergenceWarning):
+            gpufs.l1svm_path(X, y, [0.5, 1.0], max_iter=n_steps, **options)
+        assert traffic["admm_step"] == n_steps
+        met.append(traffic["waits"])
+    assert met[1] <= met[0]
 
 
 def test_gpufs_check_runs_every_kernel(traffic):

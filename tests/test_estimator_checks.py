@@ -1,0 +1,23 @@
+import pytest
+from sklearn.utils.estimator_checks import estimator_checks_generator
+
+from gpufs import L1SVC, QPFS
+
+ESTIMATORS = [
+    QPFS(),
+    QPFS(2, measure="correlation"),
+    L1SVC(),
+    L1SVC(n_features_to_select=1, standardize=True, solver="admm", max_iter=100),
+]
+CHECKS = [
+    pytest.param(estimator, check, id=f"{number}-{getattr(check, 'func', check).__name__}")
+    for number, each in enumerate(ESTIMATORS)
+    for estimator, check in estimator_checks_generator(each)
+]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("estimator", "check"), CHECKS)
+def test_scikit_learns_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips itself
+    check(estimator)
