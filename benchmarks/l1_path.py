@@ -33,7 +33,7 @@ def prepare_path(name: str) -> partial[gpufs.L1SVMPath]:
 def compare(name: str, repeats: int) -> None:
     X, y = studies.load(name)
     X = scale(X)
-    Cs, signs = gpufs.l1svm_path(X, y).Cs, np.where(y == y.max(), 1.0, -1.0)
+    Cs, signs = gpufs.l1svm_path(X, y).Cs, np.where(y == np.unique(y)[1], 1.0, -1.0)
     expected, baseline = timed(partial(l1_objectives_by_linprog, X, signs, Cs))
     jobs = {key: partial(gpufs.l1svm_path, X, y, Cs, **how) for key, how in VARIANTS.items()}
     jobs["simplex, finding the grid too"] = partial(gpufs.l1svm_path, X, y, solver="simplex")

@@ -53,7 +53,7 @@ class Admm:
     def advance(
         self, programs: Programs, Cs: Array, start: Iterate, n_steps: int
     ) -> list[tuple[Array, Array]]:
-        """Update `start` by steps that never meet the host, and return (primal, dual) candidates."""
+        """Update `start` by steps that never meet the host, and return candidate pairs."""
         xp, columns, shrink = self.backend.xp, self.working.columns, self.shrink
         cost, n_weights = shrink * self.working.cost, columns.shape[1]
         kinks = Kinks(

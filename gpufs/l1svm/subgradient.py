@@ -30,7 +30,7 @@ class Subgradient:
     def advance(
         self, programs: Programs, Cs: Array, start: Iterate, n_steps: int
     ) -> list[tuple[Array, Array]]:
-        """Update `start` by steps that never meet the host, and return (primal, dual) candidates."""
+        """Update `start` by steps that never meet the host, and return candidate pairs."""
         xp, columns, primal = self.backend.xp, self.working.columns, start.primal
         lower, upper = (Cs[:, :, None] * side[:, None] for side in (programs.lower, programs.upper))
         steepest = xp.maximum((upper - lower).sum(axis=2), 1e-300)
