@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.datasets import load_diabetes
+from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from gpufs import L1SVC, l1svm_bounds, l1svm_path
-from tests import problems
+from tests import naive_l1, problems
 
 Y = np.array([0, 0, 0, 0, 1, 1, 1, 1])
 A, B, Z = np.array([[0, 0, 0, 1, 1, 1, 1, 1], [0, 1, 0, 0, 1, 0, 1, 1], [0, 1, 0, 1, 0, 1, 0, 1]])
@@ -152,6 +152,8 @@ def test_stopping_early_is_marked():
         ({"standardize": "no"}, "standardize must be True or False"),
         ({"class_weight": {2: 1.0}}, r"class_weight has 2, but the classes of y are \[0, 1\]"),
         ({"class_weight": {1: -1}}, r"class_weight\[1\] must be a positive"),
+        ({"class_weight": {1: 1e-12}}, "class_weight may vary by a factor of 1e.07"),
+        ({"C": 1e308}, "The hard margin is C=inf"),
         ({"class_weight": "auto"}, "class_weight must be None, 'balanced' or a dict"),
     ],
 )
@@ -178,3 +180,26 @@ def test_a_bad_grid_is_named(Cs):
 def test_bad_data_is_explained(X, y, message):
     with pytest.raises(ValueError, match=message):
         L1SVC().fit(X, y)
+
+
+@pytest.mark.parametrize(("C", "loss"), [(1e5, "hinge"), (np.inf, "hinge"), (1e6, "absolute")])
+def test_raw_measurements_on_mixed_scales_are_certified(C, loss):
+    X, y = load_breast_cancer(return_X_y=True)
+    model = L1SVC(C, loss=loss).fit(X, y)
+    assert model.converged_
+    expected = naive_l1.solve(X, 2.0 * y - 1, min(C, 1e6), loss)[0]
+    assert model.objective_.item() == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_tied_optima_still_give_a_vertex(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(30, 2)) @ rng.normal(size=(2, 2))
+    X = np.c_[X, X @ rng.dirichlet([1, 1], 20).T]
+    assert L1SVC(solver="admm").fit(X, X[:, 2] > 0).n_features_ <= 2
+
+
+def test_balancing_is_suggested_only_where_it_could_help():
+    with pytest.warns(UserWarning, match=r"w = 0 at every C\.$") as caught:
+        L1SVC().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
+    assert caught[0].filename == __file__

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,6 +11,8 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
+
+from gpufs.alerts import warn
 
 if TYPE_CHECKING:
     from gpufs.backends.interface import Backend
@@ -117,11 +118,10 @@ def _first_usable() -> Choice:
         if why is None:
             break
         if find_spec(name) is not None:
-            warnings.warn(
+            warn(
                 f"gpufs is not using {name}, which is installed but cannot run ({why}). "
                 "Name a back end in GPUFS_BACKEND to silence this.",
                 RuntimeWarning,
-                stacklevel=2,
             )
     else:
         name = NAMES[-1]

@@ -1,11 +1,11 @@
 """The QPFS selector."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 
 from gpufs import backends
+from gpufs.alerts import warn
 from gpufs.estimators.selector import Selector, check_n_features
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.inputs.options import one_of
@@ -153,9 +153,7 @@ class QPFS(Selector):
                 if self.rank_by == "weight"
                 else "rank_by='contribution' already ranks them low; select fewer features."
             )
-            warnings.warn(
+            warn(
                 f"{len(picks)} of the {self.n_features_} selected features are near-constant and "
                 f"below the median relevance, first {matrix.describe(picks[0])}. {remedy}",
-                UserWarning,
-                stacklevel=3,
             )

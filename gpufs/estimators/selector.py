@@ -1,6 +1,5 @@
 """What every gpufs selector shares: an order of all the features, of which it keeps the first."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gpufs.alerts import warn
 from gpufs.backends.host import is_cupy, namespace_of
 from gpufs.inputs.matrix import (
     Matrix,
@@ -73,10 +73,8 @@ class Selector(SelectorMixin, BaseEstimator):
 def check_n_features(wanted: Any, matrix: Matrix) -> int:
     """Validate `n_features_to_select`, and lower it to the width of X with a warning."""
     if whole("n_features_to_select", wanted) > matrix.n_features:
-        warnings.warn(
+        warn(
             f"n_features_to_select={wanted} is more than the {matrix.n_features} features of X, "
             "so all are kept.",
-            UserWarning,
-            stacklevel=3,
         )
     return min(int(wanted), matrix.n_features)

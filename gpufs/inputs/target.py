@@ -1,6 +1,5 @@
 """y, as class numbers or as measurements. It is matched to X by position."""
 
-import warnings
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
+from gpufs.alerts import warn
 from gpufs.backends.host import to_host
 from gpufs.inputs.options import one_of
 
@@ -88,10 +88,9 @@ def _as_vector(y: Any, n_samples: int) -> np.ndarray:
     if isinstance(y, list | tuple) and labels.dtype.kind in "US" and labels.ndim == 1:
         labels = np.array(y, dtype=object)  # NumPy would turn NaN and 1 into "nan" and "1"
     if labels.ndim == 2 and labels.shape[1] == 1:
-        warnings.warn(
+        warn(
             "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
             DataConversionWarning,
-            stacklevel=2,
         )
         labels = labels[:, 0]
     if labels.ndim != 1:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from gpufs.backends.interface import Array, Backend, Kinks
-from gpufs.l1svm.iterate import Iterate
+from gpufs.l1svm.iterate import Candidate, Iterate
 from gpufs.l1svm.polish import polish
 from gpufs.l1svm.programs import Programs, WorkingSet
 
@@ -52,7 +52,7 @@ class Admm:
 
     def advance(
         self, programs: Programs, Cs: Array, start: Iterate, n_steps: int
-    ) -> list[tuple[Array, Array]]:
+    ) -> list[Candidate]:
         """Update `start` by steps that never meet the host, and return candidate pairs."""
         xp, columns, shrink = self.backend.xp, self.working.columns, self.shrink
         cost, n_weights = shrink * self.working.cost, columns.shape[1]
@@ -74,7 +74,7 @@ class Admm:
         start.primal = shrink * (run.state - g)[:, :, :n_weights]
         start.dual, start.step = -g[:, :, n_weights:] / run.step[:, :, None], run.step
         vertex = polish(programs, self.working, Cs, run.state - kinks.place[:, None], margin)
-        return [(start.primal, start.dual), vertex]
+        return [Candidate(start.primal, start.dual), Candidate(*vertex, is_vertex=True)]
 
 
 class _Run:

@@ -1,6 +1,5 @@
 """Solving folds × classes × C values in chunks that fit a memory budget."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -10,6 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from gpufs import backends, memory
+from gpufs.alerts import warn
 from gpufs.arrays import join_sparse
 from gpufs.backends.interface import Backend
 from gpufs.folds import Split, chunks
@@ -27,6 +27,7 @@ from gpufs.threads import thread_map
 
 _METHODS: dict[str, type[Method]] = {"admm": Admm, "subgradient": Subgradient}
 _STEPS_BEFORE_FINISH, _STEPS_ALONE = 3_000, 30_000
+_MOST_DIGITS = 100
 _TYPICAL_WIDTH = 5  # working-set features for each sample; it only sizes chunks
 
 
@@ -141,14 +142,20 @@ class _Chunk:
             grids = grid.finite_stand_ins(self._study, self._on_host(), Cs)
         else:
             grids = np.tile(Cs, (len(programs.folds), 1))
+        if np.log10(grids.max()) + np.log10(programs.gain.max()) > _MOST_DIGITS:
+            raise ValueError(f"C={grids.max():g} overflows on this X. The hard margin is C=inf.")
         if plan.solver == "simplex":
             everything = np.ones(grids.shape, bool)
             return solution.join(self._by_simplex(grids, everything, plan.max_iter, None))
 
         n_steps = plan.max_iter or (_STEPS_BEFORE_FINISH if plan.finish else _STEPS_ALONE)
         drivers = (Driver(_METHODS[plan.solver], programs.take(run), grids[run]) for run in runs)
-        solved = solution.join([driver.solve(plan.tol, n_steps) for driver in drivers])
-        stragglers = ~(solved.gap <= plan.tol)
+        parts, is_vertex = zip(
+            *(driver.solve(plan.tol, n_steps) for driver in drivers), strict=True
+        )
+        solved = solution.join(parts)
+        # A point near the optimum, or between tied ones, may use features that no vertex needs.
+        stragglers = ~((solved.gap <= plan.tol) & np.concatenate(is_vertex))
         if plan.finish and stragglers.any():
             finished = self._by_simplex(grids, stragglers, None, solved.coef)
             solved = solution.amend(solved, stragglers, finished)
@@ -218,11 +225,15 @@ def conclude(
 
 def warn_if_unconverged(plan: Plan, path: L1SVMPath) -> None:
     if not path.converged.all():
-        remedy = "Raise max_iter or tol" + ("." if plan.finish else ", or leave finish=True.")
-        warnings.warn(
+        if plan.solver != "simplex" and not plan.finish:
+            remedy = "Raise max_iter or tol, or leave finish=True."
+        elif plan.solver == "simplex" and plan.max_iter and path.n_iter.max() >= plan.max_iter:
+            remedy = "Raise max_iter."
+        else:
+            remedy = "Rounding limits the proof: use standardize=True, a smaller C or a larger tol."
+        warn(
             f"The L1 discriminant did not converge on {np.sum(~path.converged)} of "
             f"{path.converged.size} problems: the duality gap is as high as "
             f"{path.dual_gap.max():.1e}, against tol={plan.tol:g}. {remedy}",
             ConvergenceWarning,
-            stacklevel=4,
         )

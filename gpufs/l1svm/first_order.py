@@ -11,7 +11,7 @@ import numpy as np
 from gpufs.arrays import marked_first
 from gpufs.backends.interface import Array, Backend
 from gpufs.l1svm.certificate import lower_bound, relative_gap, upper_bound
-from gpufs.l1svm.iterate import Iterate
+from gpufs.l1svm.iterate import Candidate, Iterate
 from gpufs.l1svm.programs import Programs, WorkingSet
 from gpufs.l1svm.solution import Solution, certify
 
@@ -31,7 +31,7 @@ class Method(Protocol):
 
     def advance(
         self, programs: Programs, Cs: Array, start: Iterate, n_steps: int
-    ) -> list[tuple[Array, Array]]: ...
+    ) -> list[Candidate]: ...
 
 
 class Driver:
@@ -45,10 +45,12 @@ class Driver:
         self._now = Iterate(lone.copy(), xp.zeros((*Cs.shape, n_samples)), xp.ones(Cs.shape))
         nothing = programs.restrict(self._features)
         self._primal, self._objective = upper_bound(programs, nothing, self._Cs, lone)
+        self._is_vertex = xp.ones(Cs.shape, bool)
         saturated = self._Cs[:, :, None] * programs.saturated()
         self._dual, self._bound, self._pull = lower_bound(programs, self._Cs, saturated)
 
-    def solve(self, tol: float, max_iter: int) -> Solution:
+    def solve(self, tol: float, max_iter: int) -> tuple[Solution, np.ndarray]:
+        """Return the best answers, and which of them are vertices."""
         xp, programs = self._programs.xp, self._programs
         n_iter, n_steps = xp.zeros(self._Cs.shape, np.int64), 0
         groups, method = xp.arange(len(self._Cs)), None
@@ -67,8 +69,9 @@ class Driver:
             self._round(method, groups, marked_first(xp, unfinished[groups]), unfinished, count)
             n_steps += count
             n_iter += count * unfinished
-        on_host = self._backend.to_host(n_iter)
-        return certify(programs, self._Cs, self._features, self._primal, self._dual, on_host, False)
+        to_host = self._backend.to_host
+        best = self._features, self._primal, self._dual, to_host(n_iter)
+        return certify(programs, self._Cs, *best, used_simplex=False), to_host(self._is_vertex)
 
     def _round(
         self, method: Method, groups: Array, problems: Array, unfinished: Array, n_steps: int
@@ -81,16 +84,19 @@ class Driver:
         candidates = method.advance(programs, Cs, iterate, n_steps)
         now.primal[at], now.dual[at], now.step[at] = iterate.primal, iterate.dual, iterate.step
 
-        for number, (primal, dual) in enumerate(candidates):
-            primal, objective = upper_bound(programs, method.working, Cs, primal)
-            better = live & (objective < self._objective[at] * (1 + _SAME if number else 1 - _SAME))
+        for candidate in candidates:
+            primal, objective = upper_bound(programs, method.working, Cs, candidate.primal)
+            better = live & (
+                objective < self._objective[at] * (1 + (_SAME if candidate.is_vertex else -_SAME))
+            )
+            self._is_vertex[at] = xp.where(better, candidate.is_vertex, self._is_vertex[at])
             self._objective[at] = xp.where(better, objective, self._objective[at])
             self._primal[at] = xp.where(better[:, :, None], primal, self._primal[at])
-            dual, bound, pull = lower_bound(programs, Cs, dual * live[:, :, None])
+            dual, bound, pull = lower_bound(programs, Cs, candidate.dual * live[:, :, None])
             better = live & (bound > self._bound[at])
             self._bound[at] = xp.where(better, bound, self._bound[at])
             self._dual[at] = xp.where(better[:, :, None], dual, self._dual[at])
-            if number == 0:
+            if candidate is candidates[0]:
                 self._pull[groups] = pull
 
     def _grow(self, groups: Array) -> bool:

@@ -1,6 +1,5 @@
 """The values of C: checking the user's, and the automatic grid from C_min to C_max."""
 
-import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpufs import backends
+from gpufs.alerts import warn
 from gpufs.backends.host import to_host
 from gpufs.inputs.options import whole
 from gpufs.l1svm.bounds import Breakpoints, breakpoints, stays_empty
@@ -78,10 +78,10 @@ def warn_if_never_used(study: Study, suspects: Sequence[int]) -> None:
 def warn_of_infinite_C_min(study: Study, problems: Sequence[int]) -> None:
     if len(problems):
         labels = ", ".join(map(str, study.classes[study.positives[list(problems)]]))
-        remedy = "" if study.model.class_weight == "balanced" else " Try class_weight='balanced'."
-        warnings.warn(
-            f"C_min is infinite for class {labels}: no weights lower the loss of calling every "
-            f"sample the larger class, so w = 0 at every C.{remedy}",
-            UserWarning,
-            stacklevel=4,
+        programs = all_rows(study)
+        uneven = programs.lone_intercept()[list(problems)].any()
+        remedy = " One class outweighs the other; try class_weight='balanced'." if uneven else ""
+        warn(
+            f"C_min is infinite for class {labels}: no weights lower the loss of a constant "
+            f"answer, so w = 0 at every C.{remedy}",
         )

@@ -13,6 +13,7 @@ from gpufs.inputs.target import Target, check_classes
 from gpufs.l1svm.design import Design, Rescaled
 from gpufs.l1svm.programs import Programs
 
+_MOST_UNEVEN = 1e7  # beyond this, the lighter class drowns in HiGHS's tolerances
 NAN_REMEDY = (
     "The L1 discriminant cannot use missing values: fill them first, for example with "
     "scikit-learn's SimpleImputer in a pipeline."
@@ -84,4 +85,9 @@ class Study:
         given = given if isinstance(given, Mapping) else {}
         for unknown in (label for label in given if label not in labels):
             raise ValueError(f"class_weight has {unknown!r}, but the classes of y are {labels}.")
-        return np.array([given.get(label, 1.0) for label in labels], np.float64)
+        weights = np.array([given.get(label, 1.0) for label in labels], np.float64)
+        if weights.max() > _MOST_UNEVEN * weights.min():
+            raise ValueError(
+                f"class_weight may vary by a factor of {_MOST_UNEVEN:g} at most; got {given}."
+            )
+        return weights

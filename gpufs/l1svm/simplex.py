@@ -25,7 +25,9 @@ _OPTIONS: dict[str, bool | float | str] = {
     "primal_feasibility_tolerance": _FEASIBLE,
     "dual_feasibility_tolerance": _FEASIBLE,
     "small_matrix_value": 1e-12,
+    "infinite_bound": np.inf,
 }
+_NEGLIGIBLE = 1e-12  # as an error in a limit, which is at least 1
 _LEAST_ADDED = 20
 _SLACK = 0.8  # a feature leaves when its |aⱼᵀu| is below this share of its cost
 
@@ -78,9 +80,9 @@ class Simplex:
             n_iter += max(self._highs.getInfo().simplex_iteration_count, 0)
             found = self._highs.getSolution()
             dual[self._rows] = found.col_value or 0.0
-            if self._highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-                break
-            if not self._add_violators(dual):
+            # Any other status is left to the certificate: with large bounds, HiGHS can fail to
+            # meet its absolute tolerances at the optimal basis.
+            if n_iter >= self._max_iter or not self._add_violators(dual):
                 break
 
         primal = -np.array(found.row_dual or np.zeros(1 + len(self._features)))
@@ -91,7 +93,7 @@ class Simplex:
             features,
             weights,
             intercept=primal[0] if len(support) else self._program.lone_intercept()[0],
-            dual=dual * (C / reach),
+            dual=self._inside(dual, reach) * (C / reach),
             norm=self._cost[features] @ np.abs(weights),
             loss=np.maximum(*(residual * side for side in self._box)).sum(),
             n_iter=n_iter,
@@ -99,6 +101,23 @@ class Simplex:
         if found.row_value:
             self._drop_slack(np.array(found.row_value[1:]))
         return vertex
+
+    def _inside(self, dual: np.ndarray, C: float) -> np.ndarray:
+        """Move a large dual inside the limits that it meets, by more than its rounding.
+
+        Otherwise the certificate shrinks all of it by the worst error relative to a limit.
+        """
+        rounding = 4 * np.finfo(float).eps * np.abs(dual).sum()
+        if rounding < _NEGLIGIBLE:
+            return dual
+        working = self._program.restrict(self._features[None])
+        columns, limits = working.columns[0], np.maximum(working.cost[0] - rounding, 0)
+        pull = columns @ dual
+        active = np.abs(pull) >= limits - 1e3 * rounding
+        free = (dual > C * self._program.lower[0]) & (dual < C * self._program.upper[0])
+        excess = pull - np.clip(pull, -limits, limits)
+        dual[free] -= np.linalg.lstsq(columns[np.ix_(active, free)], excess[active])[0]
+        return dual
 
     def _add_violators(self, dual: np.ndarray) -> bool:
         blocks = self._program.design.correlations(self._program.folds, dual[None, None])

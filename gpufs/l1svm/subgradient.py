@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from gpufs.backends.interface import Array, Backend
-from gpufs.l1svm.iterate import Iterate
+from gpufs.l1svm.iterate import Candidate, Iterate
 from gpufs.l1svm.programs import Programs, WorkingSet
 
 _DECAY = 0.8  # of the step, each round
@@ -29,7 +29,7 @@ class Subgradient:
 
     def advance(
         self, programs: Programs, Cs: Array, start: Iterate, n_steps: int
-    ) -> list[tuple[Array, Array]]:
+    ) -> list[Candidate]:
         """Update `start` by steps that never meet the host, and return candidate pairs."""
         xp, columns, primal = self.backend.xp, self.working.columns, start.primal
         lower, upper = (Cs[:, :, None] * side[:, None] for side in (programs.lower, programs.upper))
@@ -44,4 +44,4 @@ class Subgradient:
             total_primal += primal
             total_dual += dual
         start.primal, start.dual, start.step = primal, total_dual / n_steps, start.step * _DECAY
-        return [(primal, start.dual), (total_primal / n_steps, start.dual)]
+        return [Candidate(primal, start.dual), Candidate(total_primal / n_steps, start.dual)]

@@ -1,6 +1,5 @@
 """Solving folds × θ values in chunks that fit a memory budget, and gathering the results."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from gpufs import memory
+from gpufs.alerts import warn
 from gpufs.arrays import join_sparse
 from gpufs.backends.interface import Backend
 from gpufs.folds import Split, chunks
@@ -148,11 +148,10 @@ def join(paths: Sequence[QPFSPath], axis: int) -> QPFSPath:
 def conclude(plan: Plan, path: QPFSPath, splits: tuple[Split, ...] = ()) -> QPFSPath:
     """Attach the splits, and warn once about any problem that did not converge."""
     if not path.converged.all():
-        warnings.warn(
+        warn(
             f"QPFS did not converge on {np.sum(~path.converged)} of {path.converged.size} "
             f"problems: the certificate is as high as {path.kkt_violation.max():.1e}, against "
             f"tol={plan.stopping.tol:g}. Raise max_iter (now {plan.stopping.max_iter:,}) or tol.",
             ConvergenceWarning,
-            stacklevel=3,
         )
     return replace(path, splits=splits)
