@@ -1,5 +1,6 @@
 """Small array routines. Those that take `xp` work on either device."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,8 +18,11 @@ def marked_first(xp: Any, marks: Array) -> Array:
 
 def take_columns(xp: Any, array: Array, columns: Array) -> Array:
     """Take columns[f] from the last axis of array[f], for each fold f."""
-    index = columns.reshape(len(columns), *(1,) * (array.ndim - 2), columns.shape[1])
-    return xp.ascontiguousarray(xp.take_along_axis(array, index, axis=array.ndim - 1))
+    if len(columns) == 1:
+        return xp.take(array, columns[0], axis=-1)
+    starts = xp.arange(math.prod(array.shape[:-1])) * array.shape[-1]
+    index = starts.reshape(len(columns), -1, 1) + columns[:, None]
+    return xp.take(array, index.reshape(*array.shape[:-1], columns.shape[1]))
 
 
 def put_columns(xp: Any, array: Array, columns: Array, values: Array) -> None:

@@ -1,18 +1,21 @@
-"""How many threads to use, and mapping long jobs over them so that Ctrl-C still works."""
+"""How many threads to use, never more than there are cores, and mapping long jobs over them."""
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_is_alone: ContextVar[bool] = ContextVar("gpufs_is_alone", default=False)
 _cancelled: ContextVar[threading.Event | None] = ContextVar("gpufs_cancelled", default=None)
 
 
@@ -25,8 +28,47 @@ def _n_cores() -> int:
 
 
 def n_threads() -> int:
-    """Return the threads that the caller may use: just itself, inside `thread_map`."""
-    return _n_cores() if _cancelled.get() is None else 1
+    """Return how many threads the caller may use, itself included."""
+    return 1 if _is_alone.get() else _n_cores()
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep the calling thread from starting others, because its peers fill the cores."""
+    token = _is_alone.set(True)
+    try:
+        with _ONE_BLAS_THREAD:
+            yield
+    finally:
+        _is_alone.reset(token)
+
+
+class _BlasLimit:
+    """The limit is process-wide, so the first thread in sets it and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock, self._n_holders = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._n_holders == 0:
+                self._limiter = _blas().limit(limits=1, user_api="blas")
+            self._n_holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._n_holders -= 1
+            if self._n_holders == 0:
+                self._limiter.restore_original_limits()
+
+
+_blas = cache(ThreadpoolController)
+_ONE_BLAS_THREAD = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_ONE_BLAS_THREAD.reset)
 
 
 def thread_map(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -35,8 +77,13 @@ def thread_map(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
         return [job(item) for item in items]
     cancelled = threading.Event()
     pool = ThreadPoolExecutor(n_threads(), "gpufs", _cancelled.set, (cancelled,))
+
+    def run(item: Item) -> Result:
+        with alone():
+            return job(item)
+
     try:
-        return list(pool.map(job, items))
+        return list(pool.map(run, items))
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)

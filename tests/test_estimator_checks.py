@@ -1,13 +1,18 @@
 import pytest
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from gpufs import L1SVC, QPFS
+from gpufs import L1SVC, L1SVCCV, MRMR, QPFS, QPFSCV, StabilitySelection
 
 ESTIMATORS = [
     QPFS(),
     QPFS(2, measure="correlation"),
     L1SVC(),
     L1SVC(n_features_to_select=1, standardize=True, solver="admm", max_iter=100),
+    QPFS(2, solver="qp", nystrom=0.5),
+    MRMR(2),
+    QPFSCV(2, thetas=[0.3, 0.7], n_features=[1, 2]),
+    L1SVCCV(2, Cs=3),
+    StabilitySelection(QPFS(1), n_subsamples=3, sample_fraction=0.9, threshold=0.3),
 ]
 CHECKS = [
     pytest.param(estimator, check, id=f"{number}-{getattr(check, 'func', check).__name__}")

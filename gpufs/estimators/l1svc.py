@@ -1,104 +1,19 @@
 """The L1 discriminant as a classifier and a selector."""
 
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from gpufs import backends
-from gpufs.backends.host import is_cupy, namespace_of, to_host
-from gpufs.estimators.selector import Selector, check_n_features
-from gpufs.folds import make_splits
-from gpufs.inputs.matrix import check_matrix
-from gpufs.l1svm import grid
-from gpufs.l1svm.batch import L1SVMPath, Plan, conclude, make_plan, solve_folds, warn_if_unconverged
-from gpufs.l1svm.model import NAN_REMEDY, Model, Study
-
-_GRID_SIZE = 30
-
-
-class Discriminant(ClassifierMixin, Selector):
-    """What L1SVC and L1SVCCV share: the options' meaning, a fit at one C, and prediction."""
-
-    loss: str
-    fit_intercept: bool
-    standardize: bool
-    class_weight: Any
-    solver: str
-    finish: bool
-    tol: float
-    max_iter: int | None
-    memory_limit: int | str | None
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = False
-        return tags
-
-    def decision_function(self, X: Any) -> Any:
-        """Return w·x + b: (n_samples,) for two classes, otherwise (n_samples, n_classes)."""
-        check_is_fitted(self)
-        if hasattr(X, "columns"):  # a wrong name explains more than its NaN would
-            self._check_columns(X, reset=False)
-            values = check_matrix(X, NAN_REMEDY).values
-        else:
-            values = check_matrix(X, NAN_REMEDY).values
-            self._check_columns(values, reset=False)
-        place, used = namespace_of(values).asarray, np.flatnonzero(self.coef_.any(axis=0))
-        scores = values[:, place(used)] @ place(self.coef_[:, used].T) + place(self.intercept_)
-        return scores[:, 0] if len(self.coef_) == 1 else scores
-
-    def predict(self, X: Any) -> Any:
-        """Return classes: on the device for CuPy input, unless they are not numbers."""
-        scores = self.decision_function(X)
-        chosen = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
-        if is_cupy(chosen) and self.classes_.dtype.kind in "biuf":
-            return namespace_of(chosen).asarray(self.classes_)[chosen]
-        return self.classes_[to_host(chosen)]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on X and y."""
-        predicted = to_host(self.predict(X))
-        return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
-
-    def _plan(self, depth: int | None = None) -> Plan:
-        return make_plan(
-            backends.current(),
-            solver=self.solver,
-            finish=self.finish,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            depth=depth,
-            memory_limit=self.memory_limit,
-        )
-
-    def _study(self, X: Any, y: Any) -> Study:
-        model = Model(self.loss, self.fit_intercept, self.standardize, self.class_weight)
-        return model.check(X, y)
-
-    def _fit_at(self, X: Any, plan: Plan, study: Study, C: float, n_features: int | None) -> None:
-        path = ranked = conclude(plan, study, _solve(plan, study, np.array([C], np.float64)))
-        if n_features is not None:
-            ranked = _solve(plan, study, grid.make_grid(study, _GRID_SIZE))
-            warn_if_unconverged(plan, ranked)
-        self._keep(X, ranked.order[0], n_features or len(np.unique(path.coef.coords[3])))
-        self.classes_ = study.classes
-        self.coef_ = path.coef.toarray()[0, :, 0]
-        self.intercept_ = path.intercept[0, :, 0]
-        self.objective_ = path.objective[0, :, 0]
-        self.dual_gap_ = path.dual_gap[0, :, 0]
-        self.used_simplex_ = path.used_simplex[0, :, 0]
-        self.converged_ = bool(path.converged.all() and ranked.converged.all())
-        self.n_iter_ = max(1, int(path.n_iter.max()))
-
-
-def _solve(plan: Plan, study: Study, Cs: np.ndarray) -> L1SVMPath:
-    (path,) = solve_folds(plan, study, make_splits(None, study.target, None), Cs)
-    return path
+from gpufs.estimators.discriminant import GRID_SIZE, Discriminant
+from gpufs.estimators.selector import Ranked, check_n_features
+from gpufs.folds import Resampling
+from gpufs.l1svm.batch import (
+    rank_folds,
+    solve_folds,
+)
+from gpufs.l1svm.model import Study
 
 
 class L1SVC(Discriminant):
@@ -163,21 +78,37 @@ class L1SVC(Discriminant):
     ) -> None:
         self.C = C
         self.n_features_to_select = n_features_to_select
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.class_weight = class_weight
-        self.solver = solver
-        self.finish = finish
-        self.tol = tol
-        self.max_iter = max_iter
-        self.memory_limit = memory_limit
+        super().__init__(
+            loss,
+            fit_intercept,
+            standardize,
+            class_weight,
+            solver,
+            finish,
+            tol,
+            max_iter,
+            memory_limit,
+        )
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to X (n_samples, n_features) and the classes y (n_samples,)."""
+        C, study, wanted = self._C(), self._model().check(X, y), self.n_features_to_select
+        n_features = None if wanted is None else check_n_features(wanted, study.matrix)
+        self._fit_at(X, study, C, n_features)
+        return self
+
+    def _C(self) -> float:
         if isinstance(self.C, bool) or not isinstance(self.C, Real) or not float(self.C) > 0:
             raise ValueError(f"C must be a positive number; got {self.C!r}.")
-        plan, study, wanted = self._plan(), self._study(X, y), self.n_features_to_select
-        n_features = None if wanted is None else check_n_features(wanted, study.matrix)
-        self._fit_at(X, plan, study, self.C, n_features)
-        return self
+        return float(self.C)
+
+    def _rank_folds(self, data: Resampling, folds: range) -> Iterator[tuple[range, Ranked]]:
+        plan, study = self._plan(), Study(self._model(), data.matrix, data.target)
+        if wanted := self.n_features_to_select:
+            for run, order, gaps in rank_folds(plan, study, data, GRID_SIZE, folds):
+                yield run, Ranked(order, np.full(len(run), wanted), bool((gaps <= plan.tol).all()))
+            return
+        for run, path in solve_folds(plan, study, data, np.array([self._C()]), folds):
+            fold, _, _, feature = path.coef.coords
+            sizes = np.array([len(np.unique(feature[fold == k])) for k in range(len(run))])
+            yield run, Ranked(path.order, sizes, bool(path.converged.all()))

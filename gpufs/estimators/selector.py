@@ -1,15 +1,19 @@
 """What every gpufs selector shares: an order of all the features, of which it keeps the first."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpufs.alerts import warn
 from gpufs.backends.host import is_cupy, namespace_of
+from gpufs.folds import Resampling
 from gpufs.inputs.matrix import (
     Matrix,
     check_matrix,
@@ -18,6 +22,16 @@ from gpufs.inputs.matrix import (
     without_repeated_names,
 )
 from gpufs.inputs.options import whole
+from gpufs.inputs.target import Target, check_target
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """What fresh fits on some folds' training rows would select."""
+
+    order: np.ndarray  # (folds, features)
+    n_selected: np.ndarray  # (folds,)
+    converged: bool = True
 
 
 class Selector(SelectorMixin, BaseEstimator):
@@ -44,6 +58,21 @@ class Selector(SelectorMixin, BaseEstimator):
             check_matrix(X)
             return X.iloc[:, self.get_support()].to_numpy()
         return super().transform(X)
+
+    def _matrix(self, X: Any) -> Matrix:
+        return check_matrix(X)
+
+    def _target(self, y: Any, n_samples: int) -> Target:
+        return check_target(y, n_samples, getattr(self, "target", "auto"))
+
+    def _rank_folds(self, data: Resampling, folds: range) -> Iterator[tuple[range, Ranked]]:
+        """Fit each fold in turn. A selector that can batch them overrides this."""
+        for fold in folds:
+            train, fitted = data.splits[fold][0], clone(self)
+            groups = {} if data.groups is None else {"groups": data.groups[train]}
+            X = data.matrix.values[namespace_of(data.matrix.values).asarray(train)]
+            fitted.fit(X, data.target.labels[train], **groups)
+            yield range(fold, fold + 1), Ranked(fitted.order_[None], np.array([fitted.n_features_]))
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
@@ -78,3 +107,17 @@ def check_n_features(wanted: Any, matrix: Matrix) -> int:
             "so all are kept.",
         )
     return min(int(wanted), matrix.n_features)
+
+
+def check_selector(selector: Any) -> Selector:
+    if not isinstance(selector, Selector):
+        raise TypeError(f"selector must be a gpufs selector, such as QPFS(); got {selector!r}.")
+    return selector
+
+
+def warn_of_unconverged_folds(converged: Iterable[bool]) -> None:
+    if not all(converged):
+        warn(
+            "The selector did not converge in every fold. Raise its max_iter or tol.",
+            ConvergenceWarning,
+        )

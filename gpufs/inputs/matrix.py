@@ -56,6 +56,15 @@ class Matrix:
             block = (block - block.min(axis=0)).view(np.uint64)
         return block.astype(np.float64, copy=False)
 
+    def take(self, columns: np.ndarray) -> Any:
+        """Return columns on the host, as they are: dense, or sparse and quick to index by row."""
+        taken = self.values[:, namespace_of(self.values).asarray(columns)]
+        return taken.tocsr() if self.is_sparse else to_host(taken)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel on the host, since a worker may have another device or none."""
+        return Matrix, (to_host(self.values), self.names)
+
     def give_back(self, result: Array) -> Array:
         """Move a result to where the caller keeps X: CuPy for CuPy, otherwise NumPy."""
         return (

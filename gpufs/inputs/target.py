@@ -21,6 +21,11 @@ class Target:
     values: np.ndarray  # (samples,): indices into `classes`, or float64 measurements
     classes: np.ndarray | None  # None for a continuous target
 
+    @property
+    def labels(self) -> np.ndarray:
+        """y in the user's own values, for their scorers and estimators."""
+        return self.values if self.classes is None else self.classes[self.values]
+
     def check_varies(self, rows: np.ndarray | slice = slice(None), where: str = "") -> None:
         values = self.values[rows]
         if (values == values[0]).all():
@@ -124,6 +129,8 @@ def _refuse_missing(labels: np.ndarray, numbers: np.ndarray | None) -> None:
 
 def _factorize(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     try:
+        if labels.dtype == object and all(isinstance(label, Real) for label in labels):
+            labels = np.array(labels.tolist())  # scikit-learn refuses numbers held as objects
         return np.unique(labels, return_inverse=True)
     except TypeError:  # labels that cannot be ordered are numbered as they appear
         numbering: dict[Any, int] = {}

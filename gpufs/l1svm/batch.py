@@ -11,8 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from gpufs import backends, memory
 from gpufs.alerts import warn
 from gpufs.arrays import join_sparse
-from gpufs.backends.interface import Backend
-from gpufs.folds import Split, chunks
+from gpufs.folds import Resampling, Split, chunks
 from gpufs.inputs.options import flag, one_of, positive, whole
 from gpufs.l1svm import grid, solution
 from gpufs.l1svm.admm import Admm
@@ -73,83 +72,91 @@ class L1SVMPath:
 
 @dataclass(frozen=True)
 class Plan:
-    """The checked options of a run."""
+    """The checked options of a run. It names no back end, so that each worker can use its own."""
 
-    backend: Backend
     solver: str
     finish: bool
     tol: float
     max_iter: int | None
     depth: int | None
-    budget: int
+    memory_limit: Any
 
+    def __post_init__(self) -> None:
+        one_of("solver", self.solver, ("auto", "simplex", *_METHODS))
+        flag("finish", self.finish)
+        positive("tol", self.tol)
+        if self.max_iter is not None:
+            whole("max_iter", self.max_iter, 1, 2**31 - 1)
+        if self.depth is not None:
+            whole("depth", self.depth)
+        memory.budget(self.memory_limit, backends.current())
 
-def make_plan(
-    backend: Backend,
-    *,
-    solver: str,
-    finish: bool,
-    tol: float,
-    max_iter: int | None,
-    depth: int | None,
-    memory_limit: Any,
-) -> Plan:
-    if one_of("solver", solver, ("auto", "simplex", *_METHODS)) == "auto":
-        solver = backend.LP_SOLVER
-    backend = backends.plain() if solver == "simplex" else backend
-    return Plan(
-        backend,
-        solver,
-        flag("finish", finish),
-        positive("tol", tol),
-        None if max_iter is None else whole("max_iter", max_iter, 1, 2**31 - 1),
-        None if depth is None else whole("depth", depth),
-        memory.budget(memory_limit, backend),
-    )
+    @property
+    def method(self) -> type[Method] | None:
+        """The first-order method to use here, or None for simplex."""
+        return _METHODS.get(backends.current().LP_SOLVER if self.solver == "auto" else self.solver)
 
 
 def solve_folds(
-    plan: Plan, study: Study, splits: Sequence[Split], Cs: np.ndarray
-) -> Iterator[L1SVMPath]:
-    """Yield the path of each chunk of folds, in order."""
+    plan: Plan, study: Study, data: Resampling, Cs: np.ndarray, folds: range
+) -> Iterator[tuple[range, L1SVMPath]]:
+    """Yield the path of each run of `folds`."""
+    for run, chunk in _chunks(plan, study, data, len(Cs), folds):
+        solved = chunk.solve(np.tile(Cs, (len(run), 1)))
+        yield run, _as_path(plan, study, Cs, solved, chunk.rank(solved, Cs))
+
+
+def rank_folds(
+    plan: Plan, study: Study, data: Resampling, n_Cs: int, folds: range
+) -> Iterator[tuple[range, np.ndarray, np.ndarray]]:
+    """Yield each run's orders of entry and gaps, with an automatic grid fitted in each fold."""
+    for run, chunk in _chunks(plan, study, data, n_Cs, folds):
+        solved = chunk.solve(grid.automatic_grids(chunk.on_host(), n_Cs))
+        yield run, chunk.rank(solved, np.arange(n_Cs)), solved.gap
+
+
+def _chunks(
+    plan: Plan, study: Study, data: Resampling, n_Cs: int, folds: range
+) -> Iterator[tuple[range, "_Chunk"]]:
+    backend = backends.current() if plan.method else backends.plain()
     n_samples, n_features = study.matrix.values.shape
     width = n_samples + min(n_features, _TYPICAL_WIDTH * n_samples)
-    per_group = 32 * (n_features + width * (min(n_samples, n_features) + 4 * len(Cs)))
+    per_group = 32 * (n_features + width * (min(n_samples, n_features) + 4 * n_Cs))
     per_fold = 100 * n_features + len(study.positives) * per_group
-    budget = min(plan.budget, plan.backend.BATCH_BYTES)
-    for part in chunks(len(splits), per_fold, budget):
-        trains = [train for train, _ in splits[part]]
-        programs = study.programs(plan.backend, trains)
-        for fold in part.start + np.flatnonzero(~programs.design.varies.any(axis=1)):
-            where = f" in the training rows of fold {fold}" if len(splits) > 1 else ""
-            raise ValueError(f"No column of X varies{where}, so there is nothing to select.")
-        runs = list(chunks(len(programs.folds), per_group, budget))
-        solved = _Chunk(plan, study, trains, programs).solve(Cs, runs)
-        order = rank(programs, solved, Cs, study.model.standardize, plan.depth)
-        yield _as_path(plan, study, Cs, solved, order)
+    budget = min(memory.budget(plan.memory_limit, backend), backend.BATCH_BYTES)
+    for part in chunks(len(folds), per_fold, budget):
+        trains = data.trains(folds[part])
+        programs = study.programs(backend, trains)
+        data.refuse_constant_folds(folds[part], programs.design.varies)
+        batches = list(chunks(len(programs.folds), per_group, budget))
+        yield folds[part], _Chunk(plan, study, trains, programs, batches)
 
 
+@dataclass
 class _Chunk:
-    def __init__(
-        self, plan: Plan, study: Study, trains: Sequence[np.ndarray], programs: Programs
-    ) -> None:
-        self._plan, self._study, self._trains, self._programs = plan, study, trains, programs
-        self._host_programs = programs if programs.xp is np else None
+    """The programs of some folds."""
 
-    def solve(self, Cs: np.ndarray, runs: Sequence[slice]) -> Solution:
-        plan, programs = self._plan, self._programs
-        if np.isinf(Cs).any():
-            grids = grid.finite_stand_ins(self._study, self._on_host(), Cs)
-        else:
-            grids = np.tile(Cs, (len(programs.folds), 1))
+    plan: Plan
+    study: Study
+    trains: Sequence[np.ndarray]
+    programs: Programs
+    batches: Sequence[slice]  # of groups that a first-order method can hold at once
+    _on_host: Programs | None = None
+
+    def solve(self, Cs: np.ndarray) -> Solution:
+        """Solve `Cs` (folds, Cs) for every class."""
+        plan, programs, method = self.plan, self.programs, self.plan.method
+        grids = np.repeat(Cs, len(self.study.positives), axis=0)
+        if np.isinf(grids).any():
+            grids = grid.finite_stand_ins(self.study, self.on_host(), grids)
         if np.log10(grids.max()) + np.log10(programs.gain.max()) > _MOST_DIGITS:
             raise ValueError(f"C={grids.max():g} overflows on this X. The hard margin is C=inf.")
-        if plan.solver == "simplex":
+        if method is None:
             everything = np.ones(grids.shape, bool)
             return solution.join(self._by_simplex(grids, everything, plan.max_iter, None))
 
         n_steps = plan.max_iter or (_STEPS_BEFORE_FINISH if plan.finish else _STEPS_ALONE)
-        drivers = (Driver(_METHODS[plan.solver], programs.take(run), grids[run]) for run in runs)
+        drivers = (Driver(method, programs.take(part), grids[part]) for part in self.batches)
         parts, is_vertex = zip(
             *(driver.solve(plan.tol, n_steps) for driver in drivers), strict=True
         )
@@ -161,10 +168,13 @@ class _Chunk:
             solved = solution.amend(solved, stragglers, finished)
         return solved
 
-    def _on_host(self) -> Programs:
-        if self._host_programs is None:
-            self._host_programs = self._study.programs(backends.plain(), self._trains)
-        return self._host_programs
+    def rank(self, solved: Solution, Cs: np.ndarray) -> np.ndarray:
+        return rank(self.programs, solved, Cs, self.study.model.standardize, self.plan.depth)
+
+    def on_host(self) -> Programs:
+        if self._on_host is None and self.programs.xp is not np:
+            self._on_host = self.study.programs(backends.plain(), self.trains)
+        return self._on_host or self.programs
 
     def _by_simplex(
         self,
@@ -174,7 +184,7 @@ class _Chunk:
         rough: sparse.coo_array | None,
     ) -> list[Solution]:
         """Solve the wanted problems, starting each group from the support of a rough answer."""
-        programs = self._on_host()
+        programs = self.on_host()
 
         def solve(group: int) -> Solution:
             hint = None
@@ -213,27 +223,23 @@ def join(paths: Sequence[L1SVMPath]) -> L1SVMPath:
     return replace(paths[0], **joined, coef=join_sparse([p.coef for p in paths], axis=0))
 
 
-def conclude(
-    plan: Plan, study: Study, path: L1SVMPath, splits: tuple[Split, ...] = ()
-) -> L1SVMPath:
-    """Attach the splits, and warn once of problems that did not converge or use no feature."""
-    warn_if_unconverged(plan, path)
+def warn_of_faults(plan: Plan, study: Study, path: L1SVMPath) -> None:
+    """Warn once of problems that did not converge, and of those that can use no feature."""
+    warn_if_unconverged(plan, path.dual_gap)
     unused = np.setdiff1d(np.flatnonzero(path.converged.all(axis=(0, 2))), path.coef.coords[1])
     grid.warn_if_never_used(study, unused.tolist())
-    return replace(path, splits=splits)
 
 
-def warn_if_unconverged(plan: Plan, path: L1SVMPath) -> None:
-    if not path.converged.all():
-        if plan.solver != "simplex" and not plan.finish:
+def warn_if_unconverged(plan: Plan, gaps: np.ndarray) -> None:
+    if n_failed := np.sum(~(gaps <= plan.tol)):
+        if plan.method and not plan.finish:
             remedy = "Raise max_iter or tol, or leave finish=True."
-        elif plan.solver == "simplex" and plan.max_iter and path.n_iter.max() >= plan.max_iter:
+        elif plan.max_iter and not plan.method:
             remedy = "Raise max_iter."
         else:
             remedy = "Rounding limits the proof: use standardize=True, a smaller C or a larger tol."
         warn(
-            f"The L1 discriminant did not converge on {np.sum(~path.converged)} of "
-            f"{path.converged.size} problems: the duality gap is as high as "
-            f"{path.dual_gap.max():.1e}, against tol={plan.tol:g}. {remedy}",
+            f"The L1 discriminant did not converge on {n_failed} of {gaps.size} problems: the "
+            f"duality gap is as high as {gaps.max():.1e}, against tol={plan.tol:g}. {remedy}",
             ConvergenceWarning,
         )

@@ -58,8 +58,6 @@ class Rescaled:
         block = self._values if whole else self._values[features]
         if self._is_sparse:
             return backend.to_device((block @ backend.to_host(vectors).T).T)
-        if len(vectors) == 1:  # simplex calls from many threads, where BLAS would start its own
-            return backend.xp.einsum("ki,ji->kj", vectors, block)
         return vectors @ block.T
 
 

@@ -41,18 +41,26 @@ def find_breakpoints(programs: Programs) -> list[Breakpoints]:
 
 
 def make_grid(study: Study, Cs: np.ndarray | int) -> np.ndarray:
-    if isinstance(Cs, np.ndarray):
-        return Cs
-    ends = find_breakpoints(all_rows(study))
+    return Cs if isinstance(Cs, np.ndarray) else automatic_grids(all_rows(study), Cs)[0]
+
+
+def automatic_grids(programs: Programs, n_Cs: int) -> np.ndarray:
+    """Return each fold's grid: (folds, n_Cs)."""
+    ends, n_folds = find_breakpoints(programs), len(programs.design.gain)
+    n_classes = len(ends) // n_folds
+    return np.array([_span(ends[k : k + n_classes], n_Cs) for k in range(0, len(ends), n_classes)])
+
+
+def _span(ends: Sequence[Breakpoints], n_Cs: int) -> np.ndarray:
     finite = [end for end in ends if end.C_min < np.inf]
     if not finite:
-        return np.geomspace(*_FIXED_RANGE, Cs)
+        return np.geomspace(*_FIXED_RANGE, n_Cs)
     least, greatest = min(end.C_min for end in finite), max(end.C_max for end in finite)
-    return np.geomspace(_PAST * least, _PAST * greatest, Cs)
+    return np.geomspace(_PAST * least, _PAST * greatest, n_Cs)
 
 
 def finite_stand_ins(study: Study, programs: Programs, Cs: np.ndarray) -> np.ndarray:
-    """Return (groups, Cs), with a C past the group's C_max in place of infinity."""
+    """Return `Cs` (groups, Cs), with a C past the group's C_max in place of infinity."""
     ends = find_breakpoints(programs)
     for group, end in enumerate(ends):
         if not end.separable:

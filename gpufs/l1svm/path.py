@@ -1,15 +1,16 @@
 """The public functions of the L1 discriminant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpufs import backends
-from gpufs.folds import make_splits
+from gpufs.folds import Resampling
 from gpufs.l1svm import grid
-from gpufs.l1svm.batch import L1SVMPath, conclude, join, make_plan, solve_folds
+from gpufs.l1svm.batch import L1SVMPath, Plan, join, solve_folds, warn_of_faults
 from gpufs.l1svm.model import Model
+from gpufs.sweep import sweep
 
 __all__ = ["L1SVMBounds", "L1SVMPath", "l1svm_bounds", "l1svm_path"]
 
@@ -31,6 +32,8 @@ def l1svm_path(
     tol: float = 1e-7,
     max_iter: int | None = None,
     memory_limit: int | str | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
 ) -> L1SVMPath:
     """Solve the L1 discriminant for every fold, class and C, on each fold's training rows.
 
@@ -46,23 +49,19 @@ def l1svm_path(
     groups : array of shape (n_samples,), for the splitter
     depth : int or None
         How many features `order` lists. None lists all.
+    n_jobs, progress
+        As in `qpfs_path`.
     solver, loss, fit_intercept, standardize, class_weight, finish, tol, max_iter, memory_limit
         As in `L1SVC`.
     """
-    plan = make_plan(
-        backends.current(),
-        solver=solver,
-        finish=finish,
-        tol=tol,
-        max_iter=max_iter,
-        depth=depth,
-        memory_limit=memory_limit,
-    )
+    plan = Plan(solver, finish, tol, max_iter, depth, memory_limit)
     wanted = grid.check_Cs("Cs", Cs)
     study = Model(loss, fit_intercept, standardize, class_weight).check(X, y)
-    splits = make_splits(cv, study.target, groups)
-    paths = list(solve_folds(plan, study, splits, grid.make_grid(study, wanted)))
-    return conclude(plan, study, join(paths), splits)
+    data = Resampling.by(cv, study.matrix, study.target, groups)
+    job = partial(solve_folds, plan, study, data, grid.make_grid(study, wanted))
+    path = join(list(sweep(job, len(data.splits), n_jobs, progress)))
+    warn_of_faults(plan, study, path)
+    return replace(path, splits=data.splits)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,19 +9,18 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from gpufs import memory
+from gpufs import backends, memory
 from gpufs.alerts import warn
 from gpufs.arrays import join_sparse
-from gpufs.backends.interface import Backend
-from gpufs.folds import Split, chunks
-from gpufs.inputs.matrix import Matrix
-from gpufs.inputs.options import one_of, whole
-from gpufs.inputs.target import Target
+from gpufs.folds import Resampling, Split, chunks
+from gpufs.inputs.options import fraction, one_of, whole
+from gpufs.qpfs import standard
 from gpufs.qpfs.ranking import RANK_BY, rank
 from gpufs.qpfs.rows import RowCache
 from gpufs.qpfs.solver import Solver, Stopping
 from gpufs.qpfs.theta import automatic_theta
-from gpufs.similarity.interface import Similarity
+from gpufs.similarity.factored import Factored, nystrom, positive_part
+from gpufs.similarity.interface import Operator, Similarity
 from gpufs.similarity.measure import Measure
 
 _STATE_BYTES = 64  # for each feature of each problem: weights, gradient and their temporaries
@@ -59,72 +58,80 @@ class QPFSPath:
 
 @dataclass(frozen=True)
 class Plan:
-    """The checked options of a run."""
+    """The checked options of a run. It names no back end, so that each worker can use its own."""
 
-    backend: Backend
     stopping: Stopping
     rank_by: str
     depth: int | None
-    budget: int
+    memory_limit: Any
     seed: int
+    solver: str = "smo"
+    nystrom: float | None = None
+
+    def __post_init__(self) -> None:
+        one_of("rank_by", self.rank_by, RANK_BY)
+        one_of("solver", self.solver, ("smo", "qp"))
+        if self.depth is not None:
+            whole("depth", self.depth)
+        if self.nystrom is not None:
+            fraction("nystrom", self.nystrom)
+        memory.budget(self.memory_limit, backends.current())
 
 
-def make_plan(
-    backend: Backend,
-    *,
-    tol: float,
-    max_iter: int,
-    rank_by: str,
-    depth: int | None,
-    memory_limit: Any,
-    random_state: Any,
-) -> Plan:
-    return Plan(
-        backend,
-        Stopping(tol, max_iter),
-        one_of("rank_by", rank_by, RANK_BY),
-        None if depth is None else whole("depth", depth),
-        memory.budget(memory_limit, backend),
-        int(check_random_state(random_state).randint(2**31 - 1)),
-    )
+def draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def fit_folds(
+    plan: Plan, measure: Measure, data: Resampling, n_thetas: int, folds: range
+) -> Iterator[tuple[range, Similarity]]:
+    n_features = data.matrix.n_features
+    extra_bytes = _STATE_BYTES * n_thetas + 4 * min(_TYPICAL_SUPPORT, n_features)
+    budget = memory.budget(plan.memory_limit, backends.current())
+    if plan.solver == "qp":
+        standard.require_memory(round((plan.nystrom or 1) * n_features), n_features)
+    if plan.solver == "qp" or plan.nystrom:
+        extra_bytes = budget  # the host factors one fold at a time, so batches gain nothing
+    return measure.fit_folds(data, folds, extra_bytes, budget)
 
 
 def solve_folds(
-    plan: Plan,
-    measure: Measure,
-    matrix: Matrix,
-    target: Target,
-    splits: Sequence[Split],
-    thetas: np.ndarray | None,
-) -> Iterator[QPFSPath]:
-    """Yield the path of each chunk of folds, in order."""
+    plan: Plan, measure: Measure, data: Resampling, thetas: np.ndarray | None, folds: range
+) -> Iterator[tuple[range, QPFSPath]]:
+    """Yield the path of each run of `folds`. `thetas` has a row for every fold of `data`."""
     n_thetas = 1 if thetas is None else thetas.shape[1]
-    per_feature = _STATE_BYTES * n_thetas + 4 * min(_TYPICAL_SUPPORT, matrix.n_features)
-    per_fold = measure.bytes_per_fold(matrix) + per_feature * matrix.n_features
-    for part in chunks(len(splits), per_fold, min(plan.budget, plan.backend.BATCH_BYTES)):
-        trains = [train for train, _ in splits[part]]
-        similarity = measure.fit(plan.backend, matrix, target, trains, plan.budget // 2)
-        for fold in part.start + np.flatnonzero(~similarity.varies.any(axis=1)):
-            where = f" in the training rows of fold {fold}" if len(splits) > 1 else ""
-            raise ValueError(f"No column of X varies{where}, so there is nothing to select.")
-        yield solve_similarity(plan, similarity, None if thetas is None else thetas[part])
+    for run, similarity in fit_folds(plan, measure, data, n_thetas, folds):
+        yield run, solve_similarity(plan, similarity, None if thetas is None else thetas[run])
 
 
 def solve_similarity(plan: Plan, similarity: Similarity, thetas: np.ndarray | None) -> QPFSPath:
     """Solve `thetas` (folds, thetas), or the automatic θ for None."""
     if thetas is None:
         thetas = automatic_theta(similarity, plan.seed)[:, None]
-    per_theta = _STATE_BYTES * similarity.varies.size
-    state_budget = min(plan.budget // 2, plan.backend.BATCH_BYTES, per_theta * thetas.shape[1])
-    cache = RowCache(similarity, plan.budget - state_budget)
+    operator: Operator = similarity
+    if plan.nystrom:
+        operator = nystrom(similarity, plan.nystrom, plan.seed, convex=plan.solver == "qp")
+    elif plan.solver == "qp":
+        operator = positive_part(similarity)
+
+    backend, per_theta = similarity.backend, _STATE_BYTES * similarity.varies.size
+    budget = memory.budget(plan.memory_limit, backend)
+    state_budget = min(budget // 2, backend.BATCH_BYTES, per_theta * thetas.shape[1])
+    cache = RowCache(operator, budget - state_budget)
     parts = chunks(thetas.shape[1], per_theta, state_budget)
     return join([_solve_chunk(plan, cache, thetas[:, part]) for part in parts], axis=1)
 
 
 def _solve_chunk(plan: Plan, cache: RowCache, thetas: np.ndarray) -> QPFSPath:
-    to_host = plan.backend.to_host
-    point, n_iter = Solver(cache, thetas, plan.stopping).solve()
-    support = plan.backend.xp.nonzero(point.weights)
+    operator, solver = cache.similarity, Solver(cache, thetas, plan.stopping)
+    backend, to_host = operator.backend, operator.backend.to_host
+    if plan.solver == "qp" and isinstance(operator, Factored):
+        weights, n_interior = standard.solve_by_clarabel(operator, thetas, plan.stopping.max_iter)
+        point, n_iter = solver.solve(backend.to_device(weights))  # certifies, and makes it exact
+        n_iter += n_interior
+    else:
+        point, n_iter = solver.solve()
+    support = backend.xp.nonzero(point.weights)
     entries = to_host(point.weights[support]), tuple(map(to_host, support))
     violation = to_host(point.violation)
     return QPFSPath(
@@ -133,7 +140,7 @@ def _solve_chunk(plan: Plan, cache: RowCache, thetas: np.ndarray) -> QPFSPath:
         kkt_violation=violation,
         n_iter=n_iter,
         converged=violation <= plan.stopping.tol,
-        order=rank(cache.similarity, point.weights, point.gradient, plan.rank_by, plan.depth),
+        order=rank(operator, point.weights, point.gradient, plan.rank_by, plan.depth),
         weights=sparse.coo_array(entries, shape=point.weights.shape),
     )
 
@@ -145,13 +152,11 @@ def join(paths: Sequence[QPFSPath], axis: int) -> QPFSPath:
     return replace(paths[0], **joined, weights=join_sparse([p.weights for p in paths], axis))
 
 
-def conclude(plan: Plan, path: QPFSPath, splits: tuple[Split, ...] = ()) -> QPFSPath:
-    """Attach the splits, and warn once about any problem that did not converge."""
-    if not path.converged.all():
+def warn_if_unconverged(plan: Plan, violation: np.ndarray) -> None:
+    if n_failed := np.sum(~(violation <= plan.stopping.tol)):
         warn(
-            f"QPFS did not converge on {np.sum(~path.converged)} of {path.converged.size} "
-            f"problems: the certificate is as high as {path.kkt_violation.max():.1e}, against "
-            f"tol={plan.stopping.tol:g}. Raise max_iter (now {plan.stopping.max_iter:,}) or tol.",
+            f"QPFS did not converge on {n_failed} of {violation.size} problems: the certificate is "
+            f"as high as {violation.max():.1e}, against tol={plan.stopping.tol:g}. "
+            f"Raise max_iter (now {plan.stopping.max_iter:,}) or tol.",
             ConvergenceWarning,
         )
-    return replace(path, splits=splits)

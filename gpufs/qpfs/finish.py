@@ -9,12 +9,12 @@ import numpy as np
 from gpufs.arrays import marked_first, put_columns, take_columns
 from gpufs.backends.interface import Array
 from gpufs.qpfs.ranking import TIE
-from gpufs.similarity.interface import Similarity
+from gpufs.similarity.interface import Operator
 
 _ATTEMPTS = 3
 
 
-def solve_on_support(similarity: Similarity, thetas: Array, weights: Array) -> Array:
+def solve_on_support(similarity: Operator, thetas: Array, weights: Array) -> Array:
     """Return new weights (folds, thetas, features), unchanged where no feasible solve is found.
 
     The systems are small and each has its own size, so the host solves them.

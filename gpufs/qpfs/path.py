@@ -1,18 +1,30 @@
 """The public QPFS functions."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpufs import backends
-from gpufs.folds import make_splits
+from gpufs.folds import Resampling
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.target import check_target
-from gpufs.qpfs.batch import QPFSPath, conclude, join, make_plan, solve_folds, solve_similarity
+from gpufs.qpfs.batch import (
+    Plan,
+    QPFSPath,
+    draw_seed,
+    join,
+    solve_folds,
+    solve_similarity,
+    warn_if_unconverged,
+)
+from gpufs.qpfs.solver import Stopping
 from gpufs.qpfs.theta import check_thetas
 from gpufs.similarity.binning import Binning
 from gpufs.similarity.given import Given
 from gpufs.similarity.measure import Measure
+from gpufs.sweep import sweep
 
 __all__ = ["QPFSPath", "qpfs_path", "solve_qpfs"]
 
@@ -25,6 +37,8 @@ def qpfs_path(
     cv: Any = None,
     groups: Any = None,
     measure: str = "mutual_info",
+    solver: str = "smo",
+    nystrom: float | None = None,
     target: str = "auto",
     binning: str = "std",
     n_bins: int = 3,
@@ -35,6 +49,8 @@ def qpfs_path(
     max_iter: int = 1_000_000,
     memory_limit: int | str | None = None,
     random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
 ) -> QPFSPath:
     """Solve QPFS for every fold and θ, fitting everything on each fold's training rows.
 
@@ -49,25 +65,30 @@ def qpfs_path(
     groups : array of shape (n_samples,), for the splitter
     depth : int or None
         How many features `order` lists. None lists all.
-    measure, target, binning, n_bins, n_std, rank_by, tol, max_iter, memory_limit, random_state
+    n_jobs : int or None
+        joblib workers, which share out the folds.
+    progress : bool
+        Show a progress bar.
+    measure, solver, nystrom, target, binning, n_bins, n_std
+    rank_by, tol, max_iter, memory_limit, random_state
         As in `QPFS`.
     """
-    plan = make_plan(
-        backends.current(),
-        tol=tol,
-        max_iter=max_iter,
-        rank_by=rank_by,
-        depth=depth,
-        memory_limit=memory_limit,
-        random_state=random_state,
+    plan = Plan(
+        Stopping(tol, max_iter),
+        rank_by,
+        depth,
+        memory_limit,
+        draw_seed(random_state),
+        solver,
+        nystrom,
     )
     how = Measure(measure, Binning(binning, n_bins, n_std))
     matrix = check_matrix(X)
-    labels = check_target(y, matrix.n_samples, target)
-    splits = make_splits(cv, labels, groups)
-    grid = check_thetas("thetas", thetas, len(splits))
-    paths = list(solve_folds(plan, how, matrix, labels, splits, grid))
-    return conclude(plan, join(paths, axis=0), splits)
+    data = Resampling.by(cv, matrix, check_target(y, matrix.n_samples, target), groups)
+    job = partial(solve_folds, plan, how, data, check_thetas("thetas", thetas, len(data.splits)))
+    path = join(list(sweep(job, len(data.splits), n_jobs, progress)), axis=0)
+    warn_if_unconverged(plan, path.kkt_violation)
+    return replace(path, splits=data.splits)
 
 
 def solve_qpfs(
@@ -102,17 +123,11 @@ def solve_qpfs(
     -------
     path : QPFSPath, with the batch in place of the folds
     """
-    plan = make_plan(
-        backends.current(),
-        tol=tol,
-        max_iter=max_iter,
-        rank_by=rank_by,
-        depth=depth,
-        memory_limit=memory_limit,
-        random_state=random_state,
-    )
-    given = Given(plan.backend, Q, s)
+    plan = Plan(Stopping(tol, max_iter), rank_by, depth, memory_limit, draw_seed(random_state))
+    given = Given(backends.current(), Q, s)
     for problem in np.flatnonzero(~given.varies.any(axis=1)):
         raise ValueError(f"Q and s are all zero in problem {problem}; there is nothing to select.")
     thetas = check_thetas("theta", theta, len(given.varies))
-    return conclude(plan, solve_similarity(plan, given, thetas))
+    path = solve_similarity(plan, given, thetas)
+    warn_if_unconverged(plan, path.kkt_violation)
+    return path

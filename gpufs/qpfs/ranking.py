@@ -3,14 +3,14 @@
 import numpy as np
 
 from gpufs.backends.interface import Array
-from gpufs.similarity.interface import Similarity
+from gpufs.similarity.interface import Operator
 
 TIE = 1e-9  # weights or gradients this close are equal
 RANK_BY = ("weight", "contribution")
 
 
 def rank(
-    similarity: Similarity, weights: Array, gradient: Array, rank_by: str, depth: int | None
+    similarity: Operator, weights: Array, gradient: Array, rank_by: str, depth: int | None
 ) -> np.ndarray:
     """Return the first `depth` features of each problem, best first: (folds, thetas, depth).
 

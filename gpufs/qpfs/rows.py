@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gpufs.arrays import marked_first, take_columns
 from gpufs.backends.interface import Array
 from gpufs.folds import chunks
-from gpufs.similarity.interface import Similarity
+from gpufs.similarity.interface import Operator
 
 _LEAST_ROWS_AT_ONCE = 16
 
@@ -23,7 +23,7 @@ class RowCache:
     All the θ values of a fold share its rows.
     """
 
-    def __init__(self, similarity: Similarity, budget: int) -> None:
+    def __init__(self, similarity: Operator, budget: int) -> None:
         self.similarity = similarity
         self._bytes_left = budget
         self._slabs: list[_Slab] = []

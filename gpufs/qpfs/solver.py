@@ -18,6 +18,7 @@ from gpufs.backends.interface import Array
 from gpufs.inputs.options import positive, whole
 from gpufs.qpfs.finish import solve_on_support
 from gpufs.qpfs.rows import RowCache
+from gpufs.similarity.interface import takes_part
 
 _LEAST_ADDED = 64  # a working set adds as many features as its support has, and at least this many
 _MAX_ROUNDS = 200  # reached only when `tol` is below the rounding in the gradient
@@ -54,21 +55,21 @@ class Solver:
         self._cache, self._similarity, self._stopping = cache, cache.similarity, stopping
         self._backend = cache.similarity.backend
         self._thetas = self._backend.to_device(thetas)
-        takes_part = cache.similarity.varies & (cache.similarity.copy_of < 0)
-        self._barrier = self._backend.to_device(np.where(takes_part, 0.0, np.inf))
+        self._barrier = self._backend.to_device(np.where(takes_part(cache.similarity), 0.0, np.inf))
 
-    def solve(self) -> tuple[Point, np.ndarray]:
+    def solve(self, start: Array | None = None) -> tuple[Point, np.ndarray]:
         """Return the final point and the number of SMO steps that each problem took."""
         xp, tol = self._backend.xp, self._stopping.tol
         allowance = xp.full(self._thetas.shape, self._stopping.max_iter, np.int64)
-        point, n_iter = self._descend(self._evaluate(self._most_relevant()), tol, allowance)
+        start = self._most_relevant() if start is None else start
+        point, n_iter = self._descend(self._evaluate(start), tol, allowance)
         converged = point.violation <= tol
         exact = self._evaluate(solve_on_support(self._similarity, self._thetas, point.weights))
         noisy = converged & ~self._adopt(point, exact, converged)
         if noisy.any():  # a singular support has no exact solve, so SMO must remove the noise
             allowance = noisy * xp.minimum(allowance - n_iter, _REFINING_STEPS)
-            start = replace(point, weights=point.weights.copy())
-            refined, n_more = self._descend(start, _REFINING_SHARE * tol, allowance)
+            copy = replace(point, weights=point.weights.copy())
+            refined, n_more = self._descend(copy, _REFINING_SHARE * tol, allowance)
             n_iter += n_more
             self._adopt(point, refined, noisy)
         return point, self._backend.to_host(n_iter)
@@ -125,10 +126,13 @@ class Solver:
         outside = xp.where(support, np.inf, point.gradient[unfinished])
         n_added = xp.maximum(support.sum(axis=1, keepdims=True), _LEAST_ADDED)
         last = xp.minimum(n_added, support.shape[1]) - 1
-        limit = xp.take_along_axis(xp.sort(outside, axis=1), last, axis=1)
+        deepest = int(last.max())
+        least = xp.sort(xp.partition(outside, deepest, axis=1)[:, : deepest + 1], axis=1)
+        limit = xp.take_along_axis(least, last, axis=1)
         # Sparse data can tie thousands of features at the limit; the lowest indices go first.
         below, tied = outside < limit, (outside == limit) & (limit < np.inf)
-        tied &= xp.cumsum(tied, axis=1) <= n_added - below.sum(axis=1, keepdims=True)
+        n_below = (least < limit).sum(axis=1, keepdims=True)
+        tied &= xp.cumsum(tied, axis=1, dtype=np.int32) <= n_added - n_below
         working = xp.zeros(point.weights.shape, bool)
         working[unfinished] = support | below | tied
         return working

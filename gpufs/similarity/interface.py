@@ -7,10 +7,11 @@ import numpy as np
 from gpufs.backends.interface import Array, Backend
 
 
-class Similarity(Protocol):
+class Operator(Protocol):
+    """What a solver needs."""
+
     backend: Backend
     relevance: Array  # s: (folds, features) float64
-    diagonal: Array  # of Q: (folds, features) float64
     varies: np.ndarray  # (folds, features) bool; a constant has a zero row and zero relevance
     copy_of: np.ndarray  # (folds, features): the lowest index of an identical feature, or −1
 
@@ -20,5 +21,16 @@ class Similarity(Protocol):
     def block(self, features: Array) -> Array:
         """Return Q among features[f] as float64 (folds, k, k), with the values of `rows`."""
 
+
+class Similarity(Operator, Protocol):
+    """An exact Q, from which θ and approximations can be found too."""
+
+    diagonal: Array  # (folds, features) float64
+
     def block_sums(self, groups: Array) -> np.ndarray:
         """Sum Q within each of groups[f], and over those groups. groups is (folds, groups, k)."""
+
+
+def takes_part(operator: Operator) -> np.ndarray:
+    """Mark the features that are neither constants nor copies: (folds, features)."""
+    return operator.varies & (operator.copy_of < 0)

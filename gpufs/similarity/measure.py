@@ -1,14 +1,11 @@
 """The user's choice of similarity, and what it costs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from gpufs.backends.interface import Backend
-from gpufs.inputs.matrix import Matrix
+from gpufs import backends
+from gpufs.folds import Resampling, chunks
 from gpufs.inputs.options import one_of
-from gpufs.inputs.target import Target
 from gpufs.similarity import planes
 from gpufs.similarity.binning import Binning
 from gpufs.similarity.correlation import Correlation
@@ -24,19 +21,23 @@ class Measure:
     def __post_init__(self) -> None:
         one_of("measure", self.name, ("mutual_info", "correlation"))
 
-    def fit(
-        self,
-        backend: Backend,
-        matrix: Matrix,
-        target: Target,
-        trains: Sequence[np.ndarray],
-        budget: int,
-    ) -> Similarity:
-        if self.name == "correlation":
-            return Correlation(backend, matrix, target, trains, budget)
-        return Information(backend, matrix, target, trains, self.binning)
+    def fit_folds(
+        self, data: Resampling, folds: range, extra_bytes: int, budget: int
+    ) -> Iterator[tuple[range, Similarity]]:
+        """Fit runs of folds within budget, leaving the caller `extra_bytes` for each feature."""
+        backend, matrix = backends.current(), data.matrix
+        per_fold = matrix.n_features * (self._bytes_per_feature(matrix.n_samples) + extra_bytes)
+        for part in chunks(len(folds), per_fold, min(budget, backend.BATCH_BYTES)):
+            fitted_on = backend, matrix, data.target, data.trains(folds[part])
+            similarity: Similarity = (
+                Correlation(*fitted_on, budget // 2)
+                if self.name == "correlation"
+                else Information(*fitted_on, self.binning)
+            )
+            data.refuse_constant_folds(folds[part], similarity.varies)
+            yield folds[part], similarity
 
-    def bytes_per_fold(self, matrix: Matrix) -> int:
+    def _bytes_per_feature(self, n_samples: int) -> int:
         if self.name == "correlation":
-            return 8 * matrix.n_samples * matrix.n_features
-        return matrix.n_features * planes.bytes_per_feature(matrix.n_samples, self.binning.n_kept)
+            return 8 * n_samples
+        return planes.bytes_per_feature(n_samples, self.binning.n_kept)

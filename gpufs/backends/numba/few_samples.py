@@ -19,7 +19,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from gpufs.backends.interface import Planes
-from gpufs.backends.numba.runtime import compiled, intrinsic, spread
+from gpufs.backends.numba.runtime import compiled, intrinsic, look_up, spread
 
 _MAX_SAMPLES = 255  # counts are uint8, and indices uint16
 _LANES = 128  # features whose cells are counted at once, in registers
@@ -155,6 +155,6 @@ def _strip_sums(
             terms2 = row_tables[slots[i, 2]]
             joint = 0
             for j in range(width):
-                joint += terms0[index[0, j]] + terms1[index[1, j]] + terms2[index[2, j]]
+                joint += look_up(terms0, index[0, j]) + look_up(terms1, index[1, j]) + look_up(terms2, index[2, j])
             total += joint if i < start + width else 2 * joint
         sums[strip] = total

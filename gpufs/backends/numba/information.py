@@ -7,10 +7,11 @@ import numpy as np
 
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
 from gpufs.backends.numba import few_samples
-from gpufs.backends.numba.runtime import compiled, intrinsic, spread
+from gpufs.backends.numba.runtime import compiled, intrinsic, look_up, spread
 
 _TILE = 256
-_SCRATCH_ROWS = 4
+_SCRATCH_ROWS = 2
+_LOW = 2**32 - 1
 
 
 def information(left: Planes, right: Planes, dtype: type) -> np.ndarray:
@@ -127,38 +128,37 @@ def _joint_entropy(
 ) -> None:
     """Fill `joint` for left feature `row` and right features `start` to `stop`.
 
-    Each side is its (bits, counts). Unsigned indices spare Numba's test for negative ones.
+    Each side is its (bits, counts).
     """
     (left_bits, left_counts), (right_bits, right_counts) = left, right
     n_words, width = left_bits.shape[1], stop - start
 
     if len(left_bits) == 3 and len(right_bits) == 3:
-        # Four cells and the margins give the whole 3 × 3 table.
-        n00, n01, n10, n11 = scratch[0], scratch[1], scratch[2], scratch[3]
+        # Four cells and the margins give the whole 3 × 3 table. A word holds two 32-bit counts.
+        upper, lower = scratch[0], scratch[1]
         for j in range(width):
-            n00[j] = n01[j] = n10[j] = n11[j] = 0
+            upper[j] = lower[j] = 0
         for word in range(n_words):
             a0, a1 = left_bits[0, word, row], left_bits[1, word, row]
             b0, b1 = right_bits[0, word, start:stop], right_bits[1, word, start:stop]
             for j in range(width):
-                n00[j] += _popcount(a0 & b0[j])
-                n01[j] += _popcount(a0 & b1[j])
-                n10[j] += _popcount(a1 & b0[j])
-                n11[j] += _popcount(a1 & b1[j])
+                upper[j] += _popcount(a0 & b0[j]) << 32 | _popcount(a0 & b1[j])
+                lower[j] += _popcount(a1 & b0[j]) << 32 | _popcount(a1 & b1[j])
         row0, row1, row2 = left_counts[0, row], left_counts[1, row], left_counts[2, row]
         column0, column1 = right_counts[0, start:stop], right_counts[1, start:stop]
         for j in range(width):
-            n20, n21 = column0[j] - n00[j] - n10[j], column1[j] - n01[j] - n11[j]
+            n00, n01, n10, n11 = upper[j] >> 32, upper[j] & _LOW, lower[j] >> 32, lower[j] & _LOW
+            n20, n21 = column0[j] - n00 - n10, column1[j] - n01 - n11
             joint[j] = (
-                table[np.uint64(n00[j])]
-                + table[np.uint64(n01[j])]
-                + table[np.uint64(row0 - n00[j] - n01[j])]
-                + table[np.uint64(n10[j])]
-                + table[np.uint64(n11[j])]
-                + table[np.uint64(row1 - n10[j] - n11[j])]
-                + table[np.uint64(n20)]
-                + table[np.uint64(n21)]
-                + table[np.uint64(row2 - n20 - n21)]
+                look_up(table, n00)
+                + look_up(table, n01)
+                + look_up(table, row0 - n00 - n01)
+                + look_up(table, n10)
+                + look_up(table, n11)
+                + look_up(table, row1 - n10 - n11)
+                + look_up(table, n20)
+                + look_up(table, n21)
+                + look_up(table, row2 - n20 - n21)
             )
         return
 
@@ -179,4 +179,4 @@ def _joint_entropy(
                 for j in range(width):
                     cell[j] += _popcount(a & b[j])
             for j in range(width):
-                joint[j] += table[np.uint64(cell[j])]
+                joint[j] += look_up(table, cell[j])

@@ -4,7 +4,7 @@ Loops release the GIL and run under a thread pool. Numba's own `parallel=True` i
 it aborts in a forked child or under concurrent calls, depending on its threading layer.
 
 Numba's cache notices changes only in a function's own file. So a compiled function calls helpers
-from its own file alone, and takes constants from other files as arguments.
+from its own file alone (`look_up` aside), and takes constants from other files as arguments.
 """
 
 import os
@@ -33,6 +33,22 @@ def compiled(function: Callable[..., Any]) -> Any:
 def intrinsic(definition: Callable[..., Any]) -> Any:
     """Numba's decorator, whose own annotations count the typing context as an argument."""
     return numba.extending.intrinsic(definition)
+
+
+@intrinsic
+def look_up(typing_context: Any, table: Any, index: Any) -> Any:
+    """Read table[index], for a contiguous table and an index that is not negative.
+
+    An unordered atomic load is a plain one that LLVM will not turn into a vector gather. On some
+    processors gathers take twice as long.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(table)(context, builder, arguments[0]).data
+        offset = context.cast(builder, arguments[1], index, numba.intp)
+        return builder.load_atomic(builder.gep(data, [offset]), "unordered", table.dtype.bitwidth // 8)
+
+    return table.dtype(table, index), generate
 
 
 @cache

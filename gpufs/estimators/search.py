@@ -1,0 +1,71 @@
+"""What the cross-validated selectors share: their table of results, and choosing from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from gpufs.alerts import warn
+from gpufs.inputs.options import whole
+
+_DIGITS = 12  # means that differ only by the order of their terms are equal
+
+
+@dataclass(frozen=True)
+class Search:
+    candidates: Mapping[str, np.ndarray]  # each parameter's value, for each candidate
+    scores: np.ndarray  # (folds, candidates)
+
+    def choose(self, simplicity: str, one_standard_error: bool) -> int:
+        """Return the best candidate, or the least in `simplicity` of those that are as good."""
+        mean = self._mean()
+        if np.isinf(mean).all():
+            raise ValueError(
+                "Every candidate has a score of NaN in some fold. Use a scorer that is defined on "
+                "each fold's test rows, or fewer folds."
+            )
+        if np.isinf(mean).any():
+            warn(f"{np.isinf(mean).sum()} of {len(mean)} candidates scored NaN, and are left out.")
+        best = mean.argmax()
+        slack = standard_error(self.scores[:, best]) if one_standard_error else 0
+        return int(np.lexsort((-mean, self.candidates[simplicity], mean < mean[best] - slack))[0])
+
+    def table(self) -> dict[str, Any]:
+        """Return `cv_results_`, with the keys of scikit-learn's searches."""
+        settings = zip(*(values.tolist() for values in self.candidates.values()), strict=True)
+        return {
+            **{f"param_{name}": values for name, values in self.candidates.items()},
+            "params": [dict(zip(self.candidates, each, strict=True)) for each in settings],
+            **{f"split{fold}_test_score": row for fold, row in enumerate(self.scores)},
+            "mean_test_score": self.scores.mean(axis=0),
+            "std_test_score": self.scores.std(axis=0),
+            "rank_test_score": rankdata(-self._mean(), "min").astype(int),
+        }
+
+    def record(self, estimator: Any, chosen: int, **more: np.ndarray) -> None:
+        estimator.cv_results_ = table = self.table() | more
+        estimator.best_index_, estimator.best_params_ = chosen, table["params"][chosen]
+        estimator.best_score_ = float(table["mean_test_score"][chosen])
+
+    def _mean(self) -> np.ndarray:
+        mean = self.scores.mean(axis=0).round(_DIGITS)
+        return np.where(np.isnan(mean), -np.inf, mean)
+
+
+def standard_error(scores: np.ndarray) -> np.ndarray:
+    """Return that of the mean over folds, the first axis, as if they were independent."""
+    return scores.std(axis=0) / max(len(scores) - 1, 1) ** 0.5
+
+
+def check_sizes(sizes: Any, default: tuple[int, ...], n_features: int) -> np.ndarray:
+    """Validate the option `n_features`, and lower sizes above the width of X to it."""
+    if sizes is None:
+        return np.unique(np.minimum(default, n_features))
+    listed = [whole("n_features", size) for size in np.ravel(np.array(sizes, object))]
+    if not listed:
+        raise ValueError("n_features must list at least one number of features.")
+    if max(listed) > n_features:
+        warn(f"n_features goes up to {max(listed)}, but X has {n_features}, so all are kept there.")
+    return np.minimum(listed, n_features)

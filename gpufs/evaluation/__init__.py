@@ -1,0 +1,1 @@
+"""Judging a selection: its error on new samples, and whether new samples would repeat it."""

@@ -1,0 +1,1 @@
+"""Minimum redundancy, maximum relevance (Peng, Long and Ding 2005)."""
