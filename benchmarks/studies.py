@@ -1,9 +1,12 @@
 """The real data sets, which are not part of the repository."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+
+from gpufs import io
 
 
 def load(name: str, training_rows: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -13,3 +16,13 @@ def load(name: str, training_rows: bool = False) -> tuple[np.ndarray, np.ndarray
     with np.load(file) as stored:
         rows = stored["is_train"] if training_rows else slice(None)
         return stored["X"][rows].astype(np.float64), stored["y"][rows]
+
+
+def load_gcm(files: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Stack pairs of a GenePattern .res or .gct file and its .cls file."""
+    if len(files) % 2:
+        raise SystemExit("Follow each of GCM's data files with its .cls file.")
+    parts = [
+        io.read(data, labels=labels) for data, labels in zip(files[::2], files[1::2], strict=True)
+    ]
+    return np.vstack([part.X for part in parts]), np.hstack([np.asarray(part.y) for part in parts])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gpufs.backends import get_backend, set_backend, use_backend
 
 if TYPE_CHECKING:
-    from gpufs import datasets
+    from gpufs import datasets, io, plot
     from gpufs.estimators.l1svc import L1SVC
     from gpufs.estimators.l1svc_cv import L1SVCCV
     from gpufs.estimators.mrmr import MRMR
@@ -35,10 +35,12 @@ __all__ = [
     "discretize",
     "error_curve",
     "get_backend",
+    "io",
     "l1svm_bounds",
     "l1svm_path",
     "mutual_info",
     "mutual_info_matrix",
+    "plot",
     "qpfs_path",
     "set_backend",
     "solve_qpfs",
@@ -46,7 +48,7 @@ __all__ = [
 ]
 
 # Names load on first use, so that `gpufs --help` does not wait for the numerical stack.
-_SUBMODULES = {"datasets"}
+_SUBMODULES = {"datasets", "io", "plot"}
 _HOMES = {
     "ErrorCurve": "evaluation.error_curve",
     "L1SVC": "estimators.l1svc",

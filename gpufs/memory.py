@@ -15,16 +15,19 @@ def budget(memory_limit: Any, backend: Backend) -> int:
     """Turn the `memory_limit` option into bytes: a number, text such as "2 GB", or None."""
     if memory_limit is None:
         return min(max(_DEFAULT_BUDGET, backend.BATCH_BYTES), backend.free_bytes() // 2)
-    if isinstance(memory_limit, str):
-        match = _SIZE.fullmatch(memory_limit)
+    return parse_size("memory_limit", memory_limit)
+
+
+def parse_size(name: str, size: Any) -> int:
+    if isinstance(size, str):
+        match = _SIZE.fullmatch(size)
         if not match:
-            raise ValueError(
-                f"memory_limit must be bytes or text such as '500 MB'; got {memory_limit!r}."
-            )
+            raise ValueError(f"{name} must be bytes or text such as '500 MB'; got {size!r}.")
         number, prefix, binary = match.groups()
-        power = _PREFIXES.index((prefix or " ").lower())
-        memory_limit = float(number) * (1024 if binary else 1000) ** power
-    return int(positive("memory_limit", memory_limit))
+        size = float(number) * (1024 if binary else 1000) ** _PREFIXES.index(
+            (prefix or " ").lower()
+        )
+    return int(positive(name, size))
 
 
 def require(n_bytes: int, free_bytes: int, what: str, remedy: str) -> None:

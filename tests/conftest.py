@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 # Tests name the back ends that they mean. The rest should not depend on the machine.
 os.environ["GPUFS_BACKEND"] = "numba"
+os.environ["MPLBACKEND"] = "agg"
 
 import gpufs
 from tests.cuda import device

@@ -11,7 +11,7 @@ ESTIMATORS = [
     QPFS(2, solver="qp", nystrom=0.5),
     MRMR(2),
     QPFSCV(2, thetas=[0.3, 0.7], n_features=[1, 2]),
-    L1SVCCV(2, Cs=3),
+    L1SVCCV(2, Cs=3, impute=True),
     StabilitySelection(QPFS(1), n_subsamples=3, sample_fraction=0.9, threshold=0.3),
 ]
 CHECKS = [

@@ -6,6 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.class_weight import compute_sample_weight
 
 import gpufs
@@ -224,3 +227,14 @@ def test_memory_does_not_follow_features_times_problems(solver):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 60_000 * 300 / 2
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_impute_equals_an_imputer_fitted_in_each_fold(backend, form):
+    X, y = problems.study(0, 36, 12)
+    X[np.random.default_rng(0).random(X.shape) < 0.15] = X[:, 3] = np.nan
+    pipeline = make_pipeline(SimpleImputer(keep_empty_features=True), gpufs.L1SVC(standardize=True))
+    search = gpufs.L1SVCCV(3, Cs=[1.0], standardize=True, impute=True).fit(form(X), y)
+    assert search.best_score_ == pytest.approx(cross_val_score(pipeline, X, y, cv=3).mean())
+    expected = pipeline.fit(X, y).decision_function(X[:5])
+    assert_allclose(search.decision_function(form(X[:5])), expected, atol=1e-7)

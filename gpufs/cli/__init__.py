@@ -1,43 +1,55 @@
 """The `gpufs` command. A subcommand's module is imported only when it runs."""
 
-import argparse
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from gpufs import __version__
 from gpufs.backends import BackendError
+from gpufs.cli.arguments import make_parser
+from gpufs.cli.output import say
 
-_COMMANDS = {
-    "demo": "rank the genes of a real tumour study, offline",
-    "info": "show which back end is in use, and why",
-    "check": "compare this machine's back end with the NumPy one",
+# The library's messages name its options as Python spells them.
+_FLAGS = {
+    "target='continuous'": "--target-type continuous",
+    "target='classes'": "--target-type classes",
+    "rank_by='contribution'": "--rank-by contribution",
+    "class_weight='balanced'": "--class-weight balanced",
+    "n_features_to_select=": "k = ",
+    "pass cv=KFold(...)": "leave its samples out with --ignore",
+    "max_size": "--max-size",
 }
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Return 0 on success, 1 if `check` finds a difference, and 2 for a problem with the input."""
-    options = _parser().parse_args(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options = make_parser().parse_args(arguments)
+    options.arguments = arguments
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
+        warnings.showwarning = lambda message, *_: say(f"warning: {_in_flags(message)}")
         try:
-            return import_module(f"gpufs.cli.{options.command}").run(options)
-        except (BackendError, MemoryError, ValueError) as error:
-            print(f"gpufs: error: {error}", file=sys.stderr)
-            return 2
+            status = import_module(f"gpufs.cli.{options.command}").run(options)
+            sys.stdout.flush()
+            return status
+        except BrokenPipeError:  # as under `head`; Python would complain again when it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        except OSError as error:
+            say(
+                "gpufs: error: "
+                f"{f'{error.filename}: {error.strerror}' if error.filename else error}"
+            )
+        except (BackendError, ImportError, MemoryError, ValueError) as error:
+            say(f"gpufs: error: {_in_flags(error) or 'out of memory'}")
         except KeyboardInterrupt:
             return 130
+    return 2
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="gpufs",
-        description="Pick the few features that matter from very wide data.",
-        epilog="GPUFS_BACKEND=auto|cupy|numba|numpy chooses where the work is done.",
-    )
-    parser.add_argument("--version", action="version", version=f"gpufs {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
-    for name, purpose in _COMMANDS.items():
-        commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
-    return parser
+def _in_flags(message: object) -> str:
+    text = str(message)
+    for option, flag in _FLAGS.items():
+        text = text.replace(option, flag)
+    return text

@@ -11,16 +11,16 @@ from sklearn.utils.validation import check_is_fitted
 from gpufs.backends.host import is_cupy, namespace_of, to_host
 from gpufs.estimators.selector import Selector
 from gpufs.folds import Resampling
-from gpufs.inputs.matrix import Matrix, check_matrix
+from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Target, check_classes
 from gpufs.l1svm.batch import (
     Plan,
     rank_folds,
-    solve_folds,
+    solve_whole,
     warn_if_unconverged,
     warn_of_faults,
 )
-from gpufs.l1svm.model import NAN_REMEDY, Model, Study
+from gpufs.l1svm.model import Model, Study
 
 GRID_SIZE = 30  # of the path that ranks features
 
@@ -31,6 +31,7 @@ class Discriminant(ClassifierMixin, Selector):
         loss: str,
         fit_intercept: bool,
         standardize: bool,
+        impute: bool,
         class_weight: Any,
         solver: str,
         finish: bool,
@@ -41,6 +42,7 @@ class Discriminant(ClassifierMixin, Selector):
         self.loss = loss
         self.fit_intercept = fit_intercept
         self.standardize = standardize
+        self.impute = impute
         self.class_weight = class_weight
         self.solver = solver
         self.finish = finish
@@ -50,7 +52,7 @@ class Discriminant(ClassifierMixin, Selector):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = False
+        tags.input_tags.allow_nan = self.impute
         return tags
 
     def decision_function(self, X: Any) -> Any:
@@ -58,10 +60,11 @@ class Discriminant(ClassifierMixin, Selector):
         check_is_fitted(self)
         if hasattr(X, "columns"):  # a wrong name explains more than its NaN would
             self._check_columns(X, reset=False)
-            values = check_matrix(X, NAN_REMEDY).values
+            matrix = self._matrix(X)
         else:
-            values = check_matrix(X, NAN_REMEDY).values
-            self._check_columns(values, reset=False)
+            matrix = self._matrix(X)
+            self._check_columns(matrix.values, reset=False)
+        values = matrix.filled(self._means).values if self.impute else matrix.values
         place, used = namespace_of(values).asarray, np.flatnonzero(self.coef_.any(axis=0))
         scores = values[:, place(used)] @ place(self.coef_[:, used].T) + place(self.intercept_)
         return scores[:, 0] if len(self.coef_) == 1 else scores
@@ -80,7 +83,7 @@ class Discriminant(ClassifierMixin, Selector):
         return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
 
     def _matrix(self, X: Any) -> Matrix:
-        return check_matrix(X, NAN_REMEDY)
+        return self._model().check_matrix(X)
 
     def _target(self, y: Any, n_samples: int) -> Target:
         return check_classes(y, n_samples)
@@ -89,11 +92,13 @@ class Discriminant(ClassifierMixin, Selector):
         return Plan(self.solver, self.finish, self.tol, self.max_iter, depth, self.memory_limit)
 
     def _model(self) -> Model:
-        return Model(self.loss, self.fit_intercept, self.standardize, self.class_weight)
+        return Model(
+            self.loss, self.fit_intercept, self.standardize, self.impute, self.class_weight
+        )
 
     def _fit_at(self, X: Any, study: Study, C: float, n_features: int | None) -> None:
         plan, data = self._plan(), Resampling.whole(study.matrix, study.target)
-        ((_, path),) = solve_folds(plan, study, data, np.array([C], np.float64), range(1))
+        path, copy_of = solve_whole(plan, study, C)
         warn_of_faults(plan, study, path)
         order, gaps = path.order, path.dual_gap
         if n_features is not None:
@@ -101,7 +106,9 @@ class Discriminant(ClassifierMixin, Selector):
             warn_if_unconverged(plan, gaps)
 
         self._keep(X, order[0], n_features or len(np.unique(path.coef.coords[3])))
-        self.classes_ = study.classes
+        if self.impute:
+            self._means = study.matrix.means(data.splits[0][0])
+        self.classes_, self.copy_of_ = study.classes, copy_of
         self.coef_ = path.coef.toarray()[0, :, 0]
         self.intercept_ = path.intercept[0, :, 0]
         self.objective_ = path.objective[0, :, 0]

@@ -35,6 +35,8 @@ class L1SVC(Discriminant):
     standardize : bool
         Solve on columns of mean 0 and sd 1, as after StandardScaler. Without it, the norm favours
         columns with large values. `coef_` and `intercept_` are in the units of X either way.
+    impute : bool
+        Fill NaN with its column's mean over the training rows. Otherwise NaN is an error.
     class_weight : dict, "balanced" or None
         Multiplies C for each row. "balanced" gives both sides of each problem the same total.
     solver : {"auto", "simplex", "admm", "subgradient"}
@@ -57,7 +59,7 @@ class L1SVC(Discriminant):
     intercept_, objective_, dual_gap_, used_simplex_ : arrays of shape (problems,)
     converged_ : bool
     n_iter_ : int
-    order_, ranking_, n_features_
+    order_, ranking_, n_features_, copy_of_
         As in `QPFS`.
     """
 
@@ -69,6 +71,7 @@ class L1SVC(Discriminant):
         loss: str = "hinge",
         fit_intercept: bool = True,
         standardize: bool = False,
+        impute: bool = False,
         class_weight: Any = None,
         solver: str = "auto",
         finish: bool = True,
@@ -82,6 +85,7 @@ class L1SVC(Discriminant):
             loss,
             fit_intercept,
             standardize,
+            impute,
             class_weight,
             solver,
             finish,

@@ -1,6 +1,7 @@
 """The L1 discriminant with C chosen by cross-validation."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -32,7 +33,8 @@ class L1SVCCV(Discriminant):
         Take the least C whose mean score is within one standard error of the best.
     scoring, n_jobs, progress
         As in `QPFSCV`.
-    loss, fit_intercept, standardize, class_weight, solver, finish, tol, max_iter, memory_limit
+    loss, fit_intercept, standardize, impute, class_weight
+    solver, finish, tol, max_iter, memory_limit
         As in `L1SVC`.
 
     Attributes
@@ -57,6 +59,7 @@ class L1SVCCV(Discriminant):
         loss: str = "hinge",
         fit_intercept: bool = True,
         standardize: bool = False,
+        impute: bool = False,
         class_weight: Any = None,
         solver: str = "auto",
         finish: bool = True,
@@ -75,6 +78,7 @@ class L1SVCCV(Discriminant):
             loss,
             fit_intercept,
             standardize,
+            impute,
             class_weight,
             solver,
             finish,
@@ -113,10 +117,11 @@ def _score_folds(
         fold_of, _, C_of, feature = path.coef.coords
         for k, fold in enumerate(run):
             supports = [np.unique(feature[(fold_of == k) & (C_of == c)]) for c in range(len(Cs))]
+            filled = replace(data, matrix=study.matrix_of(data.splits[fold][0]))
             if judge.estimator is None:
-                scores = _score_own(path, k, data, fold, judge)
+                scores = _score_own(path, k, filled, fold, judge)
             else:
-                scores = judge.score(data, fold, supports)
+                scores = judge.score(filled, fold, supports)
             yield run[k : k + 1], (scores, np.array(list(map(len, supports))), path.dual_gap[k])
 
 

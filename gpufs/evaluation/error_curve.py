@@ -19,7 +19,7 @@ from gpufs.inputs.target import check_classes
 from gpufs.sweep import sweep
 
 # Fitting the classifier costs more than selecting, so the paper's 1 to 400 is thinned.
-_SIZES = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 40, 50, 70, 100, 150, 200, 300, 400)
+SIZES = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 40, 50, 70, 100, 150, 200, 300, 400)
 _N_SPLITS, _TEST_SHARE = 100, 0.1
 
 
@@ -89,7 +89,7 @@ def error_curve(
     target = check_classes(y, matrix.n_samples)
     if flag("shuffle_labels", shuffle_labels):
         target = replace(target, values=check_random_state(random_state).permutation(target.values))
-    sizes = check_sizes(n_features, _SIZES, matrix.n_features)
+    sizes = check_sizes(n_features, SIZES, matrix.n_features)
     if cv is None:
         kind = StratifiedShuffleSplit if groups is None else GroupShuffleSplit
         n_classes = target.values.max() + 1  # a stratified test set holds one of each
@@ -99,14 +99,26 @@ def error_curve(
         )
     data = Resampling.by(cv, matrix, target, groups)
     data.require_test_rows()
+    accuracy = score_curve(selector, data, sizes, judge, n_jobs, progress)
+    return ErrorCurve(sizes, 1 - accuracy, data.splits)
 
+
+def score_curve(
+    selector: Selector,
+    data: Resampling,
+    sizes: np.ndarray,
+    judge: Judge,
+    n_jobs: int | None,
+    progress: bool,
+) -> np.ndarray:
+    """Score the best features of each fold: (folds, sizes)."""
     selector = clone(selector)
     if "n_features_to_select" in selector.get_params():
         selector.set_params(n_features_to_select=int(sizes.max()))
     job = partial(_score_folds, selector, data, sizes, judge)
     scores, converged = zip(*sweep(job, len(data.splits), n_jobs, progress), strict=True)
     warn_of_unconverged_folds(converged)
-    return ErrorCurve(sizes, 1 - np.array(scores), data.splits)
+    return np.array(scores)
 
 
 def _score_folds(

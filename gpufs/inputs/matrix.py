@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.impute import SimpleImputer
 from sklearn.utils import check_array
 
 from gpufs.backends.host import is_cupy, namespace_of, to_host
@@ -60,6 +62,29 @@ class Matrix:
         """Return columns on the host, as they are: dense, or sparse and quick to index by row."""
         taken = self.values[:, namespace_of(self.values).asarray(columns)]
         return taken.tocsr() if self.is_sparse else to_host(taken)
+
+    @cached_property
+    def has_nan(self) -> bool:
+        return self.values.dtype.kind == "f" and _find(self, "isnan") is not None
+
+    def means(self, rows: np.ndarray) -> np.ndarray:
+        """Average each column over `rows`, leaving NaN out. A column with nothing else gets 0."""
+        imputer = SimpleImputer(keep_empty_features=True, copy=False)
+        return imputer.fit(to_host(self.values)[rows].astype(np.float64)).statistics_
+
+    def filled(self, means: np.ndarray) -> "Matrix":
+        """Replace NaN by its column's entry of `means`."""
+        if not self.has_nan:
+            return self
+        if not self.is_sparse:
+            xp = namespace_of(self.values)
+            return Matrix(
+                xp.where(xp.isnan(self.values), xp.asarray(means), self.values), self.names
+            )
+        values = self.values.astype(np.float64)
+        missing = np.isnan(values.data)
+        values.data[missing] = np.repeat(means, np.diff(values.indptr))[missing]
+        return Matrix(values, self.names)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel on the host, since a worker may have another device or none."""

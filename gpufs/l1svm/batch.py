@@ -106,6 +106,16 @@ def solve_folds(
         yield run, _as_path(plan, study, Cs, solved, chunk.rank(solved, Cs))
 
 
+def solve_whole(plan: Plan, study: Study, C: float) -> tuple[L1SVMPath, np.ndarray]:
+    """Return the path of one C on all the rows, and the column that stands for each copy."""
+    data, Cs = Resampling.whole(study.matrix, study.target), np.array([C], np.float64)
+    ((_, chunk),) = _chunks(plan, study, data, 1, range(1))
+    solved = chunk.solve(Cs[None])
+    return _as_path(plan, study, Cs, solved, chunk.rank(solved, Cs)), chunk.programs.design.copy_of[
+        0
+    ]
+
+
 def rank_folds(
     plan: Plan, study: Study, data: Resampling, n_Cs: int, folds: range
 ) -> Iterator[tuple[range, np.ndarray, np.ndarray]]:
@@ -124,7 +134,7 @@ def _chunks(
     per_group = 32 * (n_features + width * (min(n_samples, n_features) + 4 * n_Cs))
     per_fold = 100 * n_features + len(study.positives) * per_group
     budget = min(memory.budget(plan.memory_limit, backend), backend.BATCH_BYTES)
-    for part in chunks(len(folds), per_fold, budget):
+    for part in chunks(len(folds), per_fold, 0 if study.fills else budget):
         trains = data.trains(folds[part])
         programs = study.programs(backend, trains)
         data.refuse_constant_folds(folds[part], programs.design.varies)

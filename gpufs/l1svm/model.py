@@ -14,9 +14,9 @@ from gpufs.l1svm.design import Design, Rescaled
 from gpufs.l1svm.programs import Programs
 
 _MOST_UNEVEN = 1e7  # beyond this, the lighter class drowns in HiGHS's tolerances
-NAN_REMEDY = (
-    "The L1 discriminant cannot use missing values: fill them first, for example with "
-    "scikit-learn's SimpleImputer in a pipeline."
+_NAN_REMEDY = (
+    "The L1 discriminant cannot use missing values. Fill them first, or pass impute=True to fill "
+    "them with the mean of the training rows."
 )
 
 
@@ -27,12 +27,14 @@ class Model:
     loss: str
     fit_intercept: bool
     standardize: bool
+    impute: bool
     class_weight: Any
 
     def __post_init__(self) -> None:
         one_of("loss", self.loss, ("hinge", "absolute"))
         flag("fit_intercept", self.fit_intercept)
         flag("standardize", self.standardize)
+        flag("impute", self.impute)
         if isinstance(self.class_weight, Mapping):
             for label, weight in self.class_weight.items():
                 positive(f"class_weight[{label!r}]", weight)
@@ -42,8 +44,11 @@ class Model:
                 f"got {self.class_weight!r}."
             )
 
+    def check_matrix(self, X: Any) -> Matrix:
+        return check_matrix(X, None if self.impute else _NAN_REMEDY)
+
     def check(self, X: Any, y: Any) -> "Study":
-        matrix = check_matrix(X, NAN_REMEDY)
+        matrix = self.check_matrix(X)
         return Study(self, matrix, check_classes(y, matrix.n_samples))
 
 
@@ -54,17 +59,23 @@ class Study:
         assert target.classes is not None
         self.model, self.matrix, self.target, self.classes = model, matrix, target, target.classes
         self.positives = np.arange(len(self.classes)) if len(self.classes) > 2 else np.array([1])
+        self.fills = model.impute and matrix.has_nan
         self._row_weights = self._weigh_classes()[target.values]
         self._held: dict[Backend, Rescaled] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_held": {}}
 
+    def matrix_of(self, train: np.ndarray) -> Matrix:
+        """Return X, with any missing values filled from the rows `train`."""
+        return self.matrix.filled(self.matrix.means(train)) if self.fills else self.matrix
+
     def programs(self, backend: Backend, trains: Sequence[np.ndarray]) -> Programs:
+        """If the study `fills`, every fold has an X of its own, so pass one at a time."""
         model, n_classes = self.model, len(self.positives)
-        if backend not in self._held:
+        if backend not in self._held or self.fills:
             center = model.fit_intercept or model.standardize
-            self._held[backend] = Rescaled(backend, self.matrix, center)
+            self._held[backend] = Rescaled(backend, self.matrix_of(trains[0]), center)
         design = Design(self._held[backend], trains, model.standardize)
 
         folds = np.repeat(np.arange(len(trains)), n_classes)

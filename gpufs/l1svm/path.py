@@ -26,6 +26,7 @@ def l1svm_path(
     loss: str = "hinge",
     fit_intercept: bool = True,
     standardize: bool = False,
+    impute: bool = False,
     class_weight: Any = None,
     finish: bool = True,
     depth: int | None = None,
@@ -51,12 +52,13 @@ def l1svm_path(
         How many features `order` lists. None lists all.
     n_jobs, progress
         As in `qpfs_path`.
-    solver, loss, fit_intercept, standardize, class_weight, finish, tol, max_iter, memory_limit
+    solver, loss, fit_intercept, standardize, impute, class_weight
+    finish, tol, max_iter, memory_limit
         As in `L1SVC`.
     """
     plan = Plan(solver, finish, tol, max_iter, depth, memory_limit)
     wanted = grid.check_Cs("Cs", Cs)
-    study = Model(loss, fit_intercept, standardize, class_weight).check(X, y)
+    study = Model(loss, fit_intercept, standardize, impute, class_weight).check(X, y)
     data = Resampling.by(cv, study.matrix, study.target, groups)
     job = partial(solve_folds, plan, study, data, grid.make_grid(study, wanted))
     path = join(list(sweep(job, len(data.splits), n_jobs, progress)))
@@ -93,6 +95,7 @@ def l1svm_bounds(
     loss: str = "hinge",
     fit_intercept: bool = True,
     standardize: bool = False,
+    impute: bool = False,
     class_weight: Any = None,
 ) -> L1SVMBounds:
     """Compute C_min, C_max and the centroid term. The options are those of `L1SVC`.
@@ -100,7 +103,7 @@ def l1svm_bounds(
     The bounds come from linear programs. The paper's 1 / max|kⱼ| equals C_min only without an
     intercept, or when the classes weigh the same.
     """
-    study = Model(loss, fit_intercept, standardize, class_weight).check(X, y)
+    study = Model(loss, fit_intercept, standardize, impute, class_weight).check(X, y)
     programs = grid.all_rows(study)
     ends = grid.find_breakpoints(programs)
     C_min = np.array([end.C_min for end in ends])

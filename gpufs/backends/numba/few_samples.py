@@ -155,6 +155,10 @@ def _strip_sums(
             terms2 = row_tables[slots[i, 2]]
             joint = 0
             for j in range(width):
-                joint += look_up(terms0, index[0, j]) + look_up(terms1, index[1, j]) + look_up(terms2, index[2, j])
+                joint += (
+                    look_up(terms0, index[0, j])
+                    + look_up(terms1, index[1, j])
+                    + look_up(terms2, index[2, j])
+                )
             total += joint if i < start + width else 2 * joint
         sums[strip] = total

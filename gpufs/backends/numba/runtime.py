@@ -46,7 +46,9 @@ def look_up(typing_context: Any, table: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(table)(context, builder, arguments[0]).data
         offset = context.cast(builder, arguments[1], index, numba.intp)
-        return builder.load_atomic(builder.gep(data, [offset]), "unordered", table.dtype.bitwidth // 8)
+        return builder.load_atomic(
+            builder.gep(data, [offset]), "unordered", table.dtype.bitwidth // 8
+        )
 
     return table.dtype(table, index), generate
 

@@ -1,0 +1,1 @@
+"""A whole analysis of one study, and the page that presents it."""
