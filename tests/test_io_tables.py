@@ -91,14 +91,14 @@ def test_labels_in_a_row_or_in_the_header(save):
 
 def test_a_workbook(tmp_path):
     with pd.ExcelWriter(file := tmp_path / "book.xlsx") as book:
-        pd.DataFrame().to_excel(book, sheet_name="empty")
+        pd.DataFrame(["Exported today"]).to_excel(book, sheet_name="cover")
         WIDE.to_excel(book, sheet_name="wide", startrow=2, startcol=1)
         book.sheets["wide"]["B1"] = "A title"
         TALL.to_excel(book, sheet_name="tall", na_rep="#N/A")
     WIDE[["Diagnosis"]].to_excel(labels := tmp_path / "labels.xlsx")
     assert_clean(read(file, target="Diagnosis"))
     assert_clean(read(file, sheet="Tall", labels=labels))
-    with pytest.raises(ValueError, match="no sheet 'x', only 'empty', 'wide', 'tall'"):
+    with pytest.raises(ValueError, match="no sheet 'x', only 'cover', 'wide', 'tall'"):
         read(file, sheet="x")
 
 
@@ -213,3 +213,19 @@ def test_random_tables_come_back(save, seed):
     study = read(save((frame.T if seed % 2 else frame).to_csv(**style)), target="y")
     assert_allclose(study.X, values, rtol=1e-12)
     assert (list(study.feature_names), list(study.y)) == (names, list(frame.y))
+
+
+@pytest.mark.parametrize("typed", ["Ill", "ill.", "i ll"])
+def test_labels_that_look_alike_get_a_warning(save, typed):
+    with pytest.warns(UserWarning, match="look alike"):
+        read(save(WIDE.assign(Diagnosis=[typed, *Y[1:]]).to_csv()), target="Diagnosis")
+
+
+def test_a_total_row_and_the_case_of_ids_change_nothing(save):
+    text = TALL.rename(columns=str.upper).to_csv() + "Total,1,2,3,4,5,6\n"
+    assert_clean(read(save(text), labels=save(LABELS, "labels.csv")))
+
+
+def test_ids_alone_are_not_labels(save):
+    with pytest.raises(ValueError, match="no labels beside them"):
+        read(save(TALL.to_csv()), labels=save("\n".join(SAMPLES), "labels.csv"))

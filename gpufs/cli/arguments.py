@@ -149,7 +149,7 @@ def _add_shared(parser: ArgumentParser) -> None:
         help="leave out a column, feature or sample; may be repeated",
     )
     add("--drop-unlabeled", action="store_true", help="leave out samples that have no label")
-    add("--sheet", metavar="NAME", help="of a workbook (default: the first that is not empty)")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the fullest)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     add(
         "--max-size",

@@ -1,5 +1,6 @@
 """From a reader's contents and the labels to a checked data set."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from gpufs import memory
+from gpufs.alerts import warn
 from gpufs.inputs.options import flag, one_of
 from gpufs.io.cells import MISSING, find, is_number, listing
 from gpufs.io.contents import HEADER, Contents, Request, distinct
@@ -69,7 +71,7 @@ def read(
     drop_unlabeled : bool
         Leave out samples that have no label, which are otherwise an error.
     sheet : str or None
-        None is the first that is not empty.
+        None is the one with the most cells.
     decimal : {".", ","} or None
     max_size : int or str
         The limit on a file's unpacked size: bytes, or text such as "8 GB".
@@ -96,7 +98,7 @@ def read(
     ids = None if contents.sample_ids is None else np.array(contents.sample_ids, object)[rows]
     if repeated := [name for name, n in Counter(() if ids is None else ids).items() if n > 1]:
         notes.append(f"Some sample ids repeat: {listing(repeated)}.")
-    y = None if cells is None else _parse_labels(np.array(cells, object)[rows].tolist(), notes)
+    y = None if cells is None else _parse_labels(np.array(cells, object)[rows].tolist())
     return Dataset(X, y, _name_features(contents.feature_names, notes)[columns], ids, tuple(notes))
 
 
@@ -168,7 +170,7 @@ def _labeled(
     return labeled
 
 
-def _parse_labels(cells: list[str], notes: list[str]) -> np.ndarray:
+def _parse_labels(cells: list[str]) -> np.ndarray:
     """Return numbers if all are numbers, and otherwise text."""
     different = set(cells)
     words = sorted(cell for cell in different if not is_number(cell))
@@ -181,13 +183,20 @@ def _parse_labels(cells: list[str], notes: list[str]) -> np.ndarray:
         raise ValueError(
             f"The labels are measurements, but for {listing(words)}. Correct them, or write NA."
         )
-    spellings = Counter(word.casefold() for word in words)
-    if doubtful := [word for word in words if spellings[word.casefold()] > 1]:
-        notes.append(
-            "These labels differ only in case, and count as different classes: "
-            f"{listing(doubtful)}."
-        )
-    return np.array(cells)
+    labels = [unicodedata.normalize("NFKC", cell) for cell in cells]
+    sizes = Counter(labels)
+    spellings = Counter(map(_letters, sizes))
+    if alike := [label for label in sizes if spellings[_letters(label)] > 1]:
+        warn(f"These labels look alike, but count as different classes: {listing(alike)}.")
+    elif lone := [
+        label for label, size in sizes.items() if size == 1 and len(cells) > 4 * len(sizes)
+    ]:
+        warn(f"These classes have just one sample, so check their spelling: {listing(lone)}.")
+    return np.array(labels)
+
+
+def _letters(label: str) -> str:
+    return "".join(label.casefold().split()).rstrip(".")
 
 
 def _name_features(given: Sequence[str], notes: list[str]) -> np.ndarray:

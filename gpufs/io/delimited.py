@@ -29,6 +29,7 @@ def sheet_records(data: bytes, sheet: str | None, max_bytes: int, notes: list[st
         chosen = range(len(names)) if sheet is None else find(sheet, names)
         if not chosen:
             raise ValueError(f"it has no sheet {sheet!r}, only {listing(names)}.")
+        filled = []
         for number in chosen:
             page, rows, width = book.worksheets[number], [], 0
             page.reset_dimensions()  # the recorded ones can be wrong
@@ -36,8 +37,8 @@ def sheet_records(data: bytes, sheet: str | None, max_bytes: int, notes: list[st
                 rows.append([as_text(cell) for cell in row])
                 width = max(width, len(row))
                 require_size(8 * width * len(rows), max_bytes)
-            if any(map(any, rows)):
-                break
+            filled.append((sum(bool(cell) for row in rows for cell in row), number, rows, width))
+    _, number, rows, width = max(filled, key=lambda each: each[0])
     if sheet is None and len(names) > 1:
         notes.append(
             f"Read the sheet {names[number]!r}, of {listing(names)}; --sheet names another."

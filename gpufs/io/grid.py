@@ -2,14 +2,17 @@
 
 import io
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from gpufs.folds import chunks
 from gpufs.io.cells import MISSING, as_text, is_number
 from gpufs.io.records import Records, sample, split_cells
+from gpufs.threads import thread_map
 
 _ROWS_AT_ONCE = 2000  # a row of words slows only its own piece
 _TRUTHS = {"true": "1", "false": "0"}
@@ -31,13 +34,15 @@ class Grid:
         if len(body) == 0:
             raise ValueError("it has a header but no rows.")
         body.require_width(len(header))
-        decimal = decimal or _guess_decimal(body)
-        numbers = np.empty((len(body), len(header)))
-        is_word = np.zeros(numbers.shape, bool)
-        for top in range(0, len(body), _ROWS_AT_ONCE):
-            rows = slice(top, top + _ROWS_AT_ONCE)
-            frame = _parse(body[rows], len(header), decimal)
-            _convert(frame, decimal, numbers[rows], is_word[rows])
+        mark = decimal or _guess_decimal(body)
+        numbers = np.empty((len(body), len(header)), order="F")  # as pandas gives them
+        is_word = np.zeros_like(numbers, bool)
+
+        def fill(rows: slice) -> None:
+            _convert(_parse(body[rows], len(header), mark), mark, numbers[rows], is_word[rows])
+
+        with warnings.catch_warnings():  # pandas changes the filters, which threads would leave so
+            thread_map(fill, list(chunks(len(body), 1, _ROWS_AT_ONCE)))
         return cls(header, numbers, is_word, body.row, body.column, body.lines)
 
     @classmethod
@@ -59,8 +64,8 @@ class Grid:
         """Return cells that must all be finite numbers or missing."""
         if len(rows) == 0 or len(columns) == 0:
             raise ValueError("it has no numbers to select from.")
-        values = self.numbers.take(rows, axis=0).take(columns, axis=1)
-        bad = self.is_word.take(rows, axis=0).take(columns, axis=1) | np.isinf(values)
+        values = self.numbers.T[list(columns)].take(rows, axis=1).T
+        bad = self.is_word.T[list(columns)].take(rows, axis=1).T | np.isinf(values)
         if n_bad := int(bad.sum()):
             i, j = np.unravel_index(bad.argmax(), bad.shape)
             i, j = rows[i], columns[j]
@@ -106,7 +111,7 @@ def _parse(body: Records, width: int, decimal: str) -> pd.DataFrame:
 def _convert(frame: pd.DataFrame, decimal: str, numbers: np.ndarray, is_word: np.ndarray) -> None:
     """Fill `numbers` and `is_word`. Only columns that are not all numbers go cell by cell."""
     plain = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
-    numbers[:, plain] = frame.loc[:, plain].to_numpy(np.float64, na_value=np.nan)
+    numbers.T[plain] = frame.loc[:, plain].to_numpy(np.float64, na_value=np.nan).T
     if plain.all():
         return
     codes, values = pd.factorize(

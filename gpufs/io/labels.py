@@ -32,6 +32,8 @@ class LabelFile:
 
     def join(self, ids: Sequence[str] | None, n_samples: int, notes: list[str]) -> list[str | None]:
         """Return each sample's label, or None where the file lacks its id."""
+        if len(self.columns) == 1 and ids and len(set(ids) & set(self.columns[0])) == n_samples:
+            raise ValueError(f"{self.name} lists the samples, but no labels beside them.")
         keys = sorted(self._id_columns(), key=lambda column: -self._share(column, ids or []))
         if ids is not None and keys and (self.knows(ids) or not _counts(keys[0])):
             return self._by_id(keys[0], self._labels(keys[0]), ids, notes)
@@ -45,7 +47,8 @@ class LabelFile:
 
     @staticmethod
     def _share(column: Sequence[str], ids: Sequence[str]) -> float:
-        return sum(map(set(column).__contains__, ids)) / max(len(ids), 1)
+        known = set(map(str.casefold, column))
+        return sum(each.casefold() in known for each in ids) / max(len(ids), 1)
 
     def _labels(self, key: Sequence[str] | None) -> Sequence[str]:
         header = [column[0] for column in self.columns]
@@ -68,6 +71,9 @@ class LabelFile:
     def _by_id(
         self, key: Sequence[str], labels: Sequence[str], ids: Sequence[str], notes: list[str]
     ) -> list[str | None]:
+        spelling = {each.casefold(): each for each in ids}
+        if len(spelling) == len(set(ids)) and len(set(map(str.casefold, key))) == len(set(key)):
+            key = [spelling.get(each.casefold(), each) for each in key]  # case tells no ids apart
         wanted, label_of = set(ids), dict[str, str]()
         start = int(key[0] not in wanted and labels[0] not in labels[1:])  # a header
         for sample, label in zip(key[start:], labels[start:], strict=True):

@@ -11,6 +11,7 @@ from gpufs.io.grid import Grid
 from gpufs.io.roles import Roles
 
 _MOST_CLASSES = 50
+_TOTALS = {"total", "totals", "grand total", "sum"}
 _LABEL_NAMES = {"class", "label", "target"}
 
 
@@ -126,12 +127,13 @@ class Table:
         names = [name or grid.place(i) for i, name in enumerate(given)]
 
         n_words = np.count_nonzero(grid.is_word[:, columns], axis=1)
-        is_text = np.isnan(grid.numbers).take(columns, axis=1).all(axis=1) & (n_words > 1)
+        is_text = np.isnan(grid.numbers.T)[columns].all(axis=0) & (n_words > 1)
         is_text |= [name.casefold() in _LABEL_NAMES for name in names]
+        is_text[-1] |= names[-1].casefold() in _TOTALS
         left_out = [names[i] for i in np.flatnonzero(is_text) if i != target]
         if left_out:
             self._request.notes.append(
-                f"Left out {len(left_out):,} row(s) of text or labels: {listing(left_out)}."
+                f"Left out {len(left_out):,} row(s) of text, labels or totals: {listing(left_out)}."
             )
         rows = [i for i in np.flatnonzero(~is_text).tolist() if i != target]
 
