@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 from sklearn import model_selection
 
 from gpufs.alerts import warn
@@ -65,6 +66,8 @@ def check_groups(groups: Any, n_samples: int) -> np.ndarray | None:
         raise ValueError(
             f"groups must have an entry for each of {n_samples} rows; got shape {groups.shape}."
         )
+    for row in np.flatnonzero(pd.isna(groups))[:1]:
+        raise ValueError(f"groups has no value in row {row}. Give that row a group of its own.")
     return groups
 
 
@@ -84,11 +87,23 @@ def _make_splits(cv: Any, target: Target, groups: np.ndarray | None) -> tuple[Sp
         train, test = (_check_rows(side, everything, fold) for side in sides)
         if len(train) == 0:
             raise ValueError(f"Fold {fold} of cv has no training rows.")
+        _check_two_classes(target, train, fold)
         target.check_varies(train, f" in the training rows of fold {fold}")
         splits.append((train, test))
     if not splits:
         raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
     return tuple(splits)
+
+
+def _check_two_classes(target: Target, train: np.ndarray, fold: int) -> None:
+    present = np.unique(target.values[train])
+    if target.classes is not None and len(present) == 1:
+        absent = np.delete(target.classes, present)[0]
+        raise ValueError(
+            f"Class {absent} is missing from the training rows of fold {fold}, which leaves "
+            "only one "
+            "class. Use a stratified splitter; the class needs two samples, in different groups."
+        )
 
 
 def _check_class_sizes(splitter: Any, target: Target) -> None:
@@ -100,7 +115,7 @@ def _check_class_sizes(splitter: Any, target: Target) -> None:
     shuffles = isinstance(splitter, model_selection.StratifiedShuffleSplit)
     needed = 2 if shuffles else getattr(splitter, "cvargs", vars(splitter)).get("n_splits", 0)
     if sizes.min() < needed:
-        fewer = f"use at most {sizes.min()} folds" if sizes.min() > 1 else "pass cv=KFold(...)"
+        fewer = f"use at most {sizes.min()} folds" if sizes.min() > 1 else "add samples of it"
         message = (
             f"Class {target.classes[sizes.argmin()]} has only {sizes.min()} sample(s), but {kind} "
             f"needs {needed} to put it in every split. Drop it, merge it with another, or {fewer}."

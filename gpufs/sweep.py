@@ -4,6 +4,7 @@ import pickle
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from itertools import chain
 from numbers import Integral
 from os import getpid
 from typing import Any, TypeAlias, TypeVar
@@ -50,6 +51,9 @@ def _in_workers(
         joblib.delayed(_run)(shared, part.start, part.stop, name, getpid())
         for part in chunks(n_folds, 1, size)
     )
+    if not joblib.parallel.get_active_backend()[0].supports_return_generator:
+        yield from chain.from_iterable(joblib.Parallel(n_jobs)(tasks))
+        return
     results = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)(tasks)
     try:
         for runs in results:

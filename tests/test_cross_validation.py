@@ -9,6 +9,7 @@ from sklearn import config_context
 from sklearn import model_selection as ms
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
+from sklearn.metrics import hinge_loss, make_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -167,3 +168,54 @@ def test_device_arrays(backend, cupy):
     for search in (QPFSCV(2), L1SVCCV(2, Cs=CS)):
         expected = search.fit(X, y).cv_results_["mean_test_score"]
         assert_allclose(search.fit(cupy.asarray(X), y).cv_results_["mean_test_score"], expected)
+
+
+def test_a_custom_scorer_sees_each_candidates_own_support():
+    X, y = problems.study(0)
+    found = L1SVCCV(3, Cs=CS, scoring=lambda model, *_: model.get_support().sum()).fit(X, y)
+    sizes = [
+        [L1SVC(C).fit(X[t], y[t]).n_features_ for C in CS]
+        for t, _ in ms.StratifiedKFold(3).split(X, y)
+    ]
+    assert_allclose(found.cv_results_["mean_test_score"], np.mean(sizes, axis=0))
+
+
+def test_accuracy_is_refused_for_measurements():
+    X, _ = problems.study(0)
+    with pytest.raises(ValueError, match="continuous"):
+        QPFSCV(3, scoring="accuracy").fit(X, X[:, 1])
+
+
+def test_an_empty_support_can_be_scored_by_its_margins():
+    hinge = make_scorer(hinge_loss, response_method="decision_function")
+    search = L1SVCCV(2, Cs=[1e-6, 1.0], estimator=LinearSVC(), scoring=hinge)
+    assert search.fit(*problems.study(0, n_classes=2)).cv_results_["mean_test_score"][0] == 1
+
+
+def test_fractions_declared_as_classes_score_as_classes():
+    X, y = problems.study(0)
+    assert (
+        QPFSCV(2, target="classes").fit(X, y + 0.5).best_score_ == QPFSCV(2).fit(X, y).best_score_
+    )
+    curves = (error_curve(QPFS(target="classes"), X, y + shift, cv=2) for shift in (0, 0.5))
+    assert_array_equal(*(curve.errors for curve in curves))
+
+
+def test_impute_reaches_the_downstream_estimator():
+    X, y = problems.study(0, 36, 12)
+    X[::5, ::4] = np.nan
+    selector = L1SVC(n_features_to_select=4, impute=True)
+    curve = error_curve(selector, X, y, n_features=[4], cv=2, estimator=GaussianNB())
+    assert_allclose(
+        1 - curve.errors[:, 0],
+        ms.cross_val_score(make_pipeline(selector, GaussianNB()), X, y, cv=2),
+    )
+
+
+def test_faulty_groups_are_explained():
+    X, _ = problems.study(0)
+    y, groups = np.where(np.arange(60) < 4, "rare", "common"), np.arange(60) // 4
+    with pytest.raises(ValueError, match=r"Class rare is missing.*different groups"):
+        QPFSCV(3).fit(X, y, groups)
+    with pytest.raises(ValueError, match="groups has no value in row 0"):
+        QPFSCV(3).fit(X, y, [None, *groups[1:]])

@@ -139,3 +139,9 @@ def test_peak_memory_does_not_grow_with_the_folds(work):
         return peak
 
     assert peak(6) * 1.25 > peak(60)
+
+
+def test_every_subsample_of_mixed_groups_has_the_rare_class():
+    X, y, groups = problems.study(0)[0], np.arange(60) < 6, np.arange(60) // 4
+    found = StabilitySelection(QPFS(3), n_subsamples=20).fit(X, y, groups)
+    assert all(y[rows].any() for rows, _ in found.splits_)

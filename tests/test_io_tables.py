@@ -229,3 +229,75 @@ def test_a_total_row_and_the_case_of_ids_change_nothing(save):
 def test_ids_alone_are_not_labels(save):
     with pytest.raises(ValueError, match="no labels beside them"):
         read(save(TALL.to_csv()), labels=save("\n".join(SAMPLES), "labels.csv"))
+
+
+GENES_BY_4 = "gene,s1,s2,s3,s4\n" + "".join(f"G{k},{k}.5,1,2,3\n" for k in range(9))
+BY_NUMBER = "1,1.5,2\n2,3,4\n3,5,6\n4,1,1\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "labels", "target"),
+    [
+        ("sample,g1,g2\n" + BY_NUMBER, ",sample,y\n1,4,b\n2,3,b\n3,2,a\n4,1,a", "y"),
+        ("mouse,g1,g2\n" + BY_NUMBER, "mouse,y\n4,b\n3,b\n2,a\n1,a", None),
+        (
+            "id,g1,y,g2\ns1,1,0,2\ns2,3,0,4\ns3,5,1,6\ns4,1,1,1",
+            "id,y\ns1,a\ns2,a\ns3,b\ns4,b",
+            None,
+        ),
+        ("id,g1,g2\ns1,1,2\ns2,3,4\ns3,5,6\ns4,1,1", "id y\ns4 b\ns3 b\ns2 a\ns1 a", None),
+        (
+            "gene,s1,s2,s3,s4\npatient_id,7,8,9,5\ny,a,a,b,b\ng1,1,2,3,4\ng2,1,1,2,2\n__x,1,1,1,1",
+            None,
+            "y",
+        ),
+        ("Gene name,Symbol,1,2,3,4\nsome one,g1,1,2,3,4\nan other,g2,4,3,2,1", "a\na\nb\nb", None),
+        (
+            "Geneid,Chr,Start,End,Length,a,b,c,d\ng1,1,5;9,7;12,5,1,2,3,4\ng2,2,5,7,2,4,3,2,1",
+            "a\na\nb\nb",
+            None,
+        ),
+        ("Data, batch 1, 2020\nid,g1,g2,y\ns1,1,2,a\ns2,3,4,a\ns3,5,6,b\ns4,1,1,b", None, "y"),
+        ("ParticipantID,g1,call,g2,y\n7,1,u,2,a\n9,3,v,4,a\n8,5,u,6,b\n2,1,u,1,b", None, "y"),
+    ],
+)
+def test_layouts_that_invite_a_misreading(save, data, labels, target):
+    study = read(save(data), labels=labels and save(labels, "labels.txt"), target=target)
+    assert (list(study.y), list(study.feature_names)) == (list("aabb"), ["g1", "g2"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "target", "message"),
+    [
+        (",sample,y\n0,S-4,b\n1,S-3,b\n2,S-2,a\n3,S-1,a", "y", "no label in labels.txt: 's1'"),
+        ("group\na\n\nb\nb", None, "starts with 'group'"),
+    ],
+)
+def test_doubtful_labels_are_not_taken_by_position(save, labels, target, message):
+    with pytest.raises(ValueError, match=message):
+        read(save(GENES_BY_4), labels=save(labels, "labels.txt"), target=target)
+
+
+def test_a_lone_column_of_labels_keeps_its_commas_and_spellings(save):
+    data = save(GENES_BY_4)
+    assert list(read(data, labels=save("age\n41,5\n52,5\n3\n4", "y.txt")).y) == [41.5, 52.5, 3, 4]
+    assert len(set(read(data, labels=save("1.1\n1.10\n1.1\n1.10", "y.txt")).y)) == 2
+
+
+def test_a_first_row_of_numbers(save):
+    counts, spectra = "G0,10,20,31\nG1,1,2,3\n", "sample,400.5,401.5\ns1,1,2\ns2,3,4\n"
+    assert list(read(save(counts), features_in="rows").feature_names) == ["G0", "G1"]
+    assert list(read(save(counts), features_in="rows", header=True).feature_names) == ["G1"]
+    assert list(read(save(spectra), features_in="columns").feature_names) == ["400.5", "401.5"]
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_thousands_in_a_semicolon_file_are_not_guessed(save, mark):
+    with pytest.raises(ValueError, match="decimals or thousands"):
+        read(save(f"a;b;y\n1{mark}234;12;u\n987;2{mark}500;v\n"), target="y")
+
+
+def test_a_formula_without_a_saved_value_gets_a_warning(tmp_path):
+    WIDE.assign(MYC="=B2+1").to_excel(tmp_path / "a.xlsx")
+    with pytest.warns(UserWarning, match="no saved value, first in cell E2"):
+        read(tmp_path / "a.xlsx", target="Diagnosis")

@@ -88,7 +88,7 @@ def test_cv_means_what_it_does_in_scikit_learn():
     [
         ({"cv": [([0, 60], [1])]}, "Fold 0 of cv does not index the rows of X"),
         ({"cv": [([], [1])]}, "Fold 0 of cv has no training rows"),
-        ({"cv": [(range(9), [9]), ([0, 0], [1])]}, "one class.*fold 1"),
+        ({"cv": [(range(9), [9]), ([0, 0], [1])]}, "fold 1.*one class"),
         ({"cv": iter([])}, "no splits"),
         ({"groups": np.arange(60)}, "groups has no effect without cv"),
         ({"depth": 0}, "depth must be a whole number"),

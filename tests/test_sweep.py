@@ -44,7 +44,8 @@ def look_around(folds):
     yield folds, (gpufs.get_backend(), max(threads.n_threads(), blas))
 
 
-@pytest.mark.parametrize("kind", ["loky", "threading"])
+@pytest.mark.parametrize("kind", ["loky", "threading", "multiprocessing"])
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_local_workers_give_the_same_results(kind):
     expected = everything(None)
     with joblib.parallel_config(backend=kind):

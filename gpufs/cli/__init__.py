@@ -17,7 +17,7 @@ _FLAGS = {
     "rank_by='contribution'": "--rank-by contribution",
     "class_weight='balanced'": "--class-weight balanced",
     "n_features_to_select=": "k = ",
-    "pass cv=KFold(...)": "leave its samples out with --ignore",
+    "Drop it, merge": "Drop its samples with --ignore, merge",
     "max_size": "--max-size",
 }
 

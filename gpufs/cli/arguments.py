@@ -149,6 +149,8 @@ def _add_shared(parser: ArgumentParser) -> None:
         help="leave out a column, feature or sample; may be repeated",
     )
     add("--drop-unlabeled", action="store_true", help="leave out samples that have no label")
+    add("--header", choices=["yes", "no"], help="whether the first row names the columns")
+    add("--labels-sheet", metavar="NAME", help="as --sheet, for the label file")
     add("--sheet", metavar="NAME", help="of a workbook (default: the fullest)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     add(

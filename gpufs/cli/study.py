@@ -50,10 +50,12 @@ def load(options: Namespace) -> io.Dataset:
         "ignore",
         "drop_unlabeled",
         "sheet",
+        "labels_sheet",
         "decimal",
         "max_size",
     )
-    study = io.read(options.file, **{name: getattr(options, name) for name in names})
+    header = None if options.header is None else options.header == "yes"
+    study = io.read(options.file, header=header, **{name: getattr(options, name) for name in names})
     n_missing = np.count_nonzero(np.isnan(study.X.data if sparse.issparse(study.X) else study.X))
     size = f"{study.X.shape[0]:,} samples, {study.X.shape[1]:,} features"
     notes = [f"{options.file.name}: {size}, {n_missing:,} missing values.", *study.notes]

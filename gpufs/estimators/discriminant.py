@@ -1,5 +1,6 @@
 """What L1SVC and L1SVCCV share: their options, a fit at one C, and prediction."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from gpufs.folds import Resampling
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Target, check_classes
 from gpufs.l1svm.batch import (
+    L1SVMPath,
     Plan,
     rank_folds,
     solve_whole,
@@ -55,6 +57,15 @@ class Discriminant(ClassifierMixin, Selector):
         tags.input_tags.allow_nan = self.impute
         return tags
 
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns of X, with missing values filled if `impute` is set."""
+        check_is_fitted(self)
+        if self.impute and (matrix := self._matrix(X)).has_nan:
+            self._check_columns(X, reset=False)
+            selected = namespace_of(matrix.values).asarray(self.get_support(indices=True))
+            return matrix.filled(self._means).values[:, selected]
+        return super().transform(X)
+
     def decision_function(self, X: Any) -> Any:
         """Return w·x + b: (n_samples,) for two classes, otherwise (n_samples, n_classes)."""
         check_is_fitted(self)
@@ -88,6 +99,10 @@ class Discriminant(ClassifierMixin, Selector):
     def _target(self, y: Any, n_samples: int) -> Target:
         return check_classes(y, n_samples)
 
+    def _as_transformed(self, data: Resampling, fold: int) -> Resampling:
+        study = Study(self._model(), data.matrix, data.target)
+        return replace(data, matrix=study.matrix_of(data.splits[fold][0]))
+
     def _plan(self, depth: int | None = None) -> Plan:
         return Plan(self.solver, self.finish, self.tol, self.max_iter, depth, self.memory_limit)
 
@@ -109,10 +124,13 @@ class Discriminant(ClassifierMixin, Selector):
         if self.impute:
             self._means = study.matrix.means(data.splits[0][0])
         self.classes_, self.copy_of_ = study.classes, copy_of
-        self.coef_ = path.coef.toarray()[0, :, 0]
-        self.intercept_ = path.intercept[0, :, 0]
-        self.objective_ = path.objective[0, :, 0]
-        self.dual_gap_ = path.dual_gap[0, :, 0]
-        self.used_simplex_ = path.used_simplex[0, :, 0]
-        self.converged_ = bool(path.converged.all() and (gaps <= plan.tol).all())
-        self.n_iter_ = max(1, int(path.n_iter.max()))
+        self._adopt(path, (0, slice(None), 0), path.coef.toarray()[0, :, 0])
+        self.converged_ &= bool((gaps <= plan.tol).all())
+
+    def _adopt(self, path: L1SVMPath, at: tuple[int, slice, int], coef: np.ndarray) -> None:
+        """Become the classifier of one fold and one C of a path."""
+        self.coef_, self.intercept_ = coef, path.intercept[at]
+        self.objective_, self.dual_gap_ = path.objective[at], path.dual_gap[at]
+        self.used_simplex_ = path.used_simplex[at]
+        self.converged_ = bool(path.converged[at].all())
+        self.n_iter_ = max(1, int(path.n_iter[at].max()))

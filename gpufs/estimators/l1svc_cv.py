@@ -135,10 +135,11 @@ def _score_own(path: L1SVMPath, k: int, data: Resampling, fold: int, judge: Judg
 
     test = data.splits[fold][1]
     X, y = data.matrix.take(columns)[test], data.target.labels[test]
-    model, scores = L1SVC(), []
-    model._keep(X, np.arange(len(columns)), len(columns))
-    model.classes_ = path.classes
-    for c in range(len(path.Cs)):
-        model.coef_, model.intercept_ = coef[c], path.intercept[k, :, c]
+    scores = []
+    for c, weights in enumerate(coef):
+        model, size = L1SVC(path.Cs[c]), np.abs(weights).max(axis=0)
+        model._keep(X, np.argsort(-size, kind="stable"), int(np.count_nonzero(size)))
+        model._adopt(path, (k, slice(None), c), weights)
+        model.classes_ = data.target.names
         scores.append(judge.score_fitted(model, X, y))
     return np.array(scores)

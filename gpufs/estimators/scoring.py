@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import Ridge
 from sklearn.metrics import check_scoring
@@ -47,7 +47,7 @@ class Judge:
 
         def score(subset: tuple[int, ...]) -> float:
             at = np.searchsorted(columns, subset or columns[:1])
-            fitted = (clone(model) if subset else DummyClassifier()).fit(X_train[:, at], y[train])
+            fitted = (clone(model) if subset else _Featureless()).fit(X_train[:, at], y[train])
             return self.score_fitted(fitted, X_test[:, at], y[test])
 
         with config_context(skip_parameter_validation=self.estimator is None):
@@ -55,9 +55,18 @@ class Judge:
         return np.array([scores[key] for key in keys])
 
     def score_fitted(self, model: Any, X: Any, y: np.ndarray) -> float:
-        if self.scoring == "accuracy":  # scikit-learn's checks would cost as much as the fit
+        # scikit-learn's checks would cost as much as the fit.
+        if self.scoring == "accuracy" and is_classifier(model):
             return float(np.mean(model.predict(X) == y))
         return float(check_scoring(model, self.scoring)(model, X, y))
+
+
+class _Featureless(DummyClassifier):
+    """Stands in for an estimator that was left with no features, whatever the scorer calls."""
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        shares = self.predict_proba(X)
+        return shares[:, 1] - shares[:, 0] if shares.shape[1] == 2 else shares
 
 
 def _standardize(X_train: Any, X_test: Any) -> tuple[np.ndarray, np.ndarray]:

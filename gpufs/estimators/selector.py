@@ -65,6 +65,10 @@ class Selector(SelectorMixin, BaseEstimator):
     def _target(self, y: Any, n_samples: int) -> Target:
         return check_target(y, n_samples, getattr(self, "target", "auto"))
 
+    def _as_transformed(self, data: Resampling, fold: int) -> Resampling:
+        """Return the values that `transform` would pass on, after a fit on this fold."""
+        return data
+
     def _rank_folds(self, data: Resampling, folds: range) -> Iterator[tuple[range, Ranked]]:
         """Fit each fold in turn. A selector that can batch them overrides this."""
         for fold in folds:

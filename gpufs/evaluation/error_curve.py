@@ -86,7 +86,8 @@ def error_curve(
         As in `QPFSCV`.
     """
     judge, matrix = Judge(estimator, "accuracy"), check_selector(selector)._matrix(X)
-    target = check_classes(y, matrix.n_samples)
+    declared = getattr(selector, "target", None) == "classes"
+    target = (selector._target if declared else check_classes)(y, matrix.n_samples)
     if flag("shuffle_labels", shuffle_labels):
         target = replace(target, values=check_random_state(random_state).permutation(target.values))
     sizes = check_sizes(n_features, SIZES, matrix.n_features)
@@ -126,5 +127,6 @@ def _score_folds(
 ) -> Iterator[tuple[range, tuple[np.ndarray, bool]]]:
     for run, ranked in selector._rank_folds(data, folds):
         for k, fold in enumerate(run):
-            scores = judge.score(data, fold, (ranked.order[k, :size] for size in sizes))
+            subsets = (ranked.order[k, :size] for size in sizes)
+            scores = judge.score(selector._as_transformed(data, fold), fold, subsets)
             yield run[k : k + 1], (scores, ranked.converged)

@@ -137,7 +137,7 @@ def _subsample(
 ) -> Split:
     """Draw a share of the units of each stratum, and at least one.
 
-    A unit is a group or a row. Its stratum is its class, if every unit has just one.
+    A unit is a group or a row. Its stratum is the rarest class in it.
     """
     unit = (
         np.arange(len(target.values))
@@ -146,8 +146,8 @@ def _subsample(
     )
     stratum = np.zeros(unit.max() + 1, np.intp)
     if target.classes is not None:
-        stratum[unit] = target.values
-        stratum *= (stratum[unit] == target.values).all()
+        by_rarity = np.argsort(np.argsort(-np.bincount(target.values), kind="stable"))
+        np.maximum.at(stratum, unit, by_rarity[target.values])
     drawn = np.zeros(len(stratum), bool)
     for members in (np.flatnonzero(stratum == each) for each in np.unique(stratum)):
         drawn[rng.permutation(members)[: max(1, round(share * len(members)))]] = True

@@ -22,9 +22,16 @@ class Target:
     classes: np.ndarray | None  # None for a continuous target
 
     @property
+    def names(self) -> np.ndarray:
+        """The classes as scikit-learn's classifiers take them: fractions become text."""
+        assert self.classes is not None
+        is_fractional = self.classes.dtype.kind == "f" and (self.classes % 1).any()
+        return self.classes.astype(str) if is_fractional else self.classes
+
+    @property
     def labels(self) -> np.ndarray:
         """y in the user's own values, for their scorers and estimators."""
-        return self.values if self.classes is None else self.classes[self.values]
+        return self.values if self.classes is None else self.names[self.values]
 
     def check_varies(self, rows: np.ndarray | slice = slice(None), where: str = "") -> None:
         values = self.values[rows]
@@ -69,7 +76,7 @@ def check_classes(y: Any, n_samples: int) -> Target:
     if _is_fractional(y, numbers):
         raise ValueError(
             "Unknown label type: continuous. y has fractional numbers, but a classifier needs "
-            "classes. Cut y into classes, or use QPFS, which takes a continuous target."
+            "classes. Cut y into classes, or select with QPFS or QPFSCV, which take measurements."
         )
     classes, codes = _factorize(labels)
     target = Target(codes, classes)

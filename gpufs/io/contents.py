@@ -18,6 +18,7 @@ class Request:
     labels: LabelFile | None
     features_in: str | None
     ignore: set[str]  # a reader may deal with some names itself, and remove them
+    header: bool | None
     sheet: str | None
     decimal: str | None
     max_bytes: int

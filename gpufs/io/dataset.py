@@ -50,7 +50,9 @@ def read(
     features_in: str | None = None,
     ignore: Iterable[str] = (),
     drop_unlabeled: bool = False,
+    header: bool | None = None,
     sheet: str | None = None,
+    labels_sheet: str | None = None,
     decimal: str | None = None,
     max_size: int | str = MAX_BYTES,
 ) -> Dataset:
@@ -70,7 +72,9 @@ def read(
     ignore : names of columns, features or samples to leave out
     drop_unlabeled : bool
         Leave out samples that have no label, which are otherwise an error.
-    sheet : str or None
+    header : bool or None
+        Whether a table's first row names its columns. None detects it.
+    sheet, labels_sheet : str or None
         None is the one with the most cells.
     decimal : {".", ","} or None
     max_size : int or str
@@ -78,14 +82,20 @@ def read(
     """
     if features_in is not None:
         one_of("features_in", features_in, ("rows", "columns"))
+    if header is not None:
+        header = flag("header", header)
     if decimal is not None:
         one_of("decimal", decimal, (".", ","))
     limit, notes = memory.parse_size("max_size", max_size), list[str]()
     target = None if target is None else str(target)
-    label_file = None if labels is None else read_labels(Path(labels), target, limit, notes)
+    label_file = (
+        None if labels is None else read_labels(Path(labels), target, labels_sheet, limit, notes)
+    )
     ignored = {ignore} if isinstance(ignore, str) else set(ignore)
     own_target = None if label_file else target
-    request = Request(own_target, label_file, features_in, ignored, sheet, decimal, limit, notes)
+    request = Request(
+        own_target, label_file, features_in, ignored, header, sheet, decimal, limit, notes
+    )
     contents = read_contents(Path(path), request)
     _check_values(contents, Path(path))
 
@@ -165,7 +175,10 @@ def _labeled(
                 if request.labels and not labeled.any()
                 else ""
             )
-            raise ValueError(f"{problem}{known} Give them labels, or pass --drop-unlabeled.")
+            raise ValueError(
+                f"{problem}{known} Give them labels, or leave them out with --ignore or "
+                "--drop-unlabeled."
+            )
         request.notes.append(f"{problem} They are left out.")
     return labeled
 
@@ -176,9 +189,11 @@ def _parse_labels(cells: list[str]) -> np.ndarray:
     words = sorted(cell for cell in different if not is_number(cell))
     if not words:
         values = np.array([float(cell.replace(",", ".")) for cell in cells])
-        return (
-            values.astype(np.int64) if np.all((values % 1 == 0) & (abs(values) < 2**53)) else values
-        )
+        if np.all((values % 1 == 0) & (abs(values) < 2**53)):
+            return values.astype(np.int64)
+        # Codes such as 1.1 and 1.10 are different classes.
+        is_codes = len(set(values)) < len(different) <= len(cells) / 2
+        return np.array(cells) if is_codes else values
     if len(different) - len(words) > max(len(words), len(cells) / 2):
         raise ValueError(
             f"The labels are measurements, but for {listing(words)}. Correct them, or write NA."

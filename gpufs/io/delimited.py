@@ -2,20 +2,40 @@
 
 import csv
 import io
+import re
 import warnings
+import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from gpufs.alerts import warn
 from gpufs.io.cells import MISSING, as_text, find, is_number, listing
+from gpufs.io.contents import Request
 from gpufs.io.grid import Grid
 from gpufs.io.records import Records, guess_separator
+from gpufs.io.roles import ID_NAME
 from gpufs.io.source import require_size
 
+_UNSAVED_FORMULA = re.compile(
+    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>'
+)
 
-def text_records(lines: Sequence[str], notes: list[str], spaces: bool) -> Records:
-    return Records.split(lines, guess_separator(lines, spaces)).without_titles(notes)
+
+def text_records(lines: Sequence[str], notes: list[str]) -> Records:
+    return Records.split(lines, guess_separator(lines, spaces=True)).without_titles(notes)
+
+
+def label_records(lines: Sequence[str], notes: list[str]) -> Records:
+    """Labels may hold spaces and decimal commas, so a lone column must not be split at them."""
+    filled = [line.strip() for line in lines if line.strip()]
+    if filled and "," not in filled[0] and all(map(is_number, filled[1:])):
+        return Records.split(lines, "\t")
+    starts = {line.split()[0] for line in filled}
+    return Records.split(
+        lines, guess_separator(lines, spaces=len(starts) == len(filled))
+    ).without_titles(notes)
 
 
 def sheet_records(data: bytes, sheet: str | None, max_bytes: int, notes: list[str]) -> Records:
@@ -39,10 +59,9 @@ def sheet_records(data: bytes, sheet: str | None, max_bytes: int, notes: list[st
                 require_size(8 * width * len(rows), max_bytes)
             filled.append((sum(bool(cell) for row in rows for cell in row), number, rows, width))
     _, number, rows, width = max(filled, key=lambda each: each[0])
+    _warn_of_unsaved_formulas(data)
     if sheet is None and len(names) > 1:
-        notes.append(
-            f"Read the sheet {names[number]!r}, of {listing(names)}; --sheet names another."
-        )
+        notes.append(f"Read the sheet {names[number]!r}, of {listing(names)}.")
     text = io.StringIO()
     padded = (
         [" ".join(cell.split("\n")) for cell in row] + [""] * (width - len(row)) for row in rows
@@ -51,27 +70,56 @@ def sheet_records(data: bytes, sheet: str | None, max_bytes: int, notes: list[st
     return Records.split(text.getvalue().split("\n"), "\t").without_titles(notes)
 
 
-def to_grid(records: Records, target: str | None, decimal: str | None, notes: list[str]) -> Grid:
+def _warn_of_unsaved_formulas(data: bytes) -> None:
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    sheets = (
+        archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/")
+    )
+    if found := next(
+        filter(None, (b"</f>" in xml and _UNSAVED_FORMULA.search(xml) for xml in sheets)), None
+    ):
+        warn(
+            f"Some formulas have no saved value, first in cell {found[1].decode()}, and read "
+            "as missing. Open the workbook in a spreadsheet and save it again."
+        )
+
+
+def to_grid(records: Records, request: Request) -> Grid:
     first = records.header()
-    grid = Grid.of_records(first, records[1:], decimal)
-    if len(first) != records.widths[0] or _is_header(grid, target):
-        return grid
-    notes.append(f"Line {records.lines[0]} is taken as data, so columns are named by number.")
+    if request.header is not False:
+        grid = Grid.of_records(first, records[1:], request.decimal)
+        if request.header or len(first) != records.widths[0] or _has_names(grid, request):
+            return grid
+        if _has_numbers_for_names(grid, request):
+            request.notes.append(
+                f"Line {records.lines[0]} is taken as the header; else pass --header no."
+            )
+            return grid
+        request.notes.append(f"Line {records.lines[0]} is taken as data; else pass --header yes.")
     numbered = [str(number) for number in range(1, len(first) + 1)]
-    return replace(Grid.of_records(numbered, records, decimal), has_header=False)
+    return replace(Grid.of_records(numbered, records, request.decimal), has_header=False)
 
 
-def _is_header(grid: Grid, target: str | None) -> bool:
-    """A header has a name above some numbers, or numbers that can only be names."""
-    cells = grid.header
-    numeric = ~grid.is_word.any(axis=0) | (grid.is_word.mean(axis=0) < 0.5)
-    above = [cell for cell, holds_numbers in zip(cells, numeric, strict=True) if holds_numbers]
-    if any(cell not in MISSING and not is_number(cell) for cell in above):
+def _above_numbers(grid: Grid) -> list[str]:
+    numeric = grid.is_word.mean(axis=0) < 0.5
+    return [cell for cell, holds_numbers in zip(grid.header, numeric, strict=True) if holds_numbers]
+
+
+def _has_names(grid: Grid, request: Request) -> bool:
+    above, target = _above_numbers(grid), request.target
+    if not above or any(cell not in MISSING and not is_number(cell) for cell in above):
         return True
-    if not above or not cells[0] or (target and not is_number(target) and find(target, cells)):
-        return True
+    names_target = target and not is_number(target) and find(target, grid.header)
+    return bool(names_target or ID_NAME.fullmatch(grid.header[0]))
+
+
+def _has_numbers_for_names(grid: Grid, request: Request) -> bool:
+    """They count, or they are whole and distinct beside a word that is no id itself."""
+    above, corner = _above_numbers(grid), grid.header[0]
     values = np.array([float(cell.replace(",", ".")) for cell in above if is_number(cell)])
-    if np.array_equal(values, values[:1] + np.arange(len(values))):
+    if request.labels and not is_number(corner) and request.labels.knows([corner]):
+        return False
+    if len(values) > 2 and np.array_equal(values, values[0] + np.arange(len(values))):
         return True
-    # Sample numbers are whole and distinct, and stand beside a title for the features' names.
-    return bool(not numeric[0] and not (values % 1).any() and len(set(values)) == len(values))
+    is_title = not any(map(str.isdigit, corner))
+    return is_title and not (values % 1).any() and len(set(values)) == len(values)

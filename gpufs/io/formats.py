@@ -35,20 +35,22 @@ def read_contents(path: Path, request: Request) -> Contents:
             del data
             if contents := _read_special_text(path, lines, request):
                 return contents
-            records = delimited.text_records(lines, request.notes, spaces=True)
-        grid = delimited.to_grid(records, request.target, request.decimal, request.notes)
+            records = delimited.text_records(lines, request.notes)
+        grid = delimited.to_grid(records, request)
         return Table(grid, request).understand()
 
 
-def read_labels(path: Path, target: str | None, max_bytes: int, notes: list[str]) -> LabelFile:
+def read_labels(
+    path: Path, target: str | None, sheet: str | None, max_bytes: int, notes: list[str]
+) -> LabelFile:
     with _naming(path):
         data, own = read_bytes(path, max_bytes), list[str]()
         if _is_workbook(data):
-            records = delimited.sheet_records(data, None, max_bytes, own)
+            records = delimited.sheet_records(data, sheet, max_bytes, own)
         elif ".cls" in _suffixes(path):
             return LabelFile(path.name, [genepattern.read_cls(decode_lines(data))], None, True)
         else:
-            records = delimited.text_records(decode_lines(data), own, spaces=False)
+            records = delimited.label_records(decode_lines(data), own)
         notes.extend(f"{path.name}: {note}" for note in own)
         return LabelFile.of_records(path.name, records, target)
 

@@ -16,7 +16,7 @@ from gpufs.threads import thread_map
 
 _ROWS_AT_ONCE = 2000  # a row of words slows only its own piece
 _TRUTHS = {"true": "1", "false": "0"}
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -80,18 +80,22 @@ class Grid:
 
 
 def _guess_decimal(body: Records) -> str:
-    cells = (cell for text in sample(body.texts) for cell in split_cells(text, body.separator))
-    numbers = list(filter(is_number, cells))
-    commas = [number for number in numbers if "," in number]
-    n_points = sum("." in number for number in numbers)
-    if n_points > len(commas) or (not commas and body.separator != ";"):
-        return "."
-    if body.separator != ";" and all(map(_GROUPED.fullmatch, commas)):
-        raise ValueError(
-            f"the comma in {commas[0]!r} could mark decimals or thousands. Pass --decimal , for "
-            "decimals, or save the file without thousands separators."
-        )
-    return ","
+    rows = [split_cells(text, body.separator) for text in sample(body.texts)]
+    numbers = [cell for row in rows for cell in row if is_number(cell)]
+    commas, points = ([number for number in numbers if mark in number] for mark in ",.")
+    in_europe = body.separator == ";"
+    if not (commas or (points and in_europe)):
+        return "," if in_europe else "."
+    mark, marked = (".", points) if len(points) > len(commas) else (",", commas)
+    if all(map(_GROUPED.fullmatch, marked)) and (mark == "," or in_europe):
+        columns = (list(filter(is_number, column)) for column in zip(*rows, strict=False))
+        mixed = any(len({mark in number for number in column}) == 2 for column in columns)
+        if mixed or not in_europe:
+            raise ValueError(
+                f"the {mark!r} in {marked[0]!r} could mark decimals or thousands. Pass "
+                f"--decimal {mark} for decimals, or save the file without thousands separators."
+            )
+    return mark
 
 
 def _parse(body: Records, width: int, decimal: str) -> pd.DataFrame:

@@ -43,7 +43,20 @@ class LabelFile:
         named = find(self.target, [column[0] for column in self.columns]) if self.target else []
         others = [column for k, column in enumerate(self.columns) if k not in named]
         distinct = [column for column in others if 2 * len(set(column)) > len(column)]
-        return distinct if len(self.columns) > 1 else []
+        counters = [column for column in others if _counts(column)]
+        if len(self.columns) - len(counters) == 1:  # the only other column is the labels
+            return counters
+        return [column for column in distinct if column not in counters] or counters
+
+    def target_names(self) -> set[str]:
+        """Return what the labels may be called, in lower case."""
+        named = [column for column in self.columns if not _counts(column)]
+        firsts = [column[0] for column in named if len(named) <= 2 and column[0] not in column[1:]]
+        return {
+            name.casefold()
+            for name in ([self.target] if self.target else firsts)
+            if not is_number(name)
+        } - {""}
 
     @staticmethod
     def _share(column: Sequence[str], ids: Sequence[str]) -> float:
@@ -100,6 +113,11 @@ class LabelFile:
         is_name = bool(self.target) or (all(map(is_number, rest)) and not is_number(first))
         if not self.headless and (is_name or (could_be_name and len(rest) == n_samples)):
             labels = rest
+        elif could_be_name and not is_number(first) and len(set(rest)) < len(rest) == n_samples - 1:
+            raise ValueError(
+                f"{self.name} starts with {first!r}, which does not recur. If that is a "
+                "header, a label is missing. If it is a label, put a header above it."
+            )
         if len(labels) != n_samples:
             raise ValueError(
                 f"{self.name} has {len(labels):,} labels, but there are {n_samples:,} samples."
@@ -111,4 +129,4 @@ class LabelFile:
 def _counts(column: Sequence[str]) -> bool:
     """Tell whether a column is the unnamed index that pandas or R wrote."""
     runs = (map(str, range(start, start + len(column) - 1)) for start in (0, 1))
-    return column[0] in ("", "Unnamed: 0") and list(column[1:]) in map(list, runs)
+    return column[0] in ("", "Unnamed: 0", "X", "...1") and list(column[1:]) in map(list, runs)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from gpufs.io.cells import is_number
+from gpufs.io.cells import MISSING, is_number
 
 _SEPARATORS = "\t;,|"  # in order of preference
 _SAMPLED_LINES, _SAMPLED_CHARACTERS = 60, 2000
@@ -63,7 +63,8 @@ class Records:
             filled = [k for k, cell in enumerate(self.row(start)) if cell]
             last = [k for k, cell in enumerate(self.row(-1)) if cell][-1:] or [0]
             reach = min(width - 1, last[0] + (width <= 2))  # an R header is one cell short
-            if filled and filled[-1] >= max(reach - 1, min(last[0], 1)):
+            long_enough = filled and filled[-1] >= max(reach - 1, min(last[0], 1))
+            if long_enough and not (self.widths[start] < width > 2 and self._is_names(start + 1)):
                 if start:
                     notes.append(
                         f"Skipped {start} line(s) above the table, which starts on line "
@@ -71,6 +72,14 @@ class Records:
                     )
                 return self[start:]
         return self
+
+    def _is_names(self, number: int) -> bool:
+        """Tell whether a record is distinct words above numbers, as only a header is."""
+        if number + 1 >= len(self):
+            return False
+        cells, below = self.row(number), self.row(number + 1)
+        are_words = not any(is_number(cell) or cell in MISSING for cell in cells[1:])
+        return are_words and len(set(cells)) == len(cells) and any(map(is_number, below[1:]))
 
     def header(self) -> list[str]:
         """Return the first record, fitted to the others where one has a trailing separator."""

@@ -8,20 +8,24 @@ import numpy as np
 from gpufs.io.cells import find, listing
 from gpufs.io.contents import HEADER, Contents, Request
 from gpufs.io.grid import Grid
-from gpufs.io.roles import Roles
+from gpufs.io.roles import ID_NAME, Roles
 
 _MOST_CLASSES = 50
+_TOP = 5  # rows that may continue the header
 _TOTALS = {"total", "totals", "grand total", "sum"}
 _LABEL_NAMES = {"class", "label", "target"}
 
 
 class Table:
     def __init__(self, grid: Grid, request: Request) -> None:
-        self._grid, self._request, self._roles = grid, request, Roles(grid)
+        self._grid, self._request, self._roles = grid, request, Roles(grid, request.labels)
         for name in sorted(request.ignore):
             for j in find(name, grid.header):
                 self._roles.reasons[j] = "--ignore"
                 request.ignore.discard(name)
+        self._label_names = _LABEL_NAMES | (
+            request.labels.target_names() if request.labels else set()
+        )
         self._namers = self._roles.namers()
         self._columns = self._roles.measurements()
 
@@ -56,7 +60,7 @@ class Table:
     def _side(self, has_column: bool, has_row: bool, in_header: bool) -> str:
         """Say where the features are, if the file makes that certain."""
         request, grid = self._request, self._grid
-        if in_header or "detection calls" in self._roles.reasons.values():
+        if in_header or list(self._roles.reasons.values()).count("detection calls") > 1:
             return "rows"
         rows, columns = has_row, has_column
         if request.target and not (rows or columns):
@@ -98,13 +102,17 @@ class Table:
     def _by_columns(self, target: int | None) -> Contents:
         grid, roles, labels = self._grid, self._roles, self._request.labels
         for j in self._columns:
-            if j != target and grid.header[j].casefold() in _LABEL_NAMES:
+            if j != target and grid.header[j].casefold() in self._label_names:
                 roles.reasons[j] = "a label, by its name"
         ids = [j for j in self._id_columns() if j != target]
         if labels:
             ids.sort(key=lambda j: -labels.share_known(roles.text(j)))
             ids = [j for j in ids if not roles.is_row_number(j) or labels.knows(roles.text(j))]
         columns = [j for j in roles.measurements() if j != target]
+        if not ids and columns[:1] == [0] and roles.is_distinct_and_whole(0):
+            self._request.notes.append(
+                f"Column 1 ({grid.header[0]!r}) is taken as data. If it holds ids, --ignore it."
+            )
         self._note_columns("sample", ids[0] if ids else None, target)
 
         sample_ids = roles.text(ids[0]) if ids else None
@@ -128,12 +136,15 @@ class Table:
 
         n_words = np.count_nonzero(grid.is_word[:, columns], axis=1)
         is_text = np.isnan(grid.numbers.T)[columns].all(axis=0) & (n_words > 1)
-        is_text |= [name.casefold() in _LABEL_NAMES for name in names]
+        is_text |= [name.casefold() in self._label_names for name in names]
+        is_text |= [name.startswith("__") for name in names]  # HTSeq's counts of unassigned reads
+        is_text[:_TOP] |= [bool(ID_NAME.fullmatch(name)) for name in names[:_TOP]]
         is_text[-1] |= names[-1].casefold() in _TOTALS
         left_out = [names[i] for i in np.flatnonzero(is_text) if i != target]
         if left_out:
             self._request.notes.append(
-                f"Left out {len(left_out):,} row(s) of text, labels or totals: {listing(left_out)}."
+                f"Left out {len(left_out):,} row(s) of text, ids, labels or totals: "
+                f"{listing(left_out)}."
             )
         rows = [i for i in np.flatnonzero(~is_text).tolist() if i != target]
 

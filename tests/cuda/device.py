@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from gpufs import backends
 from tests.cuda import emulator
 
 
@@ -35,4 +36,8 @@ def provide_cupy():
         from tests.cuda import standin
 
         standin.install()
+        # An earlier test may have tried the real CuPy.
+        backends.obstacle.cache_clear()
+        for name in ("gpufs.backends.cupy", "gpufs.backends.cupy.launch"):
+            sys.modules.pop(name, None)
     return sys.modules["cupy"]
