@@ -7,6 +7,7 @@ from gpufs.backends import get_backend, set_backend, use_backend
 
 if TYPE_CHECKING:
     from gpufs import datasets, io, plot
+    from gpufs import layers as layers  # not in __all__, since it needs an extra
     from gpufs.estimators.l1svc import L1SVC
     from gpufs.estimators.l1svc_cv import L1SVCCV
     from gpufs.estimators.mrmr import MRMR
@@ -48,7 +49,7 @@ __all__ = [
 ]
 
 # Names load on first use, so that `gpufs --help` does not wait for the numerical stack.
-_SUBMODULES = {"datasets", "io", "plot"}
+_SUBMODULES = {"datasets", "io", "layers", "plot"}
 _HOMES = {
     "ErrorCurve": "evaluation.error_curve",
     "L1SVC": "estimators.l1svc",

@@ -19,6 +19,8 @@ def examples(page):
     "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    if page.name == "layers.md":
+        pytest.importorskip("cvxpylayers.torch")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(backends, "_process_choice", None)
     names = {}

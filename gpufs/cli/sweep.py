@@ -12,7 +12,7 @@ import joblib
 from gpufs import L1SVCCV, QPFSCV
 from gpufs.cli import output
 from gpufs.cli.study import load, method_options
-from gpufs.io.source import optional
+from gpufs.extras import optional
 from gpufs.report.analysis import Analyst
 from gpufs.report.summary import summarize
 

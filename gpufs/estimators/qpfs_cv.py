@@ -113,7 +113,7 @@ class QPFSCV(Quadratic):
         grid = None if thetas is None else np.repeat(thetas, n_folds, axis=0)
         job = partial(_score_folds, plan, self._measure(), data, grid, sizes, judge)
         scores, violations = zip(*sweep(job, n_folds, self.n_jobs, self.progress), strict=True)
-        warn_if_unconverged(plan, np.array(violations))
+        warn_if_unconverged(plan.stopping, np.array(violations))
 
         tried = np.array(["auto"]) if thetas is None else thetas[0]
         candidates = {

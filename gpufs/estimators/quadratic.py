@@ -73,7 +73,7 @@ class Quadratic(Selector):
         plan, data = self._plan(), Resampling.whole(matrix, target)
         ((_, similarity),) = fit_folds(plan, self._measure(), data, 1, range(1))
         path = solve_similarity(plan, similarity, theta)
-        warn_if_unconverged(plan, path.kkt_violation)
+        warn_if_unconverged(plan.stopping, path.kkt_violation)
 
         self._keep(X, path.order[0, 0], n_features or path.weights.nnz)
         self.weights_ = path.weights.toarray()[0, 0]

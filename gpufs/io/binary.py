@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpufs.extras import optional
 from gpufs.io.cells import as_text, listing
 from gpufs.io.contents import Contents, Request
 from gpufs.io.grid import Grid
-from gpufs.io.source import optional, require_size
+from gpufs.io.source import require_size
 
 
 def parquet_grid(data: bytes, max_bytes: int) -> Grid:

@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import zipfile
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -56,13 +55,3 @@ def decode_lines(data: bytes) -> list[str]:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.split("\n")
-
-
-def optional(module: str, purpose: str, extra: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        package = module.partition(".")[0]
-        raise ImportError(
-            f"{purpose} needs {package}, which is gpufs's `{extra}` extra: pip install {package}"
-        ) from None

@@ -152,11 +152,11 @@ def join(paths: Sequence[QPFSPath], axis: int) -> QPFSPath:
     return replace(paths[0], **joined, weights=join_sparse([p.weights for p in paths], axis))
 
 
-def warn_if_unconverged(plan: Plan, violation: np.ndarray) -> None:
-    if n_failed := np.sum(~(violation <= plan.stopping.tol)):
+def warn_if_unconverged(stopping: Stopping, violation: np.ndarray) -> None:
+    if n_failed := np.sum(~(violation <= stopping.tol)):
         warn(
             f"QPFS did not converge on {n_failed} of {violation.size} problems: the certificate is "
-            f"as high as {violation.max():.1e}, against tol={plan.stopping.tol:g}. "
-            f"Raise max_iter (now {plan.stopping.max_iter:,}) or tol.",
+            f"as high as {violation.max():.1e}, against tol={stopping.tol:g}. "
+            f"Raise max_iter (now {stopping.max_iter:,}) or tol.",
             ConvergenceWarning,
         )

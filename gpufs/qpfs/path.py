@@ -4,8 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from gpufs import backends
 from gpufs.folds import Resampling
 from gpufs.inputs.matrix import check_matrix
@@ -87,7 +85,7 @@ def qpfs_path(
     data = Resampling.by(cv, matrix, check_target(y, matrix.n_samples, target), groups)
     job = partial(solve_folds, plan, how, data, check_thetas("thetas", thetas, len(data.splits)))
     path = join(list(sweep(job, len(data.splits), n_jobs, progress)), axis=0)
-    warn_if_unconverged(plan, path.kkt_violation)
+    warn_if_unconverged(plan.stopping, path.kkt_violation)
     return replace(path, splits=data.splits)
 
 
@@ -125,9 +123,7 @@ def solve_qpfs(
     """
     plan = Plan(Stopping(tol, max_iter), rank_by, depth, memory_limit, draw_seed(random_state))
     given = Given(backends.current(), Q, s)
-    for problem in np.flatnonzero(~given.varies.any(axis=1)):
-        raise ValueError(f"Q and s are all zero in problem {problem}; there is nothing to select.")
     thetas = check_thetas("theta", theta, len(given.varies))
     path = solve_similarity(plan, given, thetas)
-    warn_if_unconverged(plan, path.kkt_violation)
+    warn_if_unconverged(plan.stopping, path.kkt_violation)
     return path

@@ -39,6 +39,10 @@ class Given:
         keys, nonzero = (np.broadcast_to(field, shape) for field in zip(*scanned, strict=True))
         relevance = backend.to_host(self.relevance)
         self.varies = nonzero | (relevance != 0)
+        for problem in np.flatnonzero(~self.varies.any(axis=1)):
+            raise ValueError(
+                f"Q and s are all zero in problem {problem}; there is nothing to select."
+            )
         self.copy_of = np.array(
             [find_copies([keys[k], relevance[k]], self.varies[k]) for k in range(shape[0])]
         )

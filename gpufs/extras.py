@@ -1,0 +1,14 @@
+"""Importing what only an extra installs."""
+
+from importlib import import_module
+from typing import Any
+
+
+def optional(module: str, purpose: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        package = module.partition(".")[0]
+        raise ImportError(
+            f"{purpose} needs {package}, which is gpufs's `{extra}` extra: pip install {package}"
+        ) from None

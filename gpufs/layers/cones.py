@@ -1,0 +1,103 @@
+"""The one way in which cvxpylayers is called, because its defaults can be wrong in silence.
+
+- The solver is always named. Moreau, which may be the default, has dropped inequality constraints.
+- diffcp differentiates with a dense solve, after Clarabel. Its default gradient of a linear program
+  can be wrong by half.
+- Callers check what comes back, since diffcp returns its last point at its iteration limit.
+- No cvxpylayers object is kept in a module, since it cannot be copied.
+- Everything is float64 on the CPU; callers convert back.
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.autograd.function import once_differentiable
+
+from gpufs import memory
+from gpufs.backends.host import free_bytes
+from gpufs.extras import optional
+
+_TOLERANCE = 1e-12
+_ARGUMENTS = {"solve_method": "Clarabel", "mode": "dense"}
+
+
+def cvxpy() -> Any:
+    optional("cvxpylayers", "This layer", "layers")
+    return optional("cvxpy", "This layer", "layers")
+
+
+def settings(max_iter: int | None) -> dict[str, Any]:
+    tolerances = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], _TOLERANCE)
+    return tolerances | {"max_iter": min(max_iter or 200, 2**31 - 1)}
+
+
+def solve(
+    problem: Any,
+    values: Sequence[tuple[Any, torch.Tensor]],
+    variables: Sequence[Any],
+    max_iter: int | None,
+) -> tuple[torch.Tensor, ...]:
+    """Solve a CVXPY problem for (parameter, value) pairs. The results carry gradients."""
+    from cvxpylayers.torch import CvxpyLayer
+
+    sizes = problem.size_metrics
+    order = (
+        2 * sizes.num_scalar_variables + sizes.num_scalar_leq_constr + sizes.num_scalar_eq_constr
+    )
+    memory.require(
+        32 * order**2,
+        free_bytes(),
+        "cvxpylayers' dense derivative",
+        "Use fewer samples or features.",
+    )
+    parameters, tensors = zip(*values, strict=True)
+    arguments = _ARGUMENTS | settings(max_iter)
+    layer = CvxpyLayer(
+        problem, list(parameters), list(variables), solver="DIFFCP", solver_args=arguments
+    )
+    return _Guarded.apply(layer, *tensors)
+
+
+class _Guarded(torch.autograd.Function):
+    """Runs both of a layer's passes under `_explained`."""
+
+    @staticmethod
+    def forward(ctx: Any, layer: Any, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        with torch.enable_grad(), _explained():
+            ctx.inputs = [tensor.detach().clone().requires_grad_() for tensor in tensors]
+            ctx.outputs = layer(*ctx.inputs)
+        return tuple(output.detach() for output in ctx.outputs)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        with _explained():
+            pulled = torch.autograd.grad(ctx.outputs, ctx.inputs, gradients, retain_graph=True)
+        if all(g.isfinite().all() for g in gradients) and not all(
+            g.isfinite().all() for g in pulled
+        ):
+            raise RuntimeError("The solution has no finite gradient here: it is not unique.")
+        return None, *pulled
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from diffcp import SolverError
+
+    with warnings.catch_warnings():
+        # The caller judges accuracy. The others are between cvxpylayers, torch and NumPy.
+        warnings.filterwarnings("ignore", "Solved/Inaccurate|Sparse |__array__ implementation")
+        try:
+            yield
+        except SolverError as error:
+            raise failure(str(error)) from None
+
+
+def failure(why: str) -> RuntimeError:
+    return RuntimeError(
+        f"cvxpylayers did not solve the problem ({why}). Raise max_iter, or bring the inputs to a "
+        "scale near one."
+    )
