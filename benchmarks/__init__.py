@@ -1,1 +1,1 @@
-"""Benchmarks. Run each from the checkout's root, as `python -m benchmarks.<name>`."""
+"""Benchmarks. Run them from the checkout's root, with `python -m benchmarks`."""

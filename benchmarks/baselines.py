@@ -1,28 +1,28 @@
 """The fastest ways to do gpufs's work without it."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.special import entr
 
-_TILE = 512
 
-
-def information_by_matrix_products(levels: np.ndarray) -> np.ndarray:
+def information_by_matrix_products(levels: Any, xp: Any = np, tile: int = 512) -> Any:
     """Count cells by float32 products of indicators, in tiles, over one triangle of the matrix."""
     n_samples, n_features = levels.shape
-    indicators = [(level == levels.T).astype(np.float32) for level in np.unique(levels)]
-    table = entr(np.arange(n_samples + 1) / n_samples).astype(np.float32)
-    entropy = np.sum([table[each.sum(axis=1).astype(np.intp)] for each in indicators], axis=0)
-    result = np.empty((n_features, n_features), np.float32)
-    for top in range(0, n_features, _TILE):
-        for start in range(top, n_features, _TILE):
-            rows, columns = slice(top, top + _TILE), slice(start, start + _TILE)
-            tile = entropy[rows, None] + entropy[columns]
+    indicators = [(level == levels.T).astype(np.float32) for level in range(int(levels.max()) + 1)]
+    table = xp.asarray(entr(np.arange(n_samples + 1) / n_samples).astype(np.float32))
+    entropy: Any = sum(table[each.sum(axis=1).astype(np.intp)] for each in indicators)
+    result = xp.empty((n_features, n_features), np.float32)
+    for top in range(0, n_features, tile):
+        for start in range(top, n_features, tile):
+            rows, columns = slice(top, top + tile), slice(start, start + tile)
+            part = entropy[rows, None] + entropy[columns]
             for left in indicators:
                 for right in indicators:
-                    tile -= table.take((left[rows] @ right[columns].T).astype(np.intp))
-            result[rows, columns], result[columns, rows] = tile, tile.T
+                    part -= table.take((left[rows] @ right[columns].T).astype(np.intp))
+            result[rows, columns], result[columns, rows] = part, part.T
     return result
 
 

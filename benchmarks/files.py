@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from benchmarks.measuring import median_seconds, print_machine
+from benchmarks.measuring import median_seconds
 from gpufs.datasets import make_microarray
 
 
@@ -27,7 +27,6 @@ def select(file: Path) -> None:
 
 
 def main() -> None:
-    print_machine()
     with TemporaryDirectory() as name:
         tiny = write(Path(name), 50, "columns")
         for features_in in ("rows", "columns"):
@@ -45,7 +44,3 @@ def main() -> None:
                 f"({work / times['pandas']:.1f} x) after {times['start']:.1f} s of start-up; "
                 f"ten times the features {more:.1f} s ({more / work:.1f} x)"
             )
-
-
-if __name__ == "__main__":
-    main()

@@ -5,7 +5,7 @@ from functools import partial
 import torch
 
 import gpufs
-from benchmarks.measuring import median_seconds, print_machine
+from benchmarks.measuring import median_seconds
 from gpufs.layers import QPFSLayer
 
 
@@ -23,7 +23,6 @@ def step(engine: str, inputs: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
 
 
 def main() -> None:
-    print_machine()
     inputs = problem(1000, torch.float64)
     jobs = {engine: partial(step, engine, inputs) for engine in ("smo", "cvxpylayers")}
     for ours, theirs in zip(*(job() for job in jobs.values()), strict=True):
@@ -35,7 +34,3 @@ def main() -> None:
     )
     large = partial(step, "smo", problem(10_000, torch.float32))
     print(f"10,000 features: smo {median_seconds({'': large}, 3)['']:.2f} s")
-
-
-if __name__ == "__main__":
-    main()

@@ -28,3 +28,17 @@ def praznik(job: str, levels: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, fl
         printed = subprocess.check_output(["Rscript", *map(str, arguments)], text=True)
     seconds, *answer = map(float, printed.split())
     return np.array(answer), seconds
+
+
+def fast_select_matrix(levels: np.ndarray, y: np.ndarray, device: str) -> np.ndarray:
+    from fast_select.mutual_information import calculate_mi_matrices
+
+    return calculate_mi_matrices(
+        levels.astype(np.int32), y.astype(np.int32), backend=device, unit="nat"
+    )[1]
+
+
+def fast_select_mrmr(levels: np.ndarray, y: np.ndarray, device: str) -> np.ndarray:
+    from fast_select import mRMR
+
+    return mRMR(400, method="MID", backend=device).fit(levels.astype(np.int32), y).top_features_

@@ -1,4 +1,4 @@
-"""The real data sets, which are not part of the repository."""
+"""The data sets. The real ones are not part of the repository."""
 
 import os
 from collections.abc import Sequence
@@ -7,9 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from gpufs import io
+from gpufs.datasets import make_microarray
 
 
 def load(name: str, training_rows: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    if name == "synthetic":
+        X, y = make_microarray()
+        return X, y
     file = Path(os.environ.get("GPUFS_DATA", ".")) / f"{name}.npz"
     if not file.exists():
         raise SystemExit(f"Set GPUFS_DATA to a folder that holds {name}.npz, with X and y.")

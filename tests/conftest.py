@@ -15,24 +15,44 @@ from tests.cuda import device
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail on any skip but for no GPU")
+    parser.addoption("--require-gpu", action="store_true", help="fail on any skip at all")
 
 
+def pytest_configure(config):
+    if config.getoption("--require-gpu") and not device.has_gpu():
+        raise pytest.UsageError("--require-gpu: CuPy finds no working GPU")
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     if device.has_gpu():  # only the stand-in counts its traffic
         items[:] = [item for item in items if "traffic" not in item.fixturenames]
     for item in items:
         if "data_folder" in item.fixturenames:
             item.add_marker("data")
+        on_cupy = getattr(getattr(item, "callspec", None), "params", {}).get("backend") == "cupy"
+        if on_cupy or "cupy" in item.fixturenames or item.get_closest_marker("gpu"):
+            item.add_marker("device")
         if item.get_closest_marker("gpu") and not device.has_gpu():
             item.add_marker(pytest.mark.skip(reason="needs a GPU"))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    report = yield
-    skipped = report.skipped and not item.get_closest_marker("gpu")
-    if skipped and item.config.getoption("--no-skips"):
-        report.outcome, report.longrepr = "failed", f"--no-skips: {report.longrepr}"
+    return forbid_skip((yield), item.config, may_skip=bool(item.get_closest_marker("gpu")))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return forbid_skip((yield), collector.config, may_skip=False)
+
+
+def forbid_skip(report, config, may_skip):
+    forbidden = config.getoption("--require-gpu") or (
+        config.getoption("--no-skips") and not may_skip
+    )
+    if report.skipped and forbidden:
+        report.outcome, report.longrepr = "failed", f"a skip is not allowed: {report.longrepr}"
     return report
 
 

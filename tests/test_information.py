@@ -7,6 +7,11 @@ from sklearn.metrics import mutual_info_score
 
 import gpufs
 from gpufs import backends
+from gpufs.folds import Resampling
+from gpufs.inputs.matrix import check_matrix
+from gpufs.inputs.target import check_target
+from gpufs.similarity.binning import Binning
+from gpufs.similarity.measure import Measure
 from tests import naive, problems
 
 
@@ -85,3 +90,33 @@ def test_published_relevances_of_colon(backend, load):
     bits = gpufs.mutual_info(*load("colon_discrete")) / np.log(2)
     assert np.argsort(-bits)[:3].tolist() == [764, 1422, 512]
     assert_allclose(bits[[764, 1422, 512]], [0.375, 0.337, 0.321], atol=5e-4)
+
+
+@pytest.mark.parametrize("n_levels", [3, 4, 5])
+def test_tall_data_is_the_same_on_every_back_end(backend, n_levels):
+    X, y = problems.messy(n_levels, 2100, 21)
+    options = {"binning": "quantile", "n_bins": n_levels}
+    D = naive.discretize(X, **options)
+    Q, s = naive.information_matrix(D), naive.information(D, y)
+    assert_allclose(gpufs.mutual_info_matrix(X, **options), Q, atol=2e-7)
+
+    varies = Q.diagonal() > 0
+    mean = Q[np.ix_(varies, varies)].mean()
+    fitted = gpufs.QPFS(1, **options).fit(X, y)
+    assert fitted.theta_ == pytest.approx(mean / (mean + s[varies].mean()), abs=1e-9)
+    assert (
+        naive.violation(
+            Q[np.ix_(varies, varies)], s[varies], fitted.theta_, fitted.weights_[varies]
+        )
+        < 1e-7
+    )
+
+
+def test_rows_of_tall_data_equal_the_matrix(backend):
+    X, y = problems.study(0, 4200, 60)
+    data = Resampling.by(2, check_matrix(X), check_target(y, 4200, "auto"), None)
+    ((_, similarity),) = Measure("mutual_info", Binning()).fit_folds(data, range(2), 0, 1 << 30)
+    for wanted in (np.arange(9), np.arange(40)):  # computed alone, then taken from the whole
+        rows = similarity.rows(backends.current().to_device(np.array([wanted, wanted[::-1]])))
+        expected = gpufs.mutual_info_matrix(X[data.splits[1][0]])[wanted[::-1]]
+        assert_array_equal(backends.current().to_host(rows)[1], expected)

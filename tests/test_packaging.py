@@ -1,6 +1,7 @@
 """The built wheel works away from the checkout."""
 
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -22,8 +23,8 @@ def installed(tmp_path_factory):
     return folder / "site"
 
 
-def run(installed, *arguments):
-    settings = {**os.environ, "PYTHONPATH": str(installed), "GPUFS_BACKEND": "numpy"}
+def run(installed, *arguments, **settings):
+    settings = {**os.environ, "PYTHONPATH": str(installed), "GPUFS_BACKEND": "numpy", **settings}
     command = [sys.executable, "-m", "gpufs", *arguments]
     return subprocess.check_output(command, cwd=installed.parent, env=settings, text=True)
 
@@ -37,3 +38,13 @@ def test_the_kernels_ship_and_are_found(installed):
 def test_the_demo_runs_and_its_data_keeps_its_licence(installed):
     assert ": converged" in run(installed, "demo")
     assert "Khan" in (installed / "gpufs" / "datasets" / "srbct.LICENSE").read_text("utf-8")
+
+
+def test_an_install_with_nowhere_to_cache_still_compiles(installed):
+    """A file in each cache folder's place stops root too, as permissions would not."""
+    folder = installed / "gpufs" / "backends" / "numba" / "__pycache__"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.touch()
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(folder))
+    assert "back end     numba" in run(installed, "demo", GPUFS_BACKEND="numba", **nowhere)
+    assert folder.is_file()

@@ -13,7 +13,7 @@ from sklearn.utils import check_array
 from gpufs.backends.host import is_cupy, namespace_of, to_host
 from gpufs.backends.interface import Array, Backend
 
-_LEAST_BLOCK_WIDTH = 16  # narrower blocks waste cache lines and vector lanes
+_LEAST_WIDTH, _GOOD_WIDTH = 16, 64  # of a block; narrow ones waste cache lines and vector lanes
 _SCANNED_AT_ONCE = 1 << 22
 
 
@@ -39,9 +39,16 @@ class Matrix:
     def describe(self, column: int) -> str:
         return _describe_column(column, self.names)
 
+    def is_ready(self, backend: Backend) -> bool:
+        """Tell whether reading all the columns at once needs no copy."""
+        values = self.values
+        on_device = isinstance(values, backend.xp.ndarray)
+        return on_device and values.dtype == np.float64 and values.flags.c_contiguous
+
     def blocks(self, backend: Backend, bytes_per_column: int) -> Iterator[slice]:
         """Cut the columns into blocks whose temporaries fit the back end's tile."""
-        width = max(_LEAST_BLOCK_WIDTH, backend.TILE_BYTES // bytes_per_column)
+        fitting = backend.TILE_BYTES // bytes_per_column
+        width = max(fitting, min(_GOOD_WIDTH, 8 * fitting), _LEAST_WIDTH)
         return (slice(start, start + width) for start in range(0, self.n_features, width))
 
     def read(self, backend: Backend, columns: slice | np.ndarray, exact: bool = True) -> Array:

@@ -42,7 +42,9 @@ def binned_blocks(
     """
     n_folds, n_rows = folds.rows.shape
     bytes_per_fold = n_rows * (17 if binning.method == "quantile" else 1) + 32 * binning.n_kept
-    for columns in matrix.blocks(backend, 8 * matrix.n_samples + n_folds * bytes_per_fold):
+    blocks = matrix.blocks(backend, 8 * matrix.n_samples + n_folds * bytes_per_fold)
+    fits_at_once = n_folds * bytes_per_fold * matrix.n_features <= backend.BATCH_BYTES // 2
+    for columns in [slice(0, None)] if fits_at_once and matrix.is_ready(backend) else blocks:
         values = matrix.read(backend, columns, exact=False)
         summary = backend.summarize(values, folds, binning.n_kept + 1)
         if binning.method == "discrete":
@@ -107,8 +109,13 @@ def _quantiles(backend: Backend, values: Array, folds: FoldRows, n_bins: int) ->
     """Cut at order statistics, which splits the rows as interpolated quantiles would."""
     xp = backend.xp
     in_fold = xp.arange(folds.rows.shape[1]) < folds.sizes[:, None]
-    ordered = values[folds.rows]
-    present = in_fold[:, :, None] & ~xp.isnan(ordered)
-    ordered = xp.sort(xp.where(present, ordered, np.inf), axis=1)
-    last = xp.maximum(present.sum(axis=1, keepdims=True) - 1, 0)
-    return xp.take_along_axis(ordered, last * xp.arange(1, n_bins)[:, None] // n_bins, axis=1)
+    ordered = xp.ascontiguousarray(
+        xp.moveaxis(values[folds.rows], 2, 0)
+    )  # (columns, folds, samples)
+    absent = xp.isnan(ordered) | ~in_fold
+    xp.copyto(ordered, np.inf, where=absent)
+    ordered.sort(axis=2)
+    last = xp.maximum((~absent).sum(axis=2, keepdims=True) - 1, 0)
+    return xp.moveaxis(
+        xp.take_along_axis(ordered, last * xp.arange(1, n_bins) // n_bins, axis=2), 0, 2
+    )

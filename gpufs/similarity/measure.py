@@ -9,7 +9,7 @@ from gpufs.inputs.options import one_of
 from gpufs.similarity import planes
 from gpufs.similarity.binning import Binning
 from gpufs.similarity.correlation import Correlation
-from gpufs.similarity.information import Information
+from gpufs.similarity.information import Information, may_hold_whole
 from gpufs.similarity.interface import Similarity
 
 
@@ -26,7 +26,7 @@ class Measure:
     ) -> Iterator[tuple[range, Similarity]]:
         """Fit runs of folds within budget, leaving the caller `extra_bytes` for each feature."""
         backend, matrix = backends.current(), data.matrix
-        per_fold = matrix.n_features * (self._bytes_per_feature(matrix.n_samples) + extra_bytes)
+        per_fold = matrix.n_features * (self._bytes_per_feature(*matrix.values.shape) + extra_bytes)
         for part in chunks(len(folds), per_fold, min(budget, backend.BATCH_BYTES)):
             fitted_on = backend, matrix, data.target, data.trains(folds[part])
             similarity: Similarity = (
@@ -37,7 +37,8 @@ class Measure:
             data.refuse_constant_folds(folds[part], similarity.varies)
             yield folds[part], similarity
 
-    def _bytes_per_feature(self, n_samples: int) -> int:
+    def _bytes_per_feature(self, n_samples: int, n_features: int) -> int:
         if self.name == "correlation":
             return 8 * n_samples
-        return planes.bytes_per_feature(n_samples, self.binning.n_kept)
+        held = 8 * n_features * may_hold_whole(n_samples, n_features)
+        return held + planes.bytes_per_feature(n_samples, self.binning.n_kept)

@@ -84,6 +84,15 @@ def test_one_launch_serves_every_fold_and_theta(traffic):
     assert 1 <= traffic["smo"] <= 5  # rounds, for 30 problems
 
 
+def test_a_job_too_large_for_the_free_memory_goes_in_smaller_chunks(traffic, monkeypatch):
+    X, y = problems.study(0)
+    expected = gpufs.qpfs_path(X, y, [0.3, 0.6], cv=6)
+    monkeypatch.setattr(gpufs.backends.current(), "free_bytes", lambda: 60_000)
+    traffic.clear()
+    assert_array_equal(gpufs.qpfs_path(X, y, [0.3, 0.6], cv=6).order, expected.order)
+    assert traffic["summarize"] > 1
+
+
 def test_admm_takes_one_launch_a_step_and_meets_the_host_only_at_checks(traffic):
     X, y = problems.study(0, 60, 10)
     options = {"cv": 3, "solver": "admm", "finish": False, "tol": 1e-300}

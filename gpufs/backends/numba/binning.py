@@ -5,20 +5,26 @@ import numpy as np
 from gpufs.backends.interface import FoldRows, Summary
 from gpufs.backends.numba.runtime import compiled, spread
 
-_STRIP = 256
+_WIDE, _NARROW = 256, 32  # narrow strips leave work for every thread when columns are few
 _MISSING = 255
 
 
+@compiled
+def _strip(n_columns: int) -> int:
+    return _WIDE if n_columns > _WIDE else _NARROW
+
+
 def _n_tasks(n_folds: int, n_columns: int) -> int:
-    return n_folds * -(-n_columns // _STRIP)
+    return n_folds * -(-n_columns // _strip.py_func(n_columns))
 
 
 @compiled
 def _locate(task: int, n_columns: int) -> tuple[int, int, int]:
     """Return a task's fold, and the start and stop of its strip."""
-    n_strips = -(-n_columns // _STRIP)
-    start = task % n_strips * _STRIP
-    return task // n_strips, start, min(start + _STRIP, n_columns)
+    width = _strip(n_columns)
+    n_strips = -(-n_columns // width)
+    start = task % n_strips * width
+    return task // n_strips, start, min(start + width, n_columns)
 
 
 def summarize(values: np.ndarray, folds: FoldRows, n_distinct: int) -> Summary:

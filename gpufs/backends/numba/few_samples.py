@@ -1,6 +1,6 @@
-"""The sum of joint entropies for three levels and under 256 samples: a typical microarray study.
+"""Every pair of features, for three levels and under 256 samples: a typical microarray study.
 
-This sum is the only part of a fit that touches every pair, so it has a method of its own.
+Only the matrix and the mean for θ touch every pair, so they have a method of their own.
 
 A row of a pair's 3 × 3 table is fixed by its total and its first two cells, (a, b). So one
 look-up at a·stride + b, in a table made for that total, gives the row's entropy terms.
@@ -11,18 +11,19 @@ nibble and b in the low one, for a whole vector of features at once. Only a feat
 levels are added up; the margins give the third row.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from gpufs.backends.interface import Planes
-from gpufs.backends.numba.runtime import compiled, intrinsic, look_up, spread
+from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
+from gpufs.backends.numba.runtime import compiled, inlined, intrinsic, look_up, spread
 
 _MAX_SAMPLES = 255  # counts are uint8, and indices uint16
 _LANES = 128  # features whose cells are counted at once, in registers
+_BAND = 16  # rows of the matrix written side by side
 _RUN = 12  # samples added before the nibbles are separated
 
 
@@ -34,17 +35,45 @@ def suits(planes: Planes) -> bool:
 
 
 def joint_entropy_sum(planes: Planes) -> np.ndarray:
-    folds = zip(planes.bits, planes.counts, planes.table, strict=True)
-    return np.array([_fold_sum(*fold) for fold in folds])
+    totals = np.zeros((len(planes.bits), -(-planes.entropy.shape[1] // _LANES)))
+    for fold, sums in enumerate(totals):
+        order, prepared = _prepare(planes, fold)
+        spread(_strip_sums, len(sums), len(order) ** 2, prepared, sums)
+    return totals.sum(axis=1)
 
 
-def _fold_sum(bits: np.ndarray, counts: np.ndarray, table: np.ndarray) -> float:
-    # Put each feature's rare levels first, and features with equal counts side by side, so that
-    # neighbours use the same look-up tables while those are in cache.
+def information(planes: Planes, result: np.ndarray) -> None:
+    """Compute both triangles: that costs less than transposing one."""
+    for fold, matrix in enumerate(result):
+        order, prepared = _prepare(planes, fold)
+        starts, places = range(0, len(order), _LANES), np.argsort(order)
+        margins = np.zeros((len(starts), _LANES), np.uint16)
+        codes = [_encode(prepared, places[k : k + _LANES], margins[k // _LANES]) for k in starts]
+        spread(
+            _band_information,
+            -(-len(order) // _BAND),
+            2 * matrix.size,
+            *(prepared, order, np.array(codes), margins, planes.entropy[fold]),
+            *(UNIT, ROUNDING_UNITS, matrix),
+        )
+
+
+class _Prepared(NamedTuple):
+    """One fold's features, rare levels first, in an order that keeps the tables in cache."""
+
+    members: np.ndarray  # (features, 2, k): the samples at each rare level, as offsets into codes
+    totals: np.ndarray  # (features, 3)
+    slots: np.ndarray  # (features, 3): which of `row_tables` is for each total
+    row_tables: np.ndarray
+    stride: int
+
+
+def _prepare(planes: Planes, fold: int) -> tuple[np.ndarray, _Prepared]:
+    bits, counts, table = planes.bits[fold], planes.counts[fold], planes.table[fold]
     by_rarity = np.argsort(counts, axis=0)
     order = np.lexsort(np.take_along_axis(counts, by_rarity, axis=0)[::-1])
     rare_bits = bits[by_rarity[:2, order].T, :, order[:, None]]  # (features, 2, words)
-    totals = counts[by_rarity[:, order].T, order[:, None]]  # (features, 3)
+    totals = counts[by_rarity[:, order].T, order[:, None]]
 
     n_features, stride = len(totals), len(table)
     distinct, slots = np.unique(totals, return_inverse=True)
@@ -52,10 +81,7 @@ def _fold_sum(bits: np.ndarray, counts: np.ndarray, table: np.ndarray) -> float:
     spread(_tabulate, len(distinct), row_tables.size, table, distinct, row_tables)
     members = np.empty((n_features, 2, totals[:, 1].max() + _RUN), np.uint16)
     spread(_list_members, n_features, rare_bits.size * 64, rare_bits, stride - 1, members)
-
-    sums = np.zeros(-(-n_features // _LANES))
-    spread(_strip_sums, len(sums), n_features**2, members, totals, slots, row_tables, stride, sums)
-    return float(sums.sum())
+    return order, _Prepared(members, totals, slots, row_tables, stride)
 
 
 @compiled
@@ -119,46 +145,92 @@ def _count_cells(typing_context: Any, codes: Any, members: Any, a: Any, b: Any) 
 
 
 @compiled
-def _strip_sums(
+def _encode(prepared: _Prepared, features: np.ndarray, margin: np.ndarray) -> np.ndarray:
+    """Return a strip's bytes, sample by sample, and fill `margin` with its packed totals."""
+    members, totals, _, _, stride = prepared
+    codes = np.zeros(stride * _LANES, np.uint8)
+    for j, feature in enumerate(features):
+        for level in range(2):
+            for k in range(totals[feature, level]):
+                codes[members[feature, level, k] + j] = 1 if level else 16
+        margin[j] = totals[feature, 0] * stride + totals[feature, 1]
+    return codes
+
+
+@inlined
+def _index_rows(
+    prepared: _Prepared,
+    i: int,
+    codes: np.ndarray,
+    margin: np.ndarray,
+    cells: np.ndarray,
+    index: np.ndarray,
+) -> None:
+    """Fill `index` (3, _LANES) with where each row of each pair's table is in its row table."""
+    for level in range(2):
+        _count_cells(
+            codes, prepared.members[i, level, : prepared.totals[i, level]], cells[0], cells[1]
+        )
+        for j in range(_LANES):
+            index[level, j] = cells[0, j] * prepared.stride + cells[1, j]
+    for j in range(_LANES):
+        index[2, j] = margin[j] - index[0, j] - index[1, j]
+
+
+@compiled
+def _strip_sums(first: int, last: int, prepared: _Prepared, sums: np.ndarray) -> None:
+    """Pair each strip of _LANES features with itself and, counted twice, all later features."""
+    n_features, slots, tables = len(prepared.members), prepared.slots, prepared.row_tables
+    cells, index = np.empty((2, _LANES), np.uint8), np.empty((3, _LANES), np.uint16)
+    margin = np.empty(_LANES, np.uint16)
+    for strip in range(first, last):
+        start, stop = strip * _LANES, min((strip + 1) * _LANES, n_features)
+        codes, total = _encode(prepared, np.arange(start, stop), margin), 0.0
+        for i in range(start, n_features):
+            _index_rows(prepared, i, codes, margin, cells, index)
+            top, middle, bottom = tables[slots[i, 0]], tables[slots[i, 1]], tables[slots[i, 2]]
+            joint = 0
+            for j in range(stop - start):
+                joint += (
+                    look_up(top, index[0, j])
+                    + look_up(middle, index[1, j])
+                    + look_up(bottom, index[2, j])
+                )
+            total += joint if i < stop else 2 * joint
+        sums[strip] = total
+
+
+@compiled
+def _band_information(
     first: int,
     last: int,
-    members: np.ndarray,
-    totals: np.ndarray,
-    slots: np.ndarray,
-    row_tables: np.ndarray,
-    stride: int,
-    sums: np.ndarray,
+    prepared: _Prepared,
+    order: np.ndarray,
+    codes: np.ndarray,
+    margins: np.ndarray,
+    entropy: np.ndarray,
+    unit: float,
+    rounding_units: int,
+    result: np.ndarray,
 ) -> None:
-    """Pair each strip of _LANES features with itself and, counted twice, all later features."""
-    n_features = len(members)
-    a, b = np.empty(_LANES, np.uint8), np.empty(_LANES, np.uint8)
-    index, margin = np.empty((3, _LANES), np.uint16), np.empty(_LANES, np.uint16)
-    for strip in range(first, last):
-        start = strip * _LANES
-        width = min(_LANES, n_features - start)
-        codes = np.zeros(stride * _LANES, np.uint8)
-        for j in range(width):
-            for level in range(2):
-                for k in range(totals[start + j, level]):
-                    codes[members[start + j, level, k] + j] = 1 if level else 16
-            margin[j] = totals[start + j, 0] * stride + totals[start + j, 1]
-
-        total = 0.0
-        for i in range(start, n_features):
-            for level in range(2):
-                _count_cells(codes, members[i, level, : totals[i, level]], a, b)
-                for j in range(_LANES):
-                    index[level, j] = a[j] * stride + b[j]
-            for j in range(_LANES):
-                index[2, j] = margin[j] - index[0, j] - index[1, j]
-            terms0, terms1 = row_tables[slots[i, 0]], row_tables[slots[i, 1]]
-            terms2 = row_tables[slots[i, 2]]
-            joint = 0
-            for j in range(width):
-                joint += (
-                    look_up(terms0, index[0, j])
-                    + look_up(terms1, index[1, j])
-                    + look_up(terms2, index[2, j])
-                )
-            total += joint if i < start + width else 2 * joint
-        sums[strip] = total
+    """Fill bands of rows, taken in `order`, one strip of columns after another."""
+    slots, tables = prepared.slots, prepared.row_tables
+    cells, index = np.empty((2, _LANES), np.uint8), np.empty((3, _LANES), np.uint16)
+    joint = np.empty(_LANES, np.int64)
+    for band in range(first, last):
+        for strip in range(len(codes)):
+            start, stop = strip * _LANES, (strip + 1) * _LANES
+            its_codes, margin, theirs = codes[strip], margins[strip], entropy[start:stop]
+            for i in range(band * _BAND, min((band + 1) * _BAND, len(order))):
+                _index_rows(prepared, i, its_codes, margin, cells, index)
+                top, middle, bottom = tables[slots[i, 0]], tables[slots[i, 1]], tables[slots[i, 2]]
+                for j in range(len(theirs)):
+                    joint[j] = (
+                        look_up(top, index[0, j])
+                        + look_up(middle, index[1, j])
+                        + look_up(bottom, index[2, j])
+                    )
+                own, out = entropy[order[i]], result[order[i], start:stop]
+                for j in range(len(theirs)):
+                    units = own + theirs[j] - joint[j]
+                    out[j] = units * unit if units > rounding_units else 0.0

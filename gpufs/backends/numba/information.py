@@ -1,13 +1,10 @@
 """Information from bit planes, by AND and popcount. A task is one tile of one fold's pairs."""
 
-from typing import Any
-
-import numba
 import numpy as np
 
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
-from gpufs.backends.numba import few_samples
-from gpufs.backends.numba.runtime import compiled, intrinsic, look_up, spread
+from gpufs.backends.numba import few_samples, many_samples
+from gpufs.backends.numba.runtime import compiled, look_up, popcount, spread
 
 _TILE = 256
 _SCRATCH_ROWS = 2
@@ -16,12 +13,17 @@ _LOW = 2**32 - 1
 
 def information(left: Planes, right: Planes, dtype: type) -> np.ndarray:
     result: np.ndarray = np.empty((*left.entropy.shape, right.entropy.shape[1]), dtype)
-    spread(
-        _information,
-        *_size_up(left, right),
-        *(left.bits, left.counts, left.entropy, right.bits, right.counts, right.entropy),
-        *(left.table, UNIT, ROUNDING_UNITS, left is right, result),
-    )
+    if many_samples.suits(left, right):
+        many_samples.information(left, right, result)
+    elif left is right and few_samples.suits(left):
+        few_samples.information(left, result)
+    else:
+        spread(
+            _information,
+            *_size_up(left, right),
+            *(left.bits, left.counts, left.entropy, right.bits, right.counts, right.entropy),
+            *(left.table, UNIT, ROUNDING_UNITS, left is right, result),
+        )
     return result
 
 
@@ -109,12 +111,6 @@ def _tile_sums(
         totals[task] = total if start == top else 2 * total
 
 
-@intrinsic
-def _popcount(typing_context: Any, word: Any) -> Any:
-    """LLVM's ctpop, which vectorises when the loop over features is innermost."""
-    return numba.int64(numba.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
-
-
 @compiled
 def _joint_entropy(
     left: tuple[np.ndarray, np.ndarray],
@@ -142,8 +138,8 @@ def _joint_entropy(
             a0, a1 = left_bits[0, word, row], left_bits[1, word, row]
             b0, b1 = right_bits[0, word, start:stop], right_bits[1, word, start:stop]
             for j in range(width):
-                upper[j] += _popcount(a0 & b0[j]) << 32 | _popcount(a0 & b1[j])
-                lower[j] += _popcount(a1 & b0[j]) << 32 | _popcount(a1 & b1[j])
+                upper[j] += popcount(a0 & b0[j]) << 32 | popcount(a0 & b1[j])
+                lower[j] += popcount(a1 & b0[j]) << 32 | popcount(a1 & b1[j])
         row0, row1, row2 = left_counts[0, row], left_counts[1, row], left_counts[2, row]
         column0, column1 = right_counts[0, start:stop], right_counts[1, start:stop]
         for j in range(width):
@@ -177,6 +173,6 @@ def _joint_entropy(
             for word in range(n_words):
                 a, b = left_bits[level, word, row], right_bits[other, word, start:stop]
                 for j in range(width):
-                    cell[j] += _popcount(a & b[j])
+                    cell[j] += popcount(a & b[j])
             for j in range(width):
                 joint[j] += look_up(table, cell[j])

@@ -4,7 +4,7 @@ Loops release the GIL and run under a thread pool. Numba's own `parallel=True` i
 it aborts in a forked child or under concurrent calls, depending on its threading layer.
 
 Numba's cache notices changes only in a function's own file. So a compiled function calls helpers
-from its own file alone (`look_up` aside), and takes constants from other files as arguments.
+from its own file alone (these intrinsics aside), and takes constants from other files as arguments.
 """
 
 import os
@@ -30,9 +30,20 @@ def compiled(function: Callable[..., Any]) -> Any:
         return numba.njit(function, nogil=True, error_model="numpy")
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """For a step of an inner loop: a call would count references to its arrays, across threads."""
+    return numba.njit(function, inline="always")
+
+
 def intrinsic(definition: Callable[..., Any]) -> Any:
     """Numba's decorator, whose own annotations count the typing context as an argument."""
     return numba.extending.intrinsic(definition)
+
+
+@intrinsic
+def popcount(typing_context: Any, word: Any) -> Any:
+    """LLVM's ctpop, which vectorises in an innermost loop."""
+    return numba.int64(numba.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
 @intrinsic

@@ -1,0 +1,97 @@
+"""Running one job's contenders on one data set, and checking that they agree."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from benchmarks import studies
+from benchmarks.contenders import JOBS, Answer, Study
+from benchmarks.measuring import in_new_process, timed, watched
+
+_ONE_RUN_ABOVE = 10.0  # seconds
+_WARM_UP = np.s_[:, :420]  # enough columns for 400 picks
+
+
+@dataclass
+class Row:
+    job: str
+    data: str
+    contender: str
+    cold_seconds: float  # in a new process: loading the code, and the first run
+    warm_seconds: float
+    runs: int  # of which `warm_seconds` is the median
+    peak_megabytes: float | None  # of host memory
+    agrees: bool
+    speed: float | None  # as a multiple of the first contender's, if the answers agree
+    remark: str
+
+
+def compare(job: str, data: str, repeats: int, skipped: Sequence[str]) -> list[Row]:
+    contenders = dict(JOBS[job](Study.of(*studies.load(data))))
+    contenders = {k: v for k, v in contenders.items() if not any(s in k for s in skipped)}
+    firsts = {name: in_new_process(_first_run, job, data, name) for name in contenders}
+
+    quick = {k: v for k, v in contenders.items() if firsts[k][1] < _ONE_RUN_ABOVE}
+    for name, run in quick.items():
+        if firsts[name][1] < 1:  # loading the code would show
+            run()
+    rounds = [{name: _timed(run)[1] for name, run in quick.items()} for _ in range(repeats)]
+
+    rows: list[Row] = []
+    expected: dict[str, np.ndarray] = {}
+    for name, (answer, seconds, loading, peak) in firsts.items():
+        times = [each[name] for each in rounds] if name in quick else [seconds]
+        agrees = _agree(answer, expected.setdefault(answer.kind, answer.values))
+        warm = median(times)
+        speed = (rows[0].warm_seconds if rows else warm) / warm if agrees else None
+        peak = peak if answer.seconds is None else None
+        rows.append(
+            Row(
+                job,
+                data,
+                name,
+                loading + seconds,
+                warm,
+                len(times),
+                peak,
+                agrees,
+                speed,
+                answer.remark,
+            )
+        )
+    return rows
+
+
+def _first_run(job: str, data: str, name: str) -> tuple[Answer, float, float, float]:
+    """Return the answer, its seconds, those of a small run that loads the code, and peak MB."""
+    X, y = studies.load(data)
+    small = Study.of(np.ascontiguousarray(X[_WARM_UP]), y)
+    loading = _timed(dict(JOBS[job](small))[name])[1] if job != "l1-sweep" else 0.0
+    run = dict(JOBS[job](Study.of(X, y)))[name]
+    (answer, seconds), peak = watched(lambda: _timed(run))
+    return answer, seconds, loading, peak
+
+
+def _timed(run: Callable[[], Answer]) -> tuple[Answer, float]:
+    answer, seconds = timed(run)
+    return answer, answer.seconds or seconds
+
+
+def _agree(answer: Answer, expected: np.ndarray) -> bool:
+    if answer.kind in ("matrix", "objective"):
+        return np.allclose(
+            answer.values, expected, rtol=1e-6, atol=2e-6 * (answer.kind == "matrix")
+        )
+    return np.array_equal(answer.values, expected)
+
+
+def print_rows(rows: Sequence[Row]) -> None:
+    print(f"{rows[0].job} on {rows[0].data}: warm s, (runs), cold s, peak MB, speed")
+    for row in rows:
+        peak = "" if row.peak_megabytes is None else f"{row.peak_megabytes:.0f}"
+        speed = "ANSWER DIFFERS" if row.speed is None else f"{row.speed:.3g} x"
+        times = f"{row.warm_seconds:10.4f} ({row.runs}){row.cold_seconds:9.2f}"
+        print(f"  {row.contender:<32}{times}{peak:>7}{speed:>16}  {row.remark}")
+    print(flush=True)

@@ -1,0 +1,93 @@
+"""Information between features of thousands of samples, where counting is all the work.
+
+The planes are turned so that a mask's words are adjacent. A cell is then one vectorised sum, held
+in registers, and two levels of each feature share their loads.
+"""
+
+import numpy as np
+
+from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
+from gpufs.backends.numba.runtime import compiled, popcount, spread
+
+_LEAST_WORDS = 32
+_LEAST_FEATURES = 8  # on each side, to repay the turning
+_TILE = 8
+
+
+def suits(left: Planes, right: Planes) -> bool:
+    narrower = min(left.entropy.shape[1], right.entropy.shape[1])
+    return left.bits.shape[2] >= _LEAST_WORDS and narrower >= _LEAST_FEATURES
+
+
+def information(left: Planes, right: Planes, result: np.ndarray) -> None:
+    n_folds, n_rows, _ = result.shape
+    turned = np.ascontiguousarray(np.moveaxis(left.bits, 3, 1))
+    other = turned if left is right else np.ascontiguousarray(np.moveaxis(right.bits, 3, 1))
+    spread(
+        _information,
+        n_folds * -(-n_rows // _TILE),
+        left.bits.size * right.counts[0].size / 10,
+        *(turned, left.counts, left.entropy, other, right.counts, right.entropy),
+        *(left.table, UNIT, ROUNDING_UNITS, left is right, result),
+    )
+
+
+@compiled
+def _information(
+    first: int,
+    last: int,
+    left_masks: np.ndarray,
+    left_counts: np.ndarray,
+    left_entropy: np.ndarray,
+    right_masks: np.ndarray,
+    right_counts: np.ndarray,
+    right_entropy: np.ndarray,
+    table: np.ndarray,
+    unit: float,
+    rounding_units: int,
+    symmetric: bool,
+    result: np.ndarray,
+) -> None:
+    """A task is a few rows, which stay in cache while every column passes them."""
+    n_rows, n_tiles = result.shape[1], -(-result.shape[1] // _TILE)
+    cells = np.empty((left_masks.shape[2], right_masks.shape[2]), np.int64)
+    for task in range(first, last):
+        fold, top = task // n_tiles, task % n_tiles * _TILE
+        for j in range(top if symmetric else 0, result.shape[2]):
+            for i in range(top, min(top + _TILE, n_rows)):
+                counts = left_counts[fold, :, i], right_counts[fold, :, j]
+                _count(left_masks[fold, i], right_masks[fold, j], *counts, cells)
+                units = left_entropy[fold, i] + right_entropy[fold, j]
+                for cell in cells.flat:
+                    units -= table[fold, cell]
+                result[fold, i, j] = units * unit if units > rounding_units else 0.0
+                if symmetric:
+                    result[fold, j, i] = result[fold, i, j]
+
+
+@compiled
+def _count(
+    left: np.ndarray,
+    right: np.ndarray,
+    left_counts: np.ndarray,
+    right_counts: np.ndarray,
+    cells: np.ndarray,
+) -> None:
+    """Fill a pair's table, 2 × 2 cells at a time. The margins give an odd last row or column."""
+    height, width = cells.shape
+    for a in range(0, height - 1, 2):
+        for b in range(0, width - 1, 2):
+            a0, a1, b0, b1 = left[a], left[a + 1], right[b], right[b + 1]
+            n00 = n01 = n10 = n11 = 0
+            for word in range(len(a0)):
+                n00 += popcount(a0[word] & b0[word])
+                n01 += popcount(a0[word] & b1[word])
+                n10 += popcount(a1[word] & b0[word])
+                n11 += popcount(a1[word] & b1[word])
+            cells[a, b], cells[a, b + 1], cells[a + 1, b], cells[a + 1, b + 1] = n00, n01, n10, n11
+    if width % 2:
+        for a in range(height - height % 2):
+            cells[a, -1] = left_counts[a] - cells[a, :-1].sum()
+    if height % 2:
+        for b in range(width):
+            cells[-1, b] = right_counts[b] - cells[:-1, b].sum()
