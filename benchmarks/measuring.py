@@ -1,5 +1,6 @@
 """Timing and memory measurement, and the record of where they were taken."""
 
+import ctypes
 import platform
 import threading
 from collections.abc import Callable, Mapping
@@ -70,6 +71,8 @@ def _prepare_and_watch(prepare: Callable[..., Callable[[], Any]], *arguments: An
 
 def watched(job: Callable[[], Any]) -> tuple[Any, float]:
     """Return the job's result, and the rise in this process's resident memory, in MB."""
+    with suppress(OSError, AttributeError):  # or the job would reuse freed memory, uncounted
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
     process, done = psutil.Process(), threading.Event()
     samples = [process.memory_info().rss]
 

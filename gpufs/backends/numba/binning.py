@@ -3,13 +3,13 @@
 import numpy as np
 
 from gpufs.backends.interface import FoldRows, Summary
-from gpufs.backends.numba.runtime import compiled, spread
+from gpufs.backends.numba.runtime import compiled, inlined, spread
 
 _WIDE, _NARROW = 256, 32  # narrow strips leave work for every thread when columns are few
 _MISSING = 255
 
 
-@compiled
+@inlined
 def _strip(n_columns: int) -> int:
     return _WIDE if n_columns > _WIDE else _NARROW
 
@@ -31,12 +31,12 @@ def summarize(values: np.ndarray, folds: FoldRows, n_distinct: int) -> Summary:
     n_folds, n_columns = len(folds.sizes), values.shape[1]
     smallest = np.full((n_folds, n_distinct, n_columns), np.inf)
     greatest = np.full((n_folds, n_columns), -np.inf)
-    mean, deviation = np.zeros((2, n_folds, n_columns))
+    mean, deviation, *scratch = np.zeros((4, n_folds, n_columns))
     spread(
         _summarize,
         _n_tasks(n_folds, n_columns),
         3 * folds.rows.size * n_columns,
-        *(values, folds.rows, folds.sizes, smallest, greatest, mean, deviation),
+        *(values, folds.rows, folds.sizes, smallest, greatest, mean, deviation, *scratch),
     )
     return Summary(smallest, greatest, mean, deviation)
 
@@ -52,13 +52,15 @@ def _summarize(
     greatest: np.ndarray,
     means: np.ndarray,
     deviations: np.ndarray,
+    counts: np.ndarray,
+    half_ranges: np.ndarray,
 ) -> None:
     for task in range(first, last):
         fold, start, stop = _locate(task, values.shape[1])
         rows, width = fold_rows[fold, : sizes[fold]], stop - start
         low, high = smallest[fold, 0, start:stop], greatest[fold, start:stop]
         mean, deviation = means[fold, start:stop], deviations[fold, start:stop]
-        count, half_range = np.zeros(width), np.zeros(width)
+        count, half_range = counts[fold, start:stop], half_ranges[fold, start:stop]
 
         # Every comparison with NaN is false, which leaves missing values out.
         for row in rows:
@@ -103,12 +105,10 @@ def _summarize(
 
 def assign_levels(values: np.ndarray, folds: FoldRows, cuts: np.ndarray) -> np.ndarray:
     levels = np.zeros((*folds.rows.shape, values.shape[1]), np.uint8)
-    spread(
-        _assign_levels,
-        _n_tasks(len(levels), values.shape[1]),
-        levels.size * cuts.shape[1] / 2,
-        *(values, folds.rows, folds.sizes, cuts, levels),
-    )
+    n_tasks, nanoseconds = _n_tasks(len(levels), values.shape[1]), levels.size * cuts.shape[1] / 2
+    spread(_assign_levels, n_tasks, nanoseconds, values, folds.rows, folds.sizes, cuts, levels)
+    if levels.max() == _MISSING:
+        spread(_fill_missing, n_tasks, levels.size, levels, folds.sizes, cuts.shape[1] + 1)
     return levels
 
 
@@ -125,7 +125,6 @@ def _assign_levels(
     n_cuts = cuts.shape[1]
     for task in range(first, last):
         fold, start, stop = _locate(task, values.shape[1])
-        n_missing = 0
         for sample in range(sizes[fold]):
             x, level = values[fold_rows[fold, sample], start:stop], levels[fold, sample, start:stop]
             for k in range(n_cuts):
@@ -133,26 +132,27 @@ def _assign_levels(
                 for j in range(len(x)):
                     level[j] += x[j] > cut[j]
             for j in range(len(x)):
-                missing = x[j] != x[j]
-                n_missing += missing
-                level[j] |= missing * _MISSING
-        if n_missing:
-            for column in range(start, stop):
-                _fill_missing(levels[fold, : sizes[fold], column], n_cuts + 1)
+                level[j] |= (x[j] != x[j]) * _MISSING
 
 
 @compiled
-def _fill_missing(levels: np.ndarray, n_levels: int) -> None:
-    counts = np.zeros(_MISSING + 1, np.int64)
-    for level in levels:
-        counts[level] += 1
-    commonest = 0
-    for level in range(n_levels):
-        if counts[level] > counts[commonest]:
-            commonest = level
-    for sample in range(len(levels)):
-        if levels[sample] == _MISSING:
-            levels[sample] = commonest
+def _fill_missing(
+    first: int, last: int, levels: np.ndarray, sizes: np.ndarray, n_levels: int
+) -> None:
+    for task in range(first, last):
+        fold, start, stop = _locate(task, levels.shape[2])
+        strip = levels[fold, : sizes[fold], start:stop]
+        counts = np.zeros((stop - start, _MISSING + 1), np.int32)
+        for row in strip:
+            for j, level in enumerate(row):
+                counts[j, level] += 1
+        for j in range(stop - start):
+            if counts[j, _MISSING] == 0:
+                continue
+            commonest = counts[j, :n_levels].argmax()
+            for row in strip:
+                if row[j] == _MISSING:
+                    row[j] = commonest
 
 
 def pack(levels: np.ndarray, sizes: np.ndarray, n_levels: int) -> tuple[np.ndarray, np.ndarray]:

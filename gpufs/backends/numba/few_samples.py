@@ -38,7 +38,7 @@ def joint_entropy_sum(planes: Planes) -> np.ndarray:
     totals = np.zeros((len(planes.bits), -(-planes.entropy.shape[1] // _LANES)))
     for fold, sums in enumerate(totals):
         order, prepared = _prepare(planes, fold)
-        spread(_strip_sums, len(sums), len(order) ** 2, prepared, sums)
+        spread(_strip_sums, len(sums), len(order) ** 2, prepared, np.arange(len(order)), sums)
     return totals.sum(axis=1)
 
 
@@ -148,7 +148,9 @@ def _count_cells(typing_context: Any, codes: Any, members: Any, a: Any, b: Any) 
 def _encode(prepared: _Prepared, features: np.ndarray, margin: np.ndarray) -> np.ndarray:
     """Return a strip's bytes, sample by sample, and fill `margin` with its packed totals."""
     members, totals, _, _, stride = prepared
-    codes = np.zeros(stride * _LANES, np.uint8)
+    codes = np.empty(stride * _LANES, np.uint8)
+    for k in range(len(codes)):  # np.zeros would take longer to compile
+        codes[k] = 0
     for j, feature in enumerate(features):
         for level in range(2):
             for k in range(totals[feature, level]):
@@ -178,14 +180,16 @@ def _index_rows(
 
 
 @compiled
-def _strip_sums(first: int, last: int, prepared: _Prepared, sums: np.ndarray) -> None:
+def _strip_sums(
+    first: int, last: int, prepared: _Prepared, places: np.ndarray, sums: np.ndarray
+) -> None:
     """Pair each strip of _LANES features with itself and, counted twice, all later features."""
     n_features, slots, tables = len(prepared.members), prepared.slots, prepared.row_tables
     cells, index = np.empty((2, _LANES), np.uint8), np.empty((3, _LANES), np.uint16)
     margin = np.empty(_LANES, np.uint16)
     for strip in range(first, last):
         start, stop = strip * _LANES, min((strip + 1) * _LANES, n_features)
-        codes, total = _encode(prepared, np.arange(start, stop), margin), 0.0
+        codes, total = _encode(prepared, places[start:stop], margin), 0.0
         for i in range(start, n_features):
             _index_rows(prepared, i, codes, margin, cells, index)
             top, middle, bottom = tables[slots[i, 0]], tables[slots[i, 1]], tables[slots[i, 2]]

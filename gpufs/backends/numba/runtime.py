@@ -18,6 +18,7 @@ import numba
 
 from gpufs.threads import n_threads
 
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LEAST_PIECE_NS = 250_000  # shorter work is not worth handing to a thread
 _LONGEST_PIECE_NS = 50_000_000  # Ctrl-C waits for the pieces that are running
 _PIECES_PER_THREAD = 16
@@ -25,9 +26,9 @@ _PIECES_PER_THREAD = 16
 
 def compiled(function: Callable[..., Any]) -> Any:
     try:
-        return numba.njit(function, nogil=True, error_model="numpy", cache=True)
+        return numba.njit(function, **_OPTIONS, cache=True)
     except RuntimeError:  # no cache folder is writable
-        return numba.njit(function, nogil=True, error_model="numpy")
+        return numba.njit(function, **_OPTIONS)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
