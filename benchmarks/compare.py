@@ -10,7 +10,10 @@ from benchmarks import studies
 from benchmarks.contenders import JOBS, Answer, Study
 from benchmarks.measuring import in_new_process, timed, watched
 
-_ONE_RUN_ABOVE = 10.0  # seconds
+_ONE_RUN_ABOVE = 15.0  # seconds
+# A short job is rehearsed just before it is timed. Otherwise it would pay for loading its code, and
+# for memory that a virtual machine took back while the others ran.
+_REHEARSE_BELOW = 2.5
 _WARM_UP = np.s_[:, :420]  # enough columns for 400 picks
 
 
@@ -34,10 +37,13 @@ def compare(job: str, data: str, repeats: int, skipped: Sequence[str]) -> list[R
     firsts = {name: in_new_process(_first_run, job, data, name) for name in contenders}
 
     quick = {k: v for k, v in contenders.items() if firsts[k][1] < _ONE_RUN_ABOVE}
-    for name, run in quick.items():
-        if firsts[name][1] < 1:  # loading the code would show
-            run()
-    rounds = [{name: _timed(run)[1] for name, run in quick.items()} for _ in range(repeats)]
+
+    def warm_seconds(name: str) -> float:
+        if firsts[name][1] < _REHEARSE_BELOW:
+            quick[name]()
+        return _timed(quick[name])[1]
+
+    rounds = [{name: warm_seconds(name) for name in quick} for _ in range(repeats)]
 
     rows: list[Row] = []
     expected: dict[str, np.ndarray] = {}
