@@ -1,5 +1,6 @@
 """How a QPFS fit grows with the width and the height of synthetic data."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -54,6 +55,7 @@ def height(is_sparse: bool, n_levels: int) -> None:
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", ".*near-constant")
     width()
     for n_levels in (3, 16):
         height(False, n_levels)

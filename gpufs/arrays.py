@@ -19,7 +19,7 @@ def marked_first(xp: Any, marks: Array) -> Array:
 def take_columns(xp: Any, array: Array, columns: Array) -> Array:
     """Take columns[f] from the last axis of array[f], for each fold f."""
     if len(columns) == 1:
-        return xp.take(array, columns[0], axis=-1)
+        return array.take(columns[0], axis=-1)
     starts = xp.arange(math.prod(array.shape[:-1])) * array.shape[-1]
     index = starts.reshape(len(columns), -1, 1) + columns[:, None]
     return xp.take(array, index.reshape(*array.shape[:-1], columns.shape[1]))

@@ -44,6 +44,8 @@ class Records:
 
     def column(self, number: int) -> list[str]:
         """Split each record only as far as needed."""
+        if number == 0 and not any('"' in text for text in self.texts):
+            return [text.partition(self.separator)[0].strip() for text in self.texts]
         cells = []
         for text in self.texts:
             head, rest = _cut(text, self.separator)
@@ -141,6 +143,9 @@ def _records(lines: Sequence[str], separator: str, first: int) -> Iterator[tuple
             continue
         if separator == " ":
             text = " ".join(text.split())
+        if '"' not in text:
+            yield text, line, text.count(separator) + 1
+            continue
         for _ in range(_LONGEST_CELL):
             head, rest = _cut(text, separator)
             if not head or not _is_open(text, rest, separator):

@@ -20,15 +20,18 @@ def rank(similarity: Similarity, n_picks: int, criterion: str) -> np.ndarray:
     n_picks = min(n_picks, int(usable.sum(axis=1).max()))
     relevance = similarity.relevance + backend.to_device(np.where(usable, 0.0, -np.inf))
     score, redundancy, folds = relevance, xp.zeros(usable.shape), xp.arange(len(usable))
-    turn = xp.full(usable.shape, n_picks)
-    for number in range(n_picks):
+    picks = []
+    for count in range(1, n_picks + 1):
         pick = (score >= score.max(axis=1, keepdims=True) - _TIE).argmax(axis=1)
-        turn[folds, pick] = xp.minimum(turn[folds, pick], number)  # a fold may have run out
+        picks.append(pick)
         relevance[folds, pick] = -np.inf
         redundancy += similarity.rows(pick[:, None])[:, 0]
-        score = _score(similarity, relevance, redundancy * (1 / (number + 1)), criterion)
+        score = _score(similarity, relevance, redundancy * (1 / count), criterion)
 
-    tier = np.where(usable, backend.to_host(turn), n_picks + 2 - similarity.varies)
+    turn = np.full(usable.shape, n_picks)  # a fold that has run out picks a feature again
+    at = np.arange(len(usable)), backend.to_host(xp.stack(picks))
+    np.minimum.at(turn, at, np.arange(n_picks)[:, None])
+    tier = np.where(usable, turn, n_picks + 2 - similarity.varies)
     return np.lexsort((-backend.to_host(score).round(9), tier)).astype(np.int32)
 
 

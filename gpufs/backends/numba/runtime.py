@@ -76,6 +76,9 @@ def spread(loop: Callable[..., None], n_tasks: int, nanoseconds: float, *argumen
 
     `nanoseconds` is a rough cost of the whole, which sets how finely it is cut.
     """
+    if nanoseconds < 2 * _LEAST_PIECE_NS:
+        loop(0, n_tasks, *arguments)
+        return
     wanted = max(_PIECES_PER_THREAD * n_threads(), nanoseconds / _LONGEST_PIECE_NS)
     n_pieces = max(1, int(min(wanted, nanoseconds / _LEAST_PIECE_NS, n_tasks)))
 
