@@ -20,7 +20,7 @@ _DATA = {
     "l1": ["colon", "golub", "arcene", "gordon", "nakayama"],
     "l1-sweep": ["synthetic"],
 }
-_OTHERS = ["scaling", "startup", "files", "layers"]
+_OTHERS = ["floors", "scaling", "startup", "files", "layers"]
 
 
 def main() -> int:
