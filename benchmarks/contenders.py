@@ -1,5 +1,6 @@
 """Who competes at each job. gpufs starts from the raw values; peers are handed the levels."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -114,7 +115,9 @@ def sweep(study: Study) -> Contenders:
     def separate(X: Any, y: np.ndarray) -> Answer:
         folds = ((X[backends.current().to_device(train)], y[train]) for train, _ in ten)
         fits = (gpufs.QPFS(theta=theta).fit(*fold) for fold in folds for theta in THETAS)
-        return Answer("10", np.array([fit.order_[:400] for fit in fits]))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*near-constant")  # common at a low θ
+            return Answer("10", np.array([fit.order_[:400] for fit in fits]))
 
     def batched(cv: list[Any], X: Any, y: np.ndarray) -> Answer:
         path = gpufs.qpfs_path(X, y, THETAS, cv=cv, depth=400)
