@@ -1,6 +1,5 @@
 """What L1SVC and L1SVCCV share: their options, a fit at one C, and prediction."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -100,8 +99,7 @@ class Discriminant(ClassifierMixin, Selector):
         return check_classes(y, n_samples)
 
     def _as_transformed(self, data: Resampling, fold: int) -> Resampling:
-        study = Study(self._model(), data.matrix, data.target)
-        return replace(data, matrix=study.matrix_of(data.splits[fold][0]))
+        return Study(self._model(), data.matrix, data.target).filled(data, fold)
 
     def _plan(self, depth: int | None = None) -> Plan:
         return Plan(self.solver, self.finish, self.tol, self.max_iter, depth, self.memory_limit)

@@ -1,7 +1,6 @@
 """The L1 discriminant with C chosen by cross-validation."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -117,7 +116,7 @@ def _score_folds(
         fold_of, _, C_of, feature = path.coef.coords
         for k, fold in enumerate(run):
             supports = [np.unique(feature[(fold_of == k) & (C_of == c)]) for c in range(len(Cs))]
-            filled = replace(data, matrix=study.matrix_of(data.splits[fold][0]))
+            filled = study.filled(data, fold)
             if judge.estimator is None:
                 scores = _score_own(path, k, filled, fold, judge)
             else:

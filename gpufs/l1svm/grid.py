@@ -80,13 +80,12 @@ def warn_if_never_used(study: Study, suspects: Sequence[int]) -> None:
         return
     programs = all_rows(study)
     empty = [k for k in suspects if stays_empty(programs.take(slice(k, k + 1)))]
-    warn_of_infinite_C_min(study, empty)
+    warn_of_infinite_C_min(study, programs, empty)
 
 
-def warn_of_infinite_C_min(study: Study, problems: Sequence[int]) -> None:
+def warn_of_infinite_C_min(study: Study, programs: Programs, problems: Sequence[int]) -> None:
     if len(problems):
         labels = ", ".join(map(str, study.classes[study.positives[list(problems)]]))
-        programs = all_rows(study)
         uneven = programs.lone_intercept()[list(problems)].any()
         remedy = " One class outweighs the other; try class_weight='balanced'." if uneven else ""
         warn(

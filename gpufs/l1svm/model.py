@@ -1,12 +1,13 @@
 """From the user's X, y and options to the programs of some folds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpufs.backends.interface import Backend
+from gpufs.folds import Resampling
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.inputs.options import flag, one_of, positive
 from gpufs.inputs.target import Target, check_classes
@@ -66,7 +67,11 @@ class Study:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_held": {}}
 
-    def matrix_of(self, train: np.ndarray) -> Matrix:
+    def filled(self, data: Resampling, fold: int) -> Resampling:
+        """Return `data` with X as one of its folds sees it."""
+        return replace(data, matrix=self._matrix_of(data.splits[fold][0]))
+
+    def _matrix_of(self, train: np.ndarray) -> Matrix:
         """Return X, with any missing values filled from the rows `train`."""
         return self.matrix.filled(self.matrix.means(train)) if self.fills else self.matrix
 
@@ -75,7 +80,7 @@ class Study:
         model, n_classes = self.model, len(self.positives)
         if backend not in self._held or self.fills:
             center = model.fit_intercept or model.standardize
-            self._held[backend] = Rescaled(backend, self.matrix_of(trains[0]), center)
+            self._held[backend] = Rescaled(backend, self._matrix_of(trains[0]), center)
         design = Design(self._held[backend], trains, model.standardize)
 
         folds = np.repeat(np.arange(len(trains)), n_classes)

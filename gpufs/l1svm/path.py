@@ -107,7 +107,7 @@ def l1svm_bounds(
     programs = grid.all_rows(study)
     ends = grid.find_breakpoints(programs)
     C_min = np.array([end.C_min for end in ends])
-    grid.warn_of_infinite_C_min(study, np.flatnonzero(np.isinf(C_min)).tolist())
+    grid.warn_of_infinite_C_min(study, programs, np.flatnonzero(np.isinf(C_min)).tolist())
 
     design, weighted = programs.design, programs.saturated()
     blocks = design.correlations(programs.folds, weighted)
