@@ -15,8 +15,25 @@ struct Column {
     __device__ double operator[](int sample) const { return top[rows[sample] * stride]; }
 };
 
-// The least distinct values, the greatest, and the mean and deviation (ddof 0) as fractions of
-// the range. Halving before subtracting keeps the range finite.
+// List distinct values in ascending order from `low`, padded with +inf, `stride` apart. Only the
+// first `n_samples` are read. Returns whether the list is full.
+__device__ inline bool list_distinct(
+    const Column& x, int n_samples, double low, double high, int64 length, int64 stride, double* list
+) {
+    double previous = list[0] = low;
+    for (int64 rank = 1; rank < length; ++rank) {
+        double next = infinity();
+        for (int sample = 0; previous < high && sample < n_samples; ++sample) {
+            const double value = x[sample];
+            if (value > previous && value < next) next = value;
+        }
+        previous = list[rank * stride] = next;
+    }
+    return previous < infinity();
+}
+
+// Some distinct values, the greatest, and the mean and deviation (ddof 0) as fractions of the
+// range. Halving before subtracting keeps the range finite.
 extern "C" __global__ void summarize(
     const double* __restrict__ values,  // in  (all samples, n_columns)
     const int* __restrict__ rows,       // in  (n_folds, n_samples)
@@ -25,7 +42,8 @@ extern "C" __global__ void summarize(
     int64 n_samples,
     int64 n_columns,
     int64 n_distinct,
-    double* __restrict__ smallest,   // out (n_folds, n_distinct, n_columns), padded with +inf
+    int64 n_glanced,                 // the first samples, which usually fill `distinct`
+    double* __restrict__ distinct,   // out (n_folds, n_distinct, n_columns), padded with +inf
     double* __restrict__ greatest,   // out (n_folds, n_columns)
     double* __restrict__ means,      // out (n_folds, n_columns)
     double* __restrict__ deviations  // out (n_folds, n_columns)
@@ -36,6 +54,7 @@ extern "C" __global__ void summarize(
 
     double low = infinity(), high = -infinity();
     int count = 0;
+#pragma unroll 8
     for (int sample = 0; sample < x.size; ++sample) {
         const double value = x[sample];
         if (value < low) low = value;
@@ -59,18 +78,68 @@ extern "C" __global__ void summarize(
     means[own] = mean;
     deviations[own] = sqrt(squares / divisor);
 
-    double previous = low;
-    for (int64 rank = 0; rank < n_distinct; ++rank) {
-        smallest[(fold * n_distinct + rank) * n_columns + column] = previous;
-        double next = infinity();
-        if (previous < high && rank + 1 < n_distinct) {
-            for (int sample = 0; sample < x.size; ++sample) {
-                const double value = x[sample];
-                if (value > previous && value < next) next = value;
-            }
-        }
-        previous = next;
+    distinct += fold * n_distinct * n_columns + column;
+    if (!list_distinct(x, min(int(n_glanced), x.size), low, high, n_distinct, n_columns, distinct)) {
+        list_distinct(x, x.size, low, high, n_distinct, n_columns, distinct);
     }
+}
+
+// The point that lies `fraction` of the way from `low` to `high`, or +inf from `high` on.
+__device__ inline double point_at(double fraction, double low, double high) {
+    if (fraction >= 1) return infinity();
+    const double half = (high / 2 - low / 2) * fmax(fraction, 0.0);  // the range may overflow
+    return low + half + half;
+}
+
+constexpr int BY_DEVIATION = 0, BY_WIDTH = 1;  // otherwise the cuts are given
+
+// Each column's cuts, ascending and padded with +inf, as gpufs/backends/numpy/binning.py states.
+extern "C" __global__ void fit_cuts(
+    const double* __restrict__ distinct,    // in  (n_folds, n_bins + 1, n_columns)
+    const double* __restrict__ greatest,    // in  (n_folds, n_columns)
+    const double* __restrict__ means,       // in  likewise
+    const double* __restrict__ deviations,  // in  likewise
+    int64 n_folds,
+    int64 n_columns,
+    int64 n_bins,
+    int64 n_cuts,
+    int64 rule,
+    double n_std,
+    double on_the_cut,
+    double* __restrict__ cuts  // out, and in if they are given (n_folds, n_cuts, n_columns)
+) {
+    const int64 own = thread_number(), fold = own / n_columns, column = own % n_columns;
+    if (fold >= n_folds) return;
+    distinct += fold * (n_bins + 1) * n_columns + column;
+    cuts += fold * n_cuts * n_columns + column;
+
+    if (distinct[n_bins * n_columns] == infinity()) {  // its few values are kept as levels
+        for (int64 k = 0; k < n_cuts; ++k) {
+            const bool has_next = distinct[(k + 1) * n_columns] < infinity();
+            cuts[k * n_columns] = has_next ? distinct[k * n_columns] : infinity();
+        }
+        return;
+    }
+
+    const double low = distinct[0], high = greatest[own];
+    const double mean = means[own], reach = n_std * deviations[own];
+    bool splits = false;
+    for (int64 k = 0; k < n_cuts; ++k) {
+        double cut = infinity();
+        if (rule == BY_DEVIATION) {
+            if (k == 0) cut = nextafter(point_at(mean - reach - on_the_cut, low, high), -infinity());
+            if (k == 1) cut = point_at(mean + reach + on_the_cut, low, high);
+        } else if (rule == BY_WIDTH) {
+            cut = point_at(double(k + 1) / n_bins + on_the_cut, low, high);
+        } else {
+            cut = cuts[k * n_columns];
+        }
+        cuts[k * n_columns] = cut;
+        splits |= low <= cut && cut < high;
+    }
+    if (splits) return;
+    cuts[0] = fmin(point_at(mean + on_the_cut, low, high), nextafter(high, low));
+    for (int64 k = 1; k < n_cuts; ++k) cuts[k * n_columns] = infinity();
 }
 
 // A value's level is the number of cuts below it. NaN joins the commonest level, the lowest of

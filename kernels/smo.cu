@@ -1,28 +1,4 @@
-// The two loops of the QPFS solver: the gradient from rows of Q, and SMO on a working set.
-
-// total += weights @ rows, summed in float64. A thread owns one feature of one problem. A block
-// stays within one problem, so skipping a zero weight never splits a warp.
-template <typename Real>
-__global__ void add_weighted_rows(
-    double* __restrict__ total,          // in and out (folds, n_problems, n_features)
-    const double* __restrict__ weights,  // in  (folds, n_problems, n_rows)
-    const Real* __restrict__ rows,       // in  (folds, n_rows, n_features)
-    int64 n_problems,
-    int64 n_rows,
-    int64 n_features
-) {
-    const int64 n_strips = (n_features + BLOCK - 1) / BLOCK, problem = blockIdx.x / n_strips;
-    const int64 feature = blockIdx.x % n_strips * BLOCK + threadIdx.x;
-    if (feature >= n_features) return;
-    weights += problem * n_rows;
-    rows += problem / n_problems * n_rows * n_features + feature;
-
-    double sum = total[problem * n_features + feature];
-    for (int64 k = 0; k < n_rows; ++k) {
-        if (weights[k] != 0) sum += weights[k] * rows[k * n_features];
-    }
-    total[problem * n_features + feature] = sum;
-}
+// The inner loop of the QPFS solver: SMO on a working set.
 
 constexpr int ON_CHIP = 2048;  // a larger working set is updated in global memory
 

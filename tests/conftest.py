@@ -1,4 +1,6 @@
 import os
+import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +14,19 @@ os.environ["MPLBACKEND"] = "agg"
 import gpufs
 from tests.cuda import device
 
+# A plain GPU image lacks some of these. A test that needs an absent one is left out, and counted.
+OPTIONAL = {"anndata", "clarabel", "cvxpylayers", "distributed", "highspy", "openpyxl"}
+OPTIONAL |= {"polars", "pyarrow", "torch"}
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail on any skip but for no GPU")
-    parser.addoption("--require-gpu", action="store_true", help="fail on any skip at all")
+    parser.addoption(
+        "--require-gpu",
+        action="store_true",
+        help="fail on any skip but for a package that is absent",
+    )
+    parser.addoption("--not-passed", action="store_true", help="leave out what passed last time")
 
 
 def pytest_configure(config):
@@ -24,7 +35,10 @@ def pytest_configure(config):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--not-passed"):
+        passed = set(config.cache.get("gpufs/passed", []))
+        items[:] = [item for item in items if item.nodeid not in passed]
     if device.has_gpu():  # only the stand-in counts its traffic
         items[:] = [item for item in items if "traffic" not in item.fixturenames]
     for item in items:
@@ -38,22 +52,50 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    try:
+        return (yield)
+    except ModuleNotFoundError as error:
+        if error.name in OPTIONAL:
+            pytest.skip(f"could not import {error.name!r}")
+        raise
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    return forbid_skip((yield), item.config, may_skip=bool(item.get_closest_marker("gpu")))
+    return forbid_skip((yield), item.config, needs_gpu=bool(item.get_closest_marker("gpu")))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
-    return forbid_skip((yield), collector.config, may_skip=False)
+    return forbid_skip((yield), collector.config, needs_gpu=False)
 
 
-def forbid_skip(report, config, may_skip):
-    forbidden = config.getoption("--require-gpu") or (
-        config.getoption("--no-skips") and not may_skip
-    )
-    if report.skipped and forbidden:
+def forbid_skip(report, config, needs_gpu):
+    if not report.skipped:
+        return report
+    on_gpu = config.getoption("--require-gpu") and not absent_package(report)
+    if on_gpu or (config.getoption("--no-skips") and not needs_gpu):
         report.outcome, report.longrepr = "failed", f"a skip is not allowed: {report.longrepr}"
     return report
+
+
+def absent_package(report):
+    """Name the optional package for want of which a test was skipped, or return None."""
+    found = re.search(r"could not import '(\w+)", report.longrepr[2])
+    return found[1] if found and found[1] in OPTIONAL else None
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if hasattr(config, "cache") and not hasattr(
+        config, "workerinput"
+    ):  # not one of xdist's workers
+        passed = terminalreporter.stats.get("passed", [])
+        config.cache.set("gpufs/passed", [report.nodeid for report in passed])
+    counts = Counter(map(absent_package, terminalreporter.stats.get("skipped", [])))
+    for package in sorted(filter(None, counts)):
+        line = f"Left out for want of {package}: {counts[package]} test(s) or whole file(s)."
+        terminalreporter.write_line(line)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -66,14 +108,15 @@ def one_blas_thread():
 @pytest.fixture
 def cupy():
     """CuPy on a GPU, and otherwise its stand-in over the emulator."""
-    return device.provide_cupy()
+    with device.provide_cupy() as module:
+        yield module
 
 
 @pytest.fixture(params=["numpy", "numba", "cupy"])
 def backend(request):
     """Run the test on each back end."""
     if request.param == "cupy":
-        device.provide_cupy()
+        request.getfixturevalue("cupy")
     with gpufs.use_backend(request.param):
         yield request.param
 

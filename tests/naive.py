@@ -1,8 +1,8 @@
 """Slow, plain twins of gpufs's routines, from the definitions and other libraries."""
 
-import clarabel
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import sparse
 from sklearn.metrics import mutual_info_score
 
@@ -45,6 +45,49 @@ def information_matrix(D):
     return Q
 
 
+def alike_to(X, **binning):
+    """The first column whose levels split the rows as each column's do, or −1."""
+    first_with, found = {}, []
+    for index, column in enumerate(discretize(X, **binning).T):
+        first = first_with.setdefault(pd.factorize(column)[0].tobytes(), index)
+        found.append(first if first < index and np.ptp(column) else -1)
+    return np.array(found)
+
+
+def copy_of(X, **binning):
+    """The first column that bins like each column and carries the same information, or −1."""
+    X = np.asarray(X, float)
+    D, leaders = discretize(X, **binning), alike_to(X, **binning)
+
+    def is_lossless(j):
+        return pd.Series(X[:, j]).groupby(D[:, j]).nunique().max() == 1
+
+    def are_copies(i, j):
+        if is_lossless(i) and is_lossless(j):
+            return (np.isnan(X[:, i]) == np.isnan(X[:, j])).all()
+        pair = np.where(np.isnan(X[:, [i, j]]), np.nanmean(X[:, [i, j]], axis=0), X[:, [i, j]])
+        return 1 - abs(np.corrcoef(pair.T)[0, 1]) < 1e-13
+
+    found = np.full(X.shape[1], -1)
+    for j in np.flatnonzero(leaders >= 0):
+        earlier = [leaders[j], *np.flatnonzero(leaders[:j] == leaders[j])]
+        found[j] = next((i for i in earlier if are_copies(i, j)), -1)
+    return found
+
+
+def mrmr_order(Q, s, candidates, n_picks, criterion):
+    """The candidates in mRMR's order. Equal scores go by relevance, and then by index."""
+    combine = np.subtract if criterion == "difference" else np.divide
+    picks, score = [], s
+    while True:
+        others = [j for j in candidates if j not in picks]
+        others.sort(key=lambda j: (-round(score[j], 9), -round(s[j], 9), j))
+        if len(picks) == n_picks:
+            return picks + others
+        picks.append(others[0])
+        score = combine(s, np.maximum(Q[picks].mean(axis=0), 1e-12))
+
+
 def correlations(X, y, continuous=False):
     X = pd.DataFrame(X).pipe(lambda frame: frame.fillna(frame.mean())).to_numpy()
     outcomes = [(y, 1.0)] if continuous else [(y == k, np.mean(y == k)) for k in np.unique(y)]
@@ -62,6 +105,7 @@ def violation(Q, s, theta, weights):
 
 
 def solve(Q, s, theta):
+    clarabel = pytest.importorskip("clarabel")
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-14

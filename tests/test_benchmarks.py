@@ -1,5 +1,7 @@
 """The benchmarks' own logic. Nothing here is timed."""
 
+import os
+import subprocess
 import sys
 
 import numpy as np
@@ -33,11 +35,46 @@ def test_a_ratio_is_quoted_only_when_the_answers_agree(monkeypatch, faulty):
 
 
 def test_the_gpu_command_fits_in_eight_minutes_and_reports_each_stage():
-    assert sum(seconds for _, seconds, _ in gpu.stages()) < 480
+    assert sum(stage.seconds for stage in gpu.stages().values()) < 480
     assert gpu.run([sys.executable, "-c", ""], 60) == "passed"
     assert gpu.run([sys.executable, "-c", "exit(3)"], 60) == "exit status 3"
     assert gpu.run([sys.executable, "-c", "import time; time.sleep(60)"], 0.1).startswith("stopped")
     assert gpu.run(["no-such-sanitizer"], 1) == "no-such-sanitizer is not on PATH"
+
+
+def test_the_gpu_stages_can_run_singly(monkeypatch, capsys):
+    commands = []
+    monkeypatch.setattr(backends, "obstacle", lambda name: None)
+    monkeypatch.setattr(gpu, "run", lambda command, seconds: commands.append(command) or "passed")
+    assert gpu.main(["race"]) == 0
+    (command,) = commands
+    assert "racecheck" in command
+    assert "fit_linear" in command[command.index("--kernel-name") + 1]
+    assert capsys.readouterr().out.split() == ["race", "0", "s", "passed"]
+
+
+def test_what_a_plain_gpu_image_lacks_is_imported_only_where_it_is_used():
+    code = """
+import sys
+
+class PlainImage:
+    def find_spec(name, path=None, target=None):
+        if name in ("clarabel", "highspy", "openpyxl", "polars"):
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+sys.meta_path.insert(0, PlainImage)
+import benchmarks.__main__, benchmarks.device, pytest
+from gpufs.cli import main
+chosen = ["tests/qpfs/test_solver.py", "tests/estimators/test_sample_weight.py", "tests/inputs"]
+sys.exit(main(["check"]) or pytest.main([*chosen, "-p", "no:cacheprovider", "-k", "not cupy"]))
+"""
+    settings = {**os.environ, "PYTEST_ADDOPTS": ""}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=settings, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    for package in ("clarabel", "highspy", "polars"):
+        assert f"Left out for want of {package}" in done.stdout
 
 
 def test_gcm_files_are_stacked(tmp_path):

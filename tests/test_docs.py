@@ -1,13 +1,19 @@
+import doctest
+import inspect
+import pkgutil
 import re
+import warnings
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 
 import gpufs
 from gpufs import backends
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LAYERS = ["gpufs.layers.QPFSLayer", "gpufs.layers.L1SVMLayer"]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def examples(page):
@@ -41,3 +47,25 @@ def test_links_lead_somewhere(page):
 def test_the_reference_lists_every_public_name():
     reference = (ROOT / "docs" / "api.md").read_text("utf-8")
     assert [name for name in gpufs.__all__ if not re.search(rf"\b{name}\b", reference)] == []
+
+
+def public_items():
+    modules = [gpufs, gpufs.datasets, gpufs.plot]
+    found = {f"{m.__name__}.{name}": getattr(m, name) for m in modules for name in m.__all__}
+    return [name for name, item in found.items() if callable(item)]
+
+
+@pytest.mark.parametrize("name", [*public_items(), "gpufs.io.read", "gpufs.io.Dataset", *LAYERS])
+def test_each_public_docstring_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    if name in LAYERS:
+        pytest.importorskip("cvxpylayers.torch")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(backends, "_process_choice", None)
+    text = inspect.getdoc(pkgutil.resolve_name(name))
+    example = doctest.DocTestParser().get_doctest(text, {}, name, None, None)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "gpufs is not using cupy")
+        outcome = doctest.DocTestRunner().run(example)
+    pyplot.close("all")
+    assert outcome.attempted > 0
+    assert outcome.failed == 0

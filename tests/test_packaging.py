@@ -36,7 +36,7 @@ def test_the_kernels_ship_and_are_found(installed):
 
 
 def test_the_demo_runs_and_its_data_keeps_its_licence(installed):
-    assert ": converged" in run(installed, "demo")
+    assert ": converged" in run(installed, "demo", GPUFS_BACKEND="numba")
     assert "Khan" in (installed / "gpufs" / "datasets" / "srbct.LICENSE").read_text("utf-8")
 
 

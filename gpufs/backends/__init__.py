@@ -12,7 +12,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from gpufs.alerts import warn
+from gpufs._utils.warnings import warn
 
 if TYPE_CHECKING:
     from gpufs.backends.interface import Backend
@@ -31,6 +31,8 @@ class BackendError(RuntimeError):
 
 @dataclass(frozen=True)
 class Choice:
+    """A back end's name, and why it is the one in use."""
+
     name: str
     reason: str
 
@@ -41,7 +43,14 @@ _local_choice: ContextVar[Choice | None] = ContextVar("gpufs_backend", default=N
 
 
 def get_backend() -> str:
-    """Return the name of the back end in use: "cupy", "numba" or "numpy"."""
+    """Return the name of the back end in use: "cupy", "numba" or "numpy".
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> gpufs.get_backend() in ("cupy", "numba", "numpy")
+    True
+    """
     return current_choice().name
 
 
@@ -49,6 +58,15 @@ def set_backend(name: str) -> None:
     """Use "cupy", "numba", "numpy" or "auto" from now on, in every thread.
 
     A named back end that cannot run raises RuntimeError; only "auto" falls back.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> before = gpufs.get_backend()
+    >>> gpufs.set_backend("numpy")
+    >>> gpufs.get_backend()
+    'numpy'
+    >>> gpufs.set_backend(before)
     """
     global _process_choice
     _process_choice = _choose(name, "set_backend")
@@ -56,7 +74,15 @@ def set_backend(name: str) -> None:
 
 @contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Use a back end inside a `with` block, in the calling thread only."""
+    """Use a back end inside a `with` block, in the calling thread only.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> with gpufs.use_backend("numpy"):
+    ...     gpufs.get_backend()
+    'numpy'
+    """
     token = _local_choice.set(_choose(name, "use_backend"))
     try:
         yield
@@ -65,6 +91,7 @@ def use_backend(name: str) -> Iterator[None]:
 
 
 def current_choice() -> Choice:
+    """Return this thread's choice, or else that of the process, which is made at first use."""
     global _process_choice
     if local := _local_choice.get():
         return local
@@ -78,7 +105,7 @@ def current() -> Backend:
     return _load(get_backend())
 
 
-def plain() -> Backend:
+def numpy_backend() -> Backend:
     """Return the NumPy back end, for work that belongs on the host whatever is in use."""
     return _load("numpy")
 
@@ -99,30 +126,29 @@ def _load(name: str) -> Backend:
     return import_module(f"gpufs.backends.{name}")
 
 
-def _choose(name: str, asker: str) -> Choice:
+def _choose(name: str, source: str) -> Choice:
     if name == "auto":
         return _first_usable()
     if name not in NAMES:
-        raise ValueError(f"{asker} takes auto, {', '.join(NAMES)}; got {name!r}.")
+        raise ValueError(f"{source} takes auto, {', '.join(NAMES)}; got {name!r}.")
     if why := obstacle(name):
         raise BackendError(
-            f"{asker} asks for the {name} back end, which cannot run ({why}). "
+            f"{source} asks for the {name} back end, which cannot run ({why}). "
             f"{_REMEDIES[name]} Or choose auto."
         )
-    return Choice(name, f"{asker} asks for it")
+    return Choice(name, f"{source} asks for it")
 
 
 def _first_usable() -> Choice:
+    reason = f"auto takes the first of {', '.join(NAMES)} that can run"
     for name in NAMES[:-1]:
         why = obstacle(name)
         if why is None:
-            break
+            return Choice(name, reason)
         if find_spec(name) is not None:
             warn(
                 f"gpufs is not using {name}, which is installed but cannot run ({why}). "
                 "Name a back end in GPUFS_BACKEND to silence this.",
                 RuntimeWarning,
             )
-    else:
-        name = NAMES[-1]
-    return Choice(name, f"auto takes the first of {', '.join(NAMES)} that can run")
+    return Choice(NAMES[-1], reason)

@@ -1,32 +1,57 @@
 """Finding the kernels, and reading their parameters from their source. CuPy is not needed here."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from gpufs.backends.interface import ROUNDING_UNITS, UNIT
+
 BLOCK = 256
 # Without fused multiply-adds, cuts and SMO steps round exactly as they do on a CPU.
-OPTIONS = ("--std=c++17", "--fmad=false", f"-DBLOCK={BLOCK}")
+OPTIONS = (
+    "--std=c++17",
+    "--fmad=false",
+    f"-DBLOCK={BLOCK}",
+    f"-DUNIT={UNIT!r}",
+    f"-DROUNDING_UNITS={ROUNDING_UNITS}",
+)
 
 # Every instantiation that gpufs launches, by file. The tests compile and emulate exactly these.
 KERNELS = {
     "admm.cu": ("admm_step",),
-    "binning.cu": ("summarize", "assign_levels", "pack"),
+    "binning.cu": ("summarize", "fit_cuts", "assign_levels", "pack"),
+    "finish.cu": ("solve_on_support",),
+    "gradient.cu": (
+        "add_weighted_rows<float>",
+        "add_weighted_rows<double>",
+        "certify",
+        "working_sets",
+    ),
+    "greedy.cu": ("greedy_step",),
     "information.cu": (
         "information<float, true>",
         "information<float, false>",
         "information<double, true>",
         "information<double, false>",
+        "information_rows<float, true>",
+        "information_rows<float, false>",
+        "information_rows<double, true>",
+        "information_rows<double, false>",
         "joint_entropy_sum<true>",
         "joint_entropy_sum<false>",
     ),
-    "smo.cu": ("add_weighted_rows<float>", "add_weighted_rows<double>", "smo"),
+    "linear.cu": ("fit_linear",),
+    "marks.cu": ("marked_first",),
+    "parametric.cu": ("walk",),
+    "smo.cu": ("smo",),
 }
+_HEADERS = ("common.cuh", "symmetric.cuh")
 
 _DTYPES = {
+    "bool": np.bool_,
     "double": np.float64,
     "float": np.float32,
     "int": np.int32,
@@ -36,8 +61,7 @@ _DTYPES = {
 }
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     name: str
     dtype: np.dtype
     is_array: bool
@@ -52,8 +76,8 @@ def folder() -> Path:
 
 def source(file: str) -> str:
     """Return a file's complete source, as ASCII so that no locale can garble it."""
-    texts = ((folder() / name).read_text(encoding="utf-8") for name in ("common.cuh", file))
-    return f'\n#line 1 "{file}"\n'.join(re.sub(r"//.*", "", text) for text in texts)
+    texts = {name: (folder() / name).read_text(encoding="utf-8") for name in (*_HEADERS, file)}
+    return "".join(f'#line 1 "{name}"\n{re.sub("//.*", "", text)}' for name, text in texts.items())
 
 
 @cache
@@ -69,7 +93,7 @@ def parameters(kernel: str) -> tuple[Parameter, ...]:
     (declaration,) = re.findall(pattern, source(file_of(kernel)), re.DOTALL)
     found = []
     for text in declaration.split(","):
-        kind, *_, label = re.findall(r"\w+", text.replace("const ", ""))
+        kind, *_, label = re.findall(r"\w+", re.sub("const |volatile ", "", text))
         dtype = _DTYPES[arguments[0] if kind == "Real" else kind]
         found.append(Parameter(label, np.dtype(dtype), "*" in text))
     return tuple(found)

@@ -1,20 +1,17 @@
 """What the two CPU back ends share, and how CuPy arrays are recognised without importing CuPy."""
 
 import sys
-from pathlib import Path
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 import psutil
 
+from gpufs._utils import cgroups
 from gpufs.backends.interface import Array
 
 TILE_BYTES = 8 << 20
 BATCH_BYTES = 64 << 20
-LP_SOLVER = "simplex"
-
-# psutil reports the machine, not the container. The files are cgroup v2's and v1's.
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def namespace_of(array: object) -> Any:
@@ -35,12 +32,14 @@ def to_device(array: Array) -> np.ndarray:
     return np.ascontiguousarray(to_host(array))
 
 
+def current_device() -> int:
+    return 0
+
+
+def use_device(device: int) -> AbstractContextManager[Any]:
+    return nullcontext()
+
+
 def free_bytes() -> int:
-    free = psutil.virtual_memory().available
-    for path in _CONTAINER_LIMITS:
-        try:
-            limit = int(Path(path).read_text())
-        except (OSError, ValueError):  # no such file, or "max"
-            continue
-        free = min(free, limit - psutil.Process().memory_info().rss)
-    return max(free, 0)
+    """Return the memory that is free on the machine, and within the limits on this job."""
+    return min([psutil.virtual_memory().available, *cgroups.headrooms()])

@@ -1,11 +1,15 @@
 """What a back end provides. `gpufs.backends.numpy` is the readable statement of each primitive."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
-Array: TypeAlias = Any  # a NumPy or a CuPy array, according to the back end
+from gpufs._utils.arrays import Array as Array
+from gpufs._utils.arrays import take_columns
+from gpufs.backends.parametric import Leg, PathProblems
 
 # Entropies are integers in this unit (nats). Their sums are exact, so information is symmetric
 # to the bit and the same on every back end, whatever the order of rows or levels.
@@ -14,6 +18,20 @@ UNIT = 2.0**-40
 ROUNDING_UNITS = 16
 # Q is not positive semidefinite, so a pair's curvature can be zero or negative.
 MIN_CURVATURE = 1e-12
+# Weights, gradients or scores this close are equal.
+TIE = 1e-9
+# A value this near a computed cut, as a fraction of the column's range, lies on it. Otherwise
+# rounding, and so the order of the rows or the choice of units, would decide its level.
+ON_THE_CUT = 1e-12
+# `summarize` looks for distinct values among this many more samples than it needs, before all.
+EXTRA_GLANCED = 8
+MOST_WEIGHTED_ROWS = 256  # in one call of `add_weighted_rows`
+SUPPORT_ATTEMPTS = 3  # of `solve_on_support`
+# In a quotient, features that are independent of every pick then go by their relevance.
+LEAST_REDUNDANCY = 1e-12
+# A sample this near the margin may count on either side, which changes no digit that matters.
+MARGIN_SLACK = 1e-10
+MAX_NEWTON_STEPS = 500  # about six are usual
 
 
 @dataclass(frozen=True)
@@ -22,20 +40,27 @@ class FoldRows:
 
     rows: Array  # (folds, samples) int32; entries past a fold's size are 0
     sizes: Array  # (folds,) int32
+    on_host: Sequence[np.ndarray]  # each fold's rows, unpadded
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Each column's present values in each fold. All-NaN columns have only +inf in `smallest`.
+    """Each column's present values in each fold. All-NaN columns have only +inf in `distinct`.
 
+    `distinct` starts with the least value. If it is not full, it lists every value of the column.
     The mean and deviation are fractions of the way from the least value to the greatest, so that
     they neither overflow nor lose digits to an offset.
     """
 
-    smallest: Array  # (folds, n_distinct, columns): distinct values, ascending, padded with +inf
+    distinct: Array  # (folds, n_distinct, columns): ascending, padded with +inf
     greatest: Array  # (folds, columns)
     mean: Array  # (folds, columns)
     deviation: Array  # (folds, columns), ddof 0
+
+    def shape_of_cuts(self, method: str) -> tuple[int, int, int]:
+        """Return the shape of what `fit_cuts` gives. "std" makes two cuts, even for two bins."""
+        n_folds, n_distinct, n_columns = self.distinct.shape
+        return n_folds, max(n_distinct - 2, 2 if method == "std" else 1), n_columns
 
 
 @dataclass(frozen=True)
@@ -46,6 +71,20 @@ class Planes:
     counts: Array  # (folds, levels, features) int32
     entropy: Array  # (folds, features) int64, in UNITs
     table: Array  # (folds, samples + 1) int64: −(k/n)·ln(k/n) in UNITs, for a cell of k samples
+
+    @property
+    def n_samples(self) -> int:
+        """The number of samples in the largest fold."""
+        return self.table.shape[1] - 1
+
+    def take(self, xp: Any, features: Array) -> "Planes":
+        """Keep features[f] in each fold f."""
+        return Planes(
+            bits=take_columns(xp, self.bits, features),
+            counts=take_columns(xp, self.counts, features),
+            entropy=take_columns(xp, self.entropy, features),
+            table=self.table,
+        )
 
 
 @dataclass(frozen=True)
@@ -65,19 +104,49 @@ class Kinks:
         return scale * self.left[:, None], scale * self.right[:, None]
 
 
+@dataclass(frozen=True)
+class GreedySearch:
+    """The state of greedy selection in each fold, which `greedy_step` updates."""
+
+    relevance: Array  # (folds, features); −inf for a feature that is picked or takes no part
+    redundancy: Array  # (folds, features): the sum of the picks' rows of Q
+    scores: Array  # (folds, features)
+    workspace: Any  # from `greedy_workspace`
+
+
+@dataclass(frozen=True)
+class LinearProblems:
+    """Problems of the form: minimise ½‖w‖² + Σᵢ costᵢ·loss(targetᵢ, w·sampleᵢ).
+
+    The loss is max(0, 1 − t·x)² if `hinge`, with targets of ±1, and otherwise (t − x)².
+    """
+
+    samples: Array  # (designs, samples, width)
+    gram: Array | None  # (designs, samples, samples), of the columns in use; None for tall data
+    targets: Array  # (designs, problems, samples)
+    costs: Array  # (designs, samples); zero for a sample that only pads
+    hinge: bool
+
+
 class Backend(Protocol):
     """A module of primitives. Arrays passed to them are C-contiguous and on its device."""
 
     xp: Any
     TILE_BYTES: int  # a good size for a temporary array
     BATCH_BYTES: int  # batching folds beyond this much memory gains no speed
-    LP_SOLVER: str  # what solver="auto" means for the L1 discriminant
+    IS_COMPILED: bool  # whether a loop of many small steps is quick on it
 
     def probe(self) -> None:
         """Raise if this back end cannot run."""
 
     def describe(self) -> str:
         """Name the hardware that does the work."""
+
+    def current_device(self) -> int:
+        """Return the number of the calling thread's device. A CPU is 0."""
+
+    def use_device(self, device: int) -> AbstractContextManager[Any]:
+        """Make a device the calling thread's, inside a `with` block."""
 
     def free_bytes(self) -> int:
         """Return the memory that can still be allocated."""
@@ -90,6 +159,16 @@ class Backend(Protocol):
 
     def summarize(self, values: Array, folds: FoldRows, n_distinct: int) -> Summary:
         """Summarise float64 `values` (all samples, columns) in each fold."""
+
+    def fit_cuts(
+        self, summary: Summary, method: str, n_std: float, quantiles: Array | None
+    ) -> Array:
+        """Return each column's cuts, ascending and padded with +inf: (folds, cuts, columns).
+
+        `method` is "std", "uniform" or "quantile", whose `quantiles` may be overwritten. There is
+        one bin fewer than `summary` has room for distinct values. A column with no more values than
+        bins keeps them as levels, and one that its cuts do not split is cut at its mean.
+        """
 
     def assign_levels(self, values: Array, folds: FoldRows, cuts: Array) -> Array:
         """Count the `cuts` (folds, cuts, columns) below each value of each fold.
@@ -104,13 +183,38 @@ class Backend(Protocol):
     def information(self, left: Planes, right: Planes, dtype: type) -> Array:
         """Return the mutual information of every pair in nats: (folds, left, right)."""
 
+    def information_rows(self, planes: Planes, features: Array, dtype: type) -> Array:
+        """Return the rows `features` (folds, k) of `information(planes, planes, dtype)`."""
+
     def joint_entropy_sum(self, planes: Planes) -> Array:
         """Sum the joint entropy over all ordered pairs, in UNITs: float64 (folds,)."""
 
-    def add_weighted_rows(self, total: Array, weights: Array, rows: Array) -> None:
-        """Add `weights @ rows` to `total`, in float64 even if `rows` is float32.
+    def marked_first(self, marks: Array) -> Array:
+        """List each row's marked columns in order, padded to one length with unmarked ones."""
 
-        The shapes are (folds, problems, features), (folds, problems, k), (folds, k, features).
+    def add_weighted_rows(self, total: Array, weights: Array, features: Array, rows: Array) -> None:
+        """Add `weights[..., features] @ rows` to `total`, in float64 even if `rows` is float32.
+
+        `total` and `weights` are (folds, problems, features), `rows` is (folds, k, features), and
+        `features` (folds, k) says whose rows they are, with −1 for one that only pads.
+        """
+
+    def certify(
+        self, gradient: Array, weights: Array, relevance: Array, barrier: Array, thetas: Array
+    ) -> tuple[Array, Array]:
+        """Turn Qa, in `gradient`, into (1−θ)·Qa − θ·s + barrier.
+
+        Returns the objective and the certificate, both (folds, problems) like `thetas`. `relevance`
+        and `barrier`, which is 0 or +inf, are (folds, features).
+        """
+
+    def working_sets(
+        self, gradient: Array, weights: Array, wanted: Array, least_added: int
+    ) -> Array:
+        """Mark the support of each `wanted` problem, and its other features of least gradient.
+
+        As many are added as the support has, and at least `least_added`, but none whose gradient
+        is +inf. Ties go by index. `wanted` is (folds, problems).
         """
 
     def smo(
@@ -123,6 +227,35 @@ class Backend(Protocol):
         variable's gradient exceeds the least by more than tol[f, t], or after max_steps[f, t].
         Q is (folds, m, m), gradient and weights (folds, problems, m), all float64.
         """
+
+    def solve_on_support(self, Q: Array, relevance: Array, thetas: Array, weights: Array) -> None:
+        """Make `weights` exact where a solve on their support is feasible, and else leave them.
+
+        Features that a solve leaves without weight go, and it is repeated. Q is (folds, m, m),
+        `relevance` (folds, m) and `weights` (folds, problems, m).
+        """
+
+    def greedy_workspace(self, n_folds: int, n_features: int) -> Any:
+        """Return whatever `greedy_step` needs besides the search's own arrays."""
+
+    def greedy_step(
+        self, search: GreedySearch, rows: Array, n_picked: int, quotient: bool, picks: Array
+    ) -> None:
+        """Add float64 `rows` (folds, 1, features) to the redundancy, and write `picks` (folds, 1).
+
+        A score is the relevance minus, or over, the mean redundancy with the `n_picked` picks so
+        far. Of the features that tie for the best score, the pick is the first that ties for their
+        greatest relevance.
+        """
+
+    def fit_linear(self, problems: LinearProblems, n_columns: int, weights: Array) -> Array:
+        """Solve on the first `n_columns`, from and into `weights` (designs, problems, width).
+
+        Returns whether each problem was solved, which fails only if rounding stalls it.
+        """
+
+    def walk(self, problems: PathProblems, leg: Leg) -> None:
+        """Factor each path's vertex afresh, and pivot on until its stop or its room for pivots."""
 
     def admm_step(
         self,

@@ -5,11 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpufs import __version__
+from gpufs.cli.reading import add_reading_flags
+from gpufs.report.methods import METHODS
 
 _COMMANDS = {
     "select": "rank the features of a file",
     "sweep": "choose the features of a file by cross-validation, and report on them",
-    "demo": "rank the genes of a real tumour study, offline",
+    "demo": "rank and test the genes of a real tumour study, offline",
     "info": "show which back end is in use, and why",
     "check": "compare this machine's back end with the NumPy one",
 }
@@ -40,12 +42,13 @@ def make_parser() -> ArgumentParser:
 def _add_select(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-k", type=_at_least(1), help="how many features to list (default: 50)")
-    add("--method", choices=["qpfs", "l1svm", "mrmr"], default="qpfs")
+    add("--method", choices=list(METHODS), default="qpfs")
     add("-o", "--output", type=Path, metavar="OUT", help="a .csv, .tsv or .json file to write")
     add(
         "--theta",
-        type=float,
-        help="qpfs: from 0, redundancy alone, to 1, relevance alone (default: automatic)",
+        type=_theta,
+        help="qpfs: from 0, redundancy alone, to 1, relevance alone; or auto (the default), or "
+        "sampled, which estimates that more quickly",
     )
     add("--C", type=float, help="l1svm: rank by weight at this C, not by order of entry")
     _add_shared(parser)
@@ -53,7 +56,7 @@ def _add_select(parser: ArgumentParser) -> None:
 
 def _add_sweep(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--method", choices=["qpfs", "l1svm"], default="qpfs")
+    add("--method", choices=list(METHODS), default="qpfs")
     add("--report", type=Path, metavar="HTML", help="write a self-contained page")
     add(
         "-o",
@@ -66,7 +69,7 @@ def _add_sweep(parser: ArgumentParser) -> None:
         "-k",
         type=_list_of(_at_least(1)),
         metavar="K,K,...",
-        help="qpfs: numbers of features to try",
+        help="numbers of features to try; not for l1svm",
     )
     add("--theta", type=_list_of(float), metavar="T,T,...", help="qpfs: values of theta to try")
     add(
@@ -95,21 +98,16 @@ def _add_sweep(parser: ArgumentParser) -> None:
     add("--seed", type=_at_least(0), default=0)
     add("--jobs", type=int, help="local worker processes; -1 is one for each core")
     add("--scheduler", metavar="ADDRESS", help="of a Dask cluster that will do the work")
-    add("--no-progress", action="store_true", help="show no progress bars")
     _add_shared(parser)
 
 
 def _add_shared(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
-        "file",
-        type=Path,
-        help="CSV, TSV, xlsx, Parquet, npz, ARFF, LIBSVM, gct, res, h5ad or a GEO series matrix",
-    )
-    add(
         "--rank-by",
-        choices=["weight", "contribution"],
-        help="qpfs: contribution demotes near-constant features",
+        choices=["weight", "contribution", "entry", "class"],
+        help="qpfs: weight, or contribution, which demotes near-constant features; l1svm: "
+        "entry, or class, in which the classes take turns",
     )
     add(
         "--binning",
@@ -122,43 +120,8 @@ def _add_shared(parser: ArgumentParser) -> None:
         choices=["balanced"],
         help="l1svm: weigh each class like the rest together",
     )
-
-    add = parser.add_argument_group("reading the file").add_argument
-    add(
-        "--target",
-        metavar="NAME",
-        help="the column, row or GEO characteristic that holds the labels",
-    )
-    add(
-        "--labels",
-        type=Path,
-        metavar="FILE",
-        help="a table or .cls file of labels, joined by sample id",
-    )
-    add("--features-in", choices=["rows", "columns"], help="needed only if the file leaves it open")
-    add(
-        "--target-type",
-        choices=["classes", "continuous"],
-        help="needed only if the labels leave it open",
-    )
-    add(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="leave out a column, feature or sample; may be repeated",
-    )
-    add("--drop-unlabeled", action="store_true", help="leave out samples that have no label")
-    add("--header", choices=["yes", "no"], help="whether the first row names the columns")
-    add("--labels-sheet", metavar="NAME", help="as --sheet, for the label file")
-    add("--sheet", metavar="NAME", help="of a workbook (default: the fullest)")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
-    add(
-        "--max-size",
-        default="2 GB",
-        metavar="SIZE",
-        help="the limit on a file, unpacked (default: 2 GB)",
-    )
+    add("--no-progress", action="store_true", help="show no progress bars")
+    add_reading_flags(parser)
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -168,6 +131,15 @@ def _at_least(least: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def _theta(text: str) -> float | str:
+    if text in ("auto", "sampled"):
+        return text
+    try:
+        return float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"must be a number, auto or sampled; got {text}") from None
 
 
 def _list_of(parse: Callable[[str], float]) -> Callable[[str], list[float]]:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from gpufs import backends
-from gpufs.agreement import PROBLEMS, difference
+from gpufs.cli.agreement import PROBLEMS, difference
 
 
 def run(options: Namespace) -> int:

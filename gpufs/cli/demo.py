@@ -3,24 +3,27 @@
 from argparse import Namespace
 from time import perf_counter
 
+import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from gpufs import QPFS, backends
+from gpufs import QPFS, backends, error_curve
 from gpufs.datasets import load_srbct
 
 _N_SELECTED = 20
+_SIZES = (5, 10, 20, 50, 100)
 
 
 def run(options: Namespace) -> int:
     name = backends.get_backend()
-    study = load_srbct()
-    X, y = study.data[study.is_train], study.target[study.is_train]
+    srbct = load_srbct()
+    X, y = srbct.data[srbct.is_train], srbct.target[srbct.is_train]
     print(f"SRBCT (Khan et al. 2001): {X.shape[1]:,} genes, {len(X)} training samples, 4 tumours.")
     print("Genes are named by their position in the study.\n", flush=True)
 
-    selector, seconds = QPFS(_N_SELECTED), []
+    selector = QPFS(_N_SELECTED)
+    seconds = []
     for _ in range(2):
         start = perf_counter()
         selector.fit(X, y)
@@ -28,11 +31,11 @@ def run(options: Namespace) -> int:
     print("rank  gene    weight  relevance (nats)")
     for rank, gene in enumerate(selector.order_[:_N_SELECTED], start=1):
         weight, relevance = selector.weights_[gene], selector.relevance_[gene]
-        print(f"{rank:>4}  {study.feature_names[gene]:<6}  {weight:.4f}  {relevance:.4f}")
+        print(f"{rank:>4}  {srbct.feature_names[gene]:<6}  {weight:.4f}  {relevance:.4f}")
 
     classifier = make_pipeline(StandardScaler(), LinearSVC(dual=False))
     classifier.fit(selector.transform(X), y)
-    X_test, y_test = study.data[~study.is_train], study.target[~study.is_train]
+    X_test, y_test = srbct.data[~srbct.is_train], srbct.target[~srbct.is_train]
     wrong = classifier.predict(selector.transform(X_test)) != y_test
     verdict = "converged" if selector.converged_ else "not converged"
     print(f"\ntheta        {selector.theta_:.4f}")
@@ -43,4 +46,18 @@ def run(options: Namespace) -> int:
         f"test error   {wrong.sum()} of {len(wrong)} samples ({wrong.mean():.0%}), "
         f"by a linear SVM on these {_N_SELECTED} genes"
     )
+    _run_the_papers_protocol(X, y)
     return 0
+
+
+def _run_the_papers_protocol(X: np.ndarray, y: np.ndarray) -> None:
+    print(
+        "\nThe paper's protocol: 100 splits of the training samples, selecting in each.", flush=True
+    )
+    error_curve(QPFS(), X, y, n_features=_SIZES, cv=2)  # so that compiling is not timed
+    start = perf_counter()
+    curve = error_curve(QPFS(), X, y, n_features=_SIZES)
+    seconds = perf_counter() - start
+    print("genes      " + "".join(f"{size:>7}" for size in curve.n_features))
+    print("test error " + "".join(f"{error:>7.1%}" for error in curve.mean))
+    print(f"time         {seconds:.2f} s")

@@ -1,7 +1,5 @@
 """Tables and files. Names stay text, and a file is either written whole or left as it was."""
 
-import csv
-import io
 import json
 import os
 import re
@@ -12,18 +10,18 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
+from gpufs.cli.messages import printable, say
+
 Rows = Sequence[Mapping[str, Any]]
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
+_MAY_SPLIT = re.compile(r'[",;\t\r\n]|\s[=+@]')
+_MOST_LISTED = 3
 _UNWRITABLE = {".xlsx", ".xls", ".parquet", ".gz", ".npz", ".h5ad"}
 
 
-def say(text: str) -> None:
-    print(_printable(text), file=sys.stderr, flush=True)
-
-
 def check_destinations(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
-    """Refuse before any work is done."""
+    """Refuse outputs that cannot or must not be written, before any work is done."""
     taken = [path for path in inputs if path]
     for path in filter(None, outputs):
         if any(_same(path, other) for other in taken):
@@ -83,40 +81,41 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def _delimited(rows: Rows, separator: str) -> str:
-    def cell(value: Any) -> Any:
-        if isinstance(value, list):
-            return " | ".join(map(cell, value))
-        if isinstance(value, str):  # a leading apostrophe tells a spreadsheet that this is text
-            return f"'{value}" if _FORMULA.match(value) else value
-        return f"{value:.10g}" if isinstance(value, float) else value
+    lines = [list(rows[0]), *(row.values() for row in rows)]
+    return "".join(separator.join(_quoted(_cell(value)) for value in line) + "\n" for line in lines)
 
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
-    writer.writerows([rows[0], *(map(cell, row.values()) for row in rows)])
-    return text.getvalue()
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, list):
+        return " | ".join(map(_cell, value))
+    if isinstance(value, str) and _FORMULA.match(value):
+        return f"'{value}"  # the apostrophe tells a spreadsheet that this is text
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _quoted(cell: str) -> str:
+    """Quote a cell that any spreadsheet might split, which the csv module does for only one."""
+    return '"' + cell.replace('"', '""') + '"' if _MAY_SPLIT.search(cell) else cell
 
 
 def _aligned(rows: Rows) -> str:
-    def cell(value: Any) -> str:
-        if isinstance(value, list):
-            return ", ".join(map(cell, value[:3])) + f" and {len(value) - 3} more" * (
-                len(value) > 3
-            )
-        if isinstance(value, bool) or value is None:
-            return "yes" if value else ""
-        return f"{value:.4f}" if isinstance(value, float) else _printable(str(value))
-
     columns = []
     for name, first in rows[0].items():
-        cells = [name, *(cell(row[name]) for row in rows)]
-        justify, width = (
-            str.ljust if isinstance(first, str | list) else str.rjust,
-            max(map(len, cells)),
-        )
-        columns.append([justify(text, width) for text in cells])
+        cells = [name, *(_shown(row[name]) for row in rows)]
+        justify = str.ljust if isinstance(first, str | list) else str.rjust
+        width = max(map(len, cells))
+        columns.append([justify(cell, width) for cell in cells])
     return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
 
 
-def _printable(text: str) -> str:
-    """A file's names must not be able to command the terminal."""
-    return "".join(c if c.isprintable() else " " for c in text)
+def _shown(value: Any) -> str:
+    """Return a cell as a terminal shows it."""
+    if isinstance(value, list):
+        listed = ", ".join(map(_shown, value[:_MOST_LISTED]))
+        n_more = len(value) - _MOST_LISTED
+        return f"{listed} and {n_more} more" if n_more > 0 else listed
+    if isinstance(value, bool) or value is None:
+        return "yes" if value else ""
+    return f"{value:.4f}" if isinstance(value, float) else printable(str(value))

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 _DIAGNOSES = np.array(["BL", "EWS", "NB", "RMS"])
+_STORED_PER_UNIT = 10_000  # the ratios have four decimals, and are stored as integers
 
 
 def load_srbct(*, return_X_y: bool = False) -> Any:
@@ -18,9 +19,17 @@ def load_srbct(*, return_X_y: bool = False) -> Any:
         `data` (83, 2308) holds log expression ratios, and `target` the diagnoses: "BL", "EWS",
         "NB" or "RMS". `is_train` marks the study's 63 training samples. `feature_names` are "V1"
         to "V2308", the genes' positions in the study. With `return_X_y`, just (data, target).
+
+    Examples
+    --------
+    >>> from gpufs.datasets import load_srbct
+    >>> X, y = load_srbct(return_X_y=True)
+    >>> X.shape, sorted(set(y.tolist()))
+    ((83, 2308), ['BL', 'EWS', 'NB', 'RMS'])
     """
     with (files("gpufs.datasets") / "srbct.npz").open("rb") as file, np.load(file) as stored:
-        X, y = np.log(stored["ratios"] / 10_000), _DIAGNOSES[stored["labels"] - 1]
+        X = np.log(stored["ratios"] / _STORED_PER_UNIT)
+        y = _DIAGNOSES[stored["labels"] - 1]
         is_train = stored["is_train"]
     if return_X_y:
         return X, y

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch, check_random_state
 
-from gpufs.inputs.options import whole
+from gpufs._utils.options import check_integer
 
 _CLASS_SPREAD = 1.0  # of an informative gene's class means, in units of its noise
 _ECHO_NOISE = 0.5
 _N_MODULES = 40
 _MODULE_STRENGTH = 0.4
+_SCALE_RANGE = (0.3, 1.5)
+_BASELINE_RANGE = (4, 12)
 
 
 def make_microarray(
@@ -41,15 +43,24 @@ def make_microarray(
     -------
     X : float64 array of shape (n_samples, n_features)
     y : array of shape (n_samples,), with classes from 0, as equal in size as possible
+
+    Examples
+    --------
+    >>> from gpufs.datasets import make_microarray
+    >>> X, y, truth = make_microarray(30, 500, n_classes=3, return_truth=True)
+    >>> X.shape, len(truth.informative), len(truth.redundant)
+    ((30, 500), 5, 10)
     """
-    whole("n_samples", n_samples, whole("n_classes", n_classes, 2))
-    whole("n_features", n_features)
+    check_integer("n_classes", n_classes, least=2)
+    check_integer("n_samples", n_samples, least=n_classes)
+    check_integer("n_features", n_features)
     if n_informative is None:
         n_informative = max(1, n_features // 100)
-    n_left = n_features - whole("n_informative", n_informative, 1, n_features)
+    check_integer("n_informative", n_informative, most=n_features)
+    n_left = n_features - n_informative
     if n_redundant is None:
         n_redundant = min(n_features // 50, n_left)
-    whole("n_redundant", n_redundant, 0, n_left)
+    check_integer("n_redundant", n_redundant, least=0, most=n_left)
 
     rng = check_random_state(random_state)
     y = rng.permutation(np.arange(n_samples) % n_classes)
@@ -64,8 +75,8 @@ def make_microarray(
         sample += _MODULE_STRENGTH * rng.standard_normal(_N_MODULES)[module]
     X[:, informative] += _CLASS_SPREAD * rng.standard_normal((n_classes, n_informative))[y]
     X[:, redundant] = X[:, source] + _ECHO_NOISE * X[:, redundant]
-    X *= rng.uniform(0.3, 1.5, n_features)
-    X += rng.uniform(4, 12, n_features)
+    X *= rng.uniform(*_SCALE_RANGE, n_features)
+    X += rng.uniform(*_BASELINE_RANGE, n_features)
     if return_truth:
         return X, y, Bunch(informative=informative, redundant=redundant, source=source)
     return X, y

@@ -1,22 +1,21 @@
 """The L1 discriminant as a classifier and a selector."""
 
 from collections.abc import Iterator
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
-from gpufs.estimators.discriminant import GRID_SIZE, Discriminant
-from gpufs.estimators.selector import Ranked, check_n_features
-from gpufs.folds import Resampling
-from gpufs.l1svm.batch import (
-    rank_folds,
-    solve_folds,
-)
-from gpufs.l1svm.model import Study
+from gpufs._utils.options import bad_value, is_real_number
+from gpufs.estimators.base import check_n_features
+from gpufs.estimators.l1svc_base import BaseL1SVC
+from gpufs.estimators.protocol import Ranked
+from gpufs.l1svm import batch
+from gpufs.l1svm.diagnostics import warn_of_empty_folds
+from gpufs.l1svm.training import TrainingSet
+from gpufs.resampling.folds import Resampling
 
 
-class L1SVC(Discriminant):
+class L1SVC(BaseL1SVC):
     """A linear classifier with exactly sparse weights, and a selector of the features that it uses.
 
     Minimises ‖w‖₁ + C·Σᵢ loss(1 − yᵢ(w·xᵢ + b)). More than two classes go one against the rest.
@@ -27,8 +26,8 @@ class L1SVC(Discriminant):
         A larger C keeps more features; `l1svm_bounds` gives its useful range. `inf` is the hard
         margin.
     n_features_to_select : int or None
-        None selects the features with weight at C. A number selects that many, by their order of
-        entry along the automatic grid; the classifier is still the one at C.
+        None selects the features with weight at C. A number selects that many, by their exact
+        order of entry; the classifier is still the one at C.
     loss : {"hinge", "absolute"}
     fit_intercept : bool
         The intercept is not penalised.
@@ -39,15 +38,18 @@ class L1SVC(Discriminant):
         Fill NaN with its column's mean over the training rows. Otherwise NaN is an error.
     class_weight : dict, "balanced" or None
         Multiplies C for each row. "balanced" gives both sides of each problem the same total.
-    solver : {"auto", "simplex", "admm", "subgradient"}
-        "auto" is "admm" on a GPU and "simplex" on a CPU.
+    solver : {"auto", "parametric", "simplex", "admm", "subgradient"}
+        "parametric" walks the exact path up to C. "auto" is that, unless "simplex" is faster.
     finish : bool
-        Hand the problems that "admm" or "subgradient" cannot certify to simplex.
+        Hand the problems that another solver cannot certify to simplex.
+    rank_by : {"entry", "class"}
+        "class" lets the classes take turns, each in its own order of entry. With many classes it
+        usually selects better, since a few of them lead the plain order.
     tol : float
         The bound on `dual_gap_`.
     max_iter : int or None
-        The limit on the solver's steps for each C. None is no limit for "simplex"; for the others
-        it is 3,000 with the finish and 30,000 without.
+        The limit on the solver's steps for each C. None is no limit for "parametric" and
+        "simplex"; for the others it is 3,000 with the finish and 30,000 without.
     memory_limit : int, str or None
         Bytes, or text such as "2 GB", for batches of problems.
 
@@ -61,6 +63,14 @@ class L1SVC(Discriminant):
     n_iter_ : int
     order_, ranking_, n_features_, copy_of_
         As in `QPFS`.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> model = gpufs.L1SVC(C=1.0, standardize=True).fit(X, y)
+    >>> model.score(X, y), model.n_features_ < 200
+    (1.0, True)
     """
 
     def __init__(
@@ -75,6 +85,7 @@ class L1SVC(Discriminant):
         class_weight: Any = None,
         solver: str = "auto",
         finish: bool = True,
+        rank_by: str = "entry",
         tol: float = 1e-7,
         max_iter: int | None = None,
         memory_limit: int | str | None = None,
@@ -82,37 +93,63 @@ class L1SVC(Discriminant):
         self.C = C
         self.n_features_to_select = n_features_to_select
         super().__init__(
-            loss,
-            fit_intercept,
-            standardize,
-            impute,
-            class_weight,
-            solver,
-            finish,
-            tol,
-            max_iter,
-            memory_limit,
+            loss=loss,
+            fit_intercept=fit_intercept,
+            standardize=standardize,
+            impute=impute,
+            class_weight=class_weight,
+            solver=solver,
+            finish=finish,
+            rank_by=rank_by,
+            tol=tol,
+            max_iter=max_iter,
+            memory_limit=memory_limit,
         )
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit to X (n_samples, n_features) and the classes y (n_samples,)."""
-        C, study, wanted = self._C(), self._model().check(X, y), self.n_features_to_select
-        n_features = None if wanted is None else check_n_features(wanted, study.matrix)
-        self._fit_at(X, study, C, n_features)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X and the classes y. A row's `sample_weight` counts as that many repeats of it."""
+        C = self._C()
+        training = TrainingSet.check(self._model(), X, y, sample_weight=sample_weight)
+        wanted = self.n_features_to_select
+        n_features = None if wanted is None else check_n_features(wanted, training.matrix)
+        self._fit_at(X, training, C, n_features)
         return self
 
+    def rank_folds(
+        self, data: Resampling, folds: range, sizes: np.ndarray | None = None
+    ) -> Iterator[Ranked]:
+        """Rank many folds in one batch. See `gpufs.estimators.protocol`."""
+        depth = None if sizes is None else int(sizes.max())
+        wanted = depth or self.n_features_to_select
+        plan = self._plan(depth)
+        training = TrainingSet(self._model(), data.matrix, data.samples)
+
+        if wanted:
+            for run, order, entry in batch.rank_folds(plan, training, data, wanted, folds):
+                if np.isinf(entry.min(axis=1)).any():
+                    warn_of_empty_folds()
+                matrix = training.as_filled(data.trains(run)[0])  # folds that fill come singly
+                yield Ranked(run, order, n_selected=np.full(len(run), wanted), matrix=matrix)
+            return
+        for run, path in batch.solve_folds(plan, training, data, np.array([self._C()]), folds):
+            yield Ranked(
+                folds=run,
+                order=path.order,
+                n_selected=path.n_active[:, 0],
+                matrix=training.as_filled(data.trains(run)[0]),
+                converged=bool(path.converged.all()),
+            )
+
     def _C(self) -> float:
-        if isinstance(self.C, bool) or not isinstance(self.C, Real) or not float(self.C) > 0:
-            raise ValueError(f"C must be a positive number; got {self.C!r}.")
+        if not (is_real_number(self.C) and self.C > 0):
+            raise bad_value("C", "a positive number", self.C)
         return float(self.C)
 
-    def _rank_folds(self, data: Resampling, folds: range) -> Iterator[tuple[range, Ranked]]:
-        plan, study = self._plan(), Study(self._model(), data.matrix, data.target)
-        if wanted := self.n_features_to_select:
-            for run, order, gaps in rank_folds(plan, study, data, GRID_SIZE, folds):
-                yield run, Ranked(order, np.full(len(run), wanted), bool((gaps <= plan.tol).all()))
-            return
-        for run, path in solve_folds(plan, study, data, np.array([self._C()]), folds):
-            fold, _, _, feature = path.coef.coords
-            sizes = np.array([len(np.unique(feature[fold == k])) for k in range(len(run))])
-            yield run, Ranked(path.order, sizes, bool(path.converged.all()))
+
+def first_entries(selector: L1SVC, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return what `selector` would select and each one's C of entry, without its fit at `C`."""
+    training = TrainingSet.check(selector._model(), X, y)
+    k = check_n_features(selector.n_features_to_select, training.matrix)
+    data = Resampling.all_rows(training.matrix, training.samples)
+    ((_, (order,), (entry,)),) = batch.rank_folds(selector._plan(k), training, data, k, range(1))
+    return order, entry[order]

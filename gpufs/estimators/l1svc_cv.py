@@ -1,24 +1,29 @@
 """The L1 discriminant with C chosen by cross-validation."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from gpufs.estimators.discriminant import Discriminant
+from gpufs._utils.options import check_boolean
 from gpufs.estimators.l1svc import L1SVC
-from gpufs.estimators.scoring import Judge
-from gpufs.estimators.search import Search
-from gpufs.folds import Resampling
-from gpufs.inputs.options import flag
+from gpufs.estimators.l1svc_base import BaseL1SVC
+from gpufs.estimators.search import Search, split_for_search
+from gpufs.inputs.samples import ROUTED_TO_FIT
 from gpufs.l1svm import grid
-from gpufs.l1svm.batch import L1SVMPath, Plan, solve_folds, warn_if_unconverged
-from gpufs.l1svm.model import Study
-from gpufs.sweep import sweep
+from gpufs.l1svm.batch import solve_folds
+from gpufs.l1svm.diagnostics import warn_if_unconverged
+from gpufs.l1svm.plan import Plan
+from gpufs.l1svm.result import L1SVMPath
+from gpufs.l1svm.training import TrainingSet
+from gpufs.resampling.folds import Resampling
+from gpufs.resampling.workers import map_folds
+from gpufs.scoring.subsets import SubsetScorer
 
 
-class L1SVCCV(Discriminant):
+class L1SVCCV(BaseL1SVC):
     """Choose C by cross-validation, then fit L1SVC on all the rows.
 
     Parameters
@@ -33,7 +38,7 @@ class L1SVCCV(Discriminant):
     scoring, n_jobs, progress
         As in `QPFSCV`.
     loss, fit_intercept, standardize, impute, class_weight
-    solver, finish, tol, max_iter, memory_limit
+    solver, finish, rank_by, tol, max_iter, memory_limit
         As in `L1SVC`.
 
     Attributes
@@ -43,7 +48,16 @@ class L1SVCCV(Discriminant):
         As in `QPFSCV`. `cv_results_["mean_n_features"]` is the mean size of each C's support.
     coef_ and every other attribute of `L1SVC`
         Those of a fresh `L1SVC(C_)`.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> gpufs.L1SVCCV(3, Cs=[0.001, 1.0], standardize=True).fit(X, y).C_
+    1.0
     """
+
+    __metadata_request__fit = ROUTED_TO_FIT
 
     def __init__(
         self,
@@ -62,6 +76,7 @@ class L1SVCCV(Discriminant):
         class_weight: Any = None,
         solver: str = "auto",
         finish: bool = True,
+        rank_by: str = "entry",
         tol: float = 1e-7,
         max_iter: int | None = None,
         memory_limit: int | str | None = None,
@@ -74,71 +89,84 @@ class L1SVCCV(Discriminant):
         self.n_jobs = n_jobs
         self.progress = progress
         super().__init__(
-            loss,
-            fit_intercept,
-            standardize,
-            impute,
-            class_weight,
-            solver,
-            finish,
-            tol,
-            max_iter,
-            memory_limit,
+            loss=loss,
+            fit_intercept=fit_intercept,
+            standardize=standardize,
+            impute=impute,
+            class_weight=class_weight,
+            solver=solver,
+            finish=finish,
+            rank_by=rank_by,
+            tol=tol,
+            max_iter=max_iter,
+            memory_limit=memory_limit,
         )
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Search and refit. Rows that share a value of `groups` stay together if `cv` is an int."""
-        judge, wanted = Judge(self.estimator, self.scoring), grid.check_Cs("Cs", self.Cs)
-        cautious = flag("one_standard_error", self.one_standard_error)
-        plan, study = self._plan(depth=1), self._model().check(X, y)
-        data = Resampling.by(5 if self.cv is None else self.cv, study.matrix, study.target, groups)
-        data.require_test_rows()
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Search and refit. Rows that share a value of `groups` stay together if `cv` is an int.
 
-        Cs = grid.make_grid(study, wanted)
-        job = partial(_score_folds, plan, study, data, Cs, judge)
-        results = sweep(job, len(data.splits), self.n_jobs, self.progress)
+        A row's `sample_weight` counts as that many repeats of it, in fitting and in scoring.
+        """
+        scorer = SubsetScorer(self.estimator, self.scoring)
+        wanted = grid.check_Cs(self.Cs, may_be_breakpoints=False)
+        one_standard_error = check_boolean("one_standard_error", self.one_standard_error)
+        plan = self._plan(depth=1)
+        training = TrainingSet.check(
+            self._model(), X, y, groups=groups, sample_weight=sample_weight
+        )
+        data = split_for_search(self.cv, training.matrix, training.samples)
+
+        Cs = grid.make_grid(plan, training, wanted)
+        job = partial(_score_folds, plan, training, data, Cs, scorer)
+        results = map_folds(job, len(data.splits), self.n_jobs, self.progress)
         scores, sizes, gaps = map(np.array, zip(*results, strict=True))
         warn_if_unconverged(plan, gaps)
 
         search = Search({"C": Cs}, scores)
-        chosen = search.choose("C", cautious)
-        self._fit_at(X, study, Cs[chosen], None)
+        chosen = search.choose("C", one_standard_error)
+        training.forget_path()  # or "auto" might choose another solver than `L1SVC(C_)` does
+        self._fit_at(X, training, Cs[chosen], None)
         self.C_ = float(Cs[chosen])
         search.record(self, chosen, mean_n_features=sizes.mean(axis=0))
         return self
 
 
 def _score_folds(
-    plan: Plan, study: Study, data: Resampling, Cs: np.ndarray, judge: Judge, folds: range
+    plan: Plan,
+    training: TrainingSet,
+    data: Resampling,
+    Cs: np.ndarray,
+    scorer: SubsetScorer,
+    folds: range,
 ) -> Iterator[tuple[range, tuple[np.ndarray, np.ndarray, np.ndarray]]]:
     """Yield each fold's scores, sizes of support and certificates."""
-    for run, path in solve_folds(plan, study, data, Cs, folds):
-        fold_of, _, C_of, feature = path.coef.coords
+    for run, path in solve_folds(plan, training, data, Cs, folds):
         for k, fold in enumerate(run):
-            supports = [np.unique(feature[(fold_of == k) & (C_of == c)]) for c in range(len(Cs))]
-            filled = study.filled(data, fold)
-            if judge.estimator is None:
-                scores = _score_own(path, k, filled, fold, judge)
+            train, test = data.splits[fold]
+            matrix = training.as_filled(train)
+            features, coef = path.active(k)
+            supports = [features[coef[:, step].any(axis=0)] for step in range(len(Cs))]
+            if scorer.estimator is not None:
+                scores = scorer.score_subsets(replace(data, matrix=matrix), fold, supports)
             else:
-                scores = judge.score(filled, fold, supports)
-            yield run[k : k + 1], (scores, np.array(list(map(len, supports))), path.dual_gap[k])
+                if len(features) == 0:  # a classifier needs a column, if only to ignore it
+                    features, coef = np.array([0]), np.zeros((*coef.shape[:2], 1))
+                X = matrix.take(features)[test]
+                tested = data.samples.take(test)
+                models = _as_classifiers(path, k, coef, X, training.target.names)
+                scores = np.array([scorer.score_fitted(model, X, tested) for model in models])
+            sizes = np.array([len(support) for support in supports])
+            yield run[k : k + 1], (scores, sizes, path.dual_gap[k])
 
 
-def _score_own(path: L1SVMPath, k: int, data: Resampling, fold: int, judge: Judge) -> np.ndarray:
-    """Score the path's own classifiers in its fold k, on just the columns that they use."""
-    ours = path.coef.coords[0] == k
-    _, problem, C, feature = (index[ours] for index in path.coef.coords)
-    columns = np.union1d(feature, [0])
-    coef = np.zeros((len(path.Cs), path.intercept.shape[1], len(columns)))
-    coef[C, problem, np.searchsorted(columns, feature)] = path.coef.data[ours]
-
-    test = data.splits[fold][1]
-    X, y = data.matrix.take(columns)[test], data.target.labels[test]
-    scores = []
-    for c, weights in enumerate(coef):
-        model, size = L1SVC(path.Cs[c]), np.abs(weights).max(axis=0)
+def _as_classifiers(
+    path: L1SVMPath, fold: int, coef: np.ndarray, X: Any, classes: np.ndarray
+) -> Iterator[L1SVC]:
+    """Yield a fold's classifier at each C, as if fitted on just the columns that X has."""
+    for step, C in enumerate(path.Cs):
+        model = L1SVC(C)
+        size = np.abs(coef[:, step]).max(axis=0)
         model._keep(X, np.argsort(-size, kind="stable"), int(np.count_nonzero(size)))
-        model._adopt(path, (k, slice(None), c), weights)
-        model.classes_ = data.target.names
-        scores.append(judge.score_fitted(model, X, y))
-    return np.array(scores)
+        model._adopt(path, fold, step, coef[:, step])
+        model.classes_ = classes
+        yield model

@@ -5,19 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpufs import backends, memory
-from gpufs.estimators.selector import Ranked, Selector, check_n_features
-from gpufs.folds import Resampling
-from gpufs.inputs.matrix import check_matrix
-from gpufs.inputs.options import one_of, whole
-from gpufs.mrmr.greedy import CRITERIA, rank
+from gpufs import backends
+from gpufs._utils import memory
+from gpufs._utils.options import check_choice, check_integer
+from gpufs.estimators.base import BaseSelector, check_n_features
+from gpufs.estimators.protocol import Ranked
+from gpufs.greedy.mrmr import CRITERIA, rank
+from gpufs.resampling.folds import Resampling
 from gpufs.similarity.binning import Binning
 from gpufs.similarity.measure import Measure
 
 _STATE_BYTES = 64  # for each feature of a fold
 
 
-class MRMR(Selector):
+class MRMR(BaseSelector):
     """Select features greedily, by relevance against mean redundancy with the earlier picks.
 
     Parameters
@@ -36,6 +37,14 @@ class MRMR(Selector):
         constants.
     ranking_, n_features_, relevance_, copy_of_
         As in `QPFS`.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> selector = gpufs.MRMR(10).fit(X, y)
+    >>> bool(selector.order_[0] == selector.relevance_.argmax())
+    True
     """
 
     def __init__(
@@ -61,8 +70,9 @@ class MRMR(Selector):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Rank the columns of X (n_samples, n_features) against y (n_samples,)."""
-        measure, matrix = self._measure(), check_matrix(X)
-        data = Resampling.whole(matrix, self._target(y, matrix.n_samples))
+        measure = self._measure()
+        matrix, samples = self._check_data(X, y)
+        data = Resampling.all_rows(matrix, samples)
         n_features = check_n_features(self.n_features_to_select, matrix)
         budget = memory.budget(self.memory_limit, backends.current())
         ((_, similarity),) = measure.fit_folds(data, range(1), _STATE_BYTES, budget)
@@ -71,13 +81,22 @@ class MRMR(Selector):
         self.copy_of_ = similarity.copy_of[0]
         return self
 
-    def _rank_folds(self, data: Resampling, folds: range) -> Iterator[tuple[range, Ranked]]:
-        n_features = whole("n_features_to_select", self.n_features_to_select)
+    def rank_folds(
+        self, data: Resampling, folds: range, sizes: np.ndarray | None = None
+    ) -> Iterator[Ranked]:
+        """Rank many folds in one batch. See `gpufs.estimators.protocol`."""
+        wanted = self.n_features_to_select if sizes is None else sizes.max()
+        n_features = check_integer("n_features_to_select", wanted)
         budget = memory.budget(self.memory_limit, backends.current())
         for run, similarity in self._measure().fit_folds(data, folds, _STATE_BYTES, budget):
-            order = rank(similarity, n_features, self.criterion)
-            yield run, Ranked(order, np.full(len(run), n_features))
+            yield Ranked(
+                folds=run,
+                order=rank(similarity, n_features, self.criterion),
+                n_selected=np.full(len(run), n_features),
+                matrix=data.matrix,
+            )
 
     def _measure(self) -> Measure:
-        one_of("criterion", self.criterion, CRITERIA)
-        return Measure(self.measure, Binning(self.binning, self.n_bins, self.n_std))
+        check_choice("criterion", self.criterion, CRITERIA)
+        binning = Binning(self.binning, self.n_bins, self.n_std)
+        return Measure(self.measure, binning, row_dtype=np.float64)

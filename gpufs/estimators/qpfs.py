@@ -5,17 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpufs.estimators.quadratic import Quadratic
-from gpufs.estimators.selector import Ranked, check_n_features
-from gpufs.folds import Resampling
-from gpufs.inputs.matrix import check_matrix
-from gpufs.qpfs.batch import (
-    solve_folds,
-)
-from gpufs.qpfs.theta import check_thetas
+from gpufs.estimators.base import check_n_features
+from gpufs.estimators.protocol import Ranked
+from gpufs.estimators.qpfs_base import BaseQPFS
+from gpufs.qpfs.batch import solve_folds
+from gpufs.qpfs.theta import Thetas, check_thetas
+from gpufs.resampling.folds import Resampling
 
 
-class QPFS(Quadratic):
+class QPFS(BaseQPFS):
     """Select features that are relevant to y and not redundant with each other.
 
     Minimises ½(1−θ)·aᵀQa − θ·sᵀa over weights a ≥ 0 that sum to one. Q holds the similarity of
@@ -25,8 +23,9 @@ class QPFS(Quadratic):
     ----------
     n_features_to_select : int or None
         None keeps the features with non-zero weight.
-    theta : "auto" or float
-        From 0 (only redundancy counts) to 1 (only relevance). "auto" is q̄ / (q̄ + s̄).
+    theta : "auto", "sampled" or float
+        From 0 (only redundancy counts) to 1 (only relevance). "auto" is q̄ / (q̄ + s̄). "sampled"
+        estimates q̄ from a sample of the pairs, which saves most of the time of a wide fit.
     measure : {"mutual_info", "correlation"}
     solver : {"smo", "qp"}
         "qp" is the papers' standard form, for comparison: it forms Q, drops its negative
@@ -47,7 +46,7 @@ class QPFS(Quadratic):
     memory_limit : int, str or None
         Bytes, or text such as "2 GB", for rows of Q and batches of problems.
     random_state : int, RandomState or None
-        Samples the rows for `nystrom`, and the pairs for q̄ above 25,000 features.
+        Samples the rows for `nystrom`, and the pairs for q̄ where it is estimated.
 
     Attributes
     ----------
@@ -66,6 +65,13 @@ class QPFS(Quadratic):
         The certificate of a stationary point; zero at an exact one.
     converged_ : bool
     n_iter_ : int
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> gpufs.QPFS(20).fit_transform(X, y).shape
+    (83, 20)
     """
 
     def __init__(
@@ -89,38 +95,51 @@ class QPFS(Quadratic):
         self.n_features_to_select = n_features_to_select
         self.theta = theta
         super().__init__(
-            measure,
-            solver,
-            nystrom,
-            target,
-            binning,
-            n_bins,
-            n_std,
-            rank_by,
-            tol,
-            max_iter,
-            memory_limit,
-            random_state,
+            measure=measure,
+            solver=solver,
+            nystrom=nystrom,
+            target=target,
+            binning=binning,
+            n_bins=n_bins,
+            n_std=n_std,
+            rank_by=rank_by,
+            tol=tol,
+            max_iter=max_iter,
+            memory_limit=memory_limit,
+            random_state=random_state,
         )
 
     def fit(self, X: Any, y: Any) -> Self:
         """Rank the columns of X (n_samples, n_features) against y (n_samples,)."""
-        theta, matrix, wanted = self._theta(1), check_matrix(X), self.n_features_to_select
-        target = self._target(y, matrix.n_samples)
+        theta = self._theta(1)
+        matrix, samples = self._check_data(X, y)
+        wanted = self.n_features_to_select
         n_features = None if wanted is None else check_n_features(wanted, matrix)
-        self._fit_at(X, matrix, target, theta, n_features)
+        self._fit_at(X, matrix, samples, theta, n_features)
         return self
 
-    def _theta(self, n_folds: int) -> np.ndarray | None:
+    def rank_folds(
+        self, data: Resampling, folds: range, sizes: np.ndarray | None = None
+    ) -> Iterator[Ranked]:
+        """Rank many folds in one batch. See `gpufs.estimators.protocol`."""
+        depth = None if sizes is None else int(sizes.max())
+        wanted = depth or self.n_features_to_select
+        thetas = self._theta(len(data.splits))
+        for run, path in solve_folds(self._plan(depth), self._measure(), data, thetas, folds):
+            yield Ranked(
+                folds=run,
+                order=path.order[:, 0],
+                n_selected=np.full(len(run), wanted) if wanted else path.n_active[:, 0],
+                matrix=data.matrix,
+                converged=bool(path.converged.all()),
+            )
+
+    def _theta(self, n_folds: int) -> Thetas:
         theta = check_thetas("theta", self.theta, 1)
-        if theta is not None and theta.size > 1:
+        if isinstance(theta, str):
+            return theta
+        if theta.size > 1:
             raise ValueError(
                 f"theta must be one number; got {self.theta!r}. Use qpfs_path for many."
             )
-        return None if theta is None else np.repeat(theta, n_folds, axis=0)
-
-    def _rank_folds(self, data: Resampling, folds: range) -> Iterator[tuple[range, Ranked]]:
-        thetas, wanted = self._theta(len(data.splits)), self.n_features_to_select
-        for run, path in solve_folds(self._plan(), self._measure(), data, thetas, folds):
-            sizes = np.full(len(run), wanted) if wanted else np.bincount(path.weights.coords[0])
-            yield run, Ranked(path.order[:, 0], sizes, bool(path.converged.all()))
+        return np.repeat(theta, n_folds, axis=0)

@@ -6,27 +6,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpufs.estimators.quadratic import Quadratic
-from gpufs.estimators.scoring import Judge
-from gpufs.estimators.search import Search, check_sizes
-from gpufs.folds import Resampling
-from gpufs.inputs.matrix import check_matrix
-from gpufs.inputs.options import flag
+from gpufs._utils.options import check_boolean
+from gpufs.estimators.qpfs_base import BaseQPFS
+from gpufs.estimators.search import SEARCHED_SIZES, Search, check_sizes, split_for_search
+from gpufs.inputs.samples import ROUTED_TO_FIT
 from gpufs.qpfs.batch import Plan, solve_folds, warn_if_unconverged
-from gpufs.qpfs.theta import check_thetas
+from gpufs.qpfs.theta import Thetas, check_thetas
+from gpufs.resampling.folds import Resampling
+from gpufs.scoring.folds import Candidates, score_folds
+from gpufs.scoring.subsets import SubsetScorer
 from gpufs.similarity.measure import Measure
-from gpufs.sweep import sweep
-
-_SIZES = (1, 2, 5, 10, 20, 50, 100, 200)
 
 
-class QPFSCV(Quadratic):
+class QPFSCV(BaseQPFS):
     """Choose θ and the number of features by cross-validation, then fit QPFS on all the rows.
 
     Parameters
     ----------
     cv : int, splitter or iterable of splits
-    thetas : array of floats, or "auto"
+    thetas : array of floats, "auto" or "sampled"
     n_features : array of ints, or None
         The numbers of features to try. None is 1, 2, 5, 10, 20, 50, 100 and 200.
     estimator : scikit-learn estimator or None
@@ -50,7 +48,17 @@ class QPFSCV(Quadratic):
         As in scikit-learn's GridSearchCV. `best_score_` chose the winner, so it is optimistic.
     theta_, n_features_, order_ and every other attribute of `QPFS`
         Those of a fresh `QPFS(n_features_, theta=theta_)`.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> search = gpufs.QPFSCV(3, thetas=[0.3, 0.7], n_features=[1, 20]).fit(X, y)
+    >>> search.n_features_
+    20
     """
+
+    __metadata_request__fit = ROUTED_TO_FIT
 
     def __init__(
         self,
@@ -85,60 +93,51 @@ class QPFSCV(Quadratic):
         self.n_jobs = n_jobs
         self.progress = progress
         super().__init__(
-            measure,
-            solver,
-            nystrom,
-            target,
-            binning,
-            n_bins,
-            n_std,
-            rank_by,
-            tol,
-            max_iter,
-            memory_limit,
-            random_state,
+            measure=measure,
+            solver=solver,
+            nystrom=nystrom,
+            target=target,
+            binning=binning,
+            n_bins=n_bins,
+            n_std=n_std,
+            rank_by=rank_by,
+            tol=tol,
+            max_iter=max_iter,
+            memory_limit=memory_limit,
+            random_state=random_state,
         )
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search and refit. Rows that share a value of `groups` stay together if `cv` is an int."""
-        judge, matrix = Judge(self.estimator, self.scoring), check_matrix(X)
-        cautious = flag("one_standard_error", self.one_standard_error)
+        scorer = SubsetScorer(self.estimator, self.scoring, self.memory_limit)
+        one_standard_error = check_boolean("one_standard_error", self.one_standard_error)
         thetas = check_thetas("thetas", self.thetas, 1)
-        target = self._target(y, matrix.n_samples)
-        sizes = np.unique(check_sizes(self.n_features, _SIZES, matrix.n_features))
-        data = Resampling.by(5 if self.cv is None else self.cv, matrix, target, groups)
-        data.require_test_rows()
+        matrix, samples = self._check_data(X, y, groups)
+        sizes = np.unique(check_sizes(self.n_features, SEARCHED_SIZES, matrix.n_features))
+        data = split_for_search(self.cv, matrix, samples)
 
-        plan, n_folds = self._plan(depth=int(sizes.max())), len(data.splits)
-        grid = None if thetas is None else np.repeat(thetas, n_folds, axis=0)
-        job = partial(_score_folds, plan, self._measure(), data, grid, sizes, judge)
-        scores, violations = zip(*sweep(job, n_folds, self.n_jobs, self.progress), strict=True)
-        warn_if_unconverged(plan.stopping, np.array(violations))
+        plan = self._plan(depth=int(sizes.max()))
+        n_folds = len(data.splits)
+        grid = thetas if isinstance(thetas, str) else np.repeat(thetas, n_folds, axis=0)
+        ranker = partial(_rank_at_each_theta, plan, self._measure(), data, grid)
+        scores, violations = score_folds(ranker, n_folds, sizes, scorer, self.n_jobs, self.progress)
+        warn_if_unconverged(plan.stopping, violations)
 
-        tried = np.array(["auto"]) if thetas is None else thetas[0]
+        tried = np.ravel(thetas)
         candidates = {
             "theta": np.repeat(tried, len(sizes)),
             "n_features": np.tile(sizes, len(tried)),
         }
-        search = Search(candidates, np.array(scores))
-        chosen = search.choose("n_features", cautious)
-        theta = None if thetas is None else candidates["theta"][chosen].reshape(1, 1)
-        self._fit_at(X, matrix, target, theta, int(candidates["n_features"][chosen]))
+        search = Search(candidates, scores.reshape(n_folds, -1))
+        chosen = search.choose("n_features", one_standard_error)
+        theta = check_thetas("theta", candidates["theta"][chosen].item(), 1)
+        self._fit_at(X, matrix, samples, theta, int(candidates["n_features"][chosen]))
         search.record(self, chosen)
         return self
 
 
-def _score_folds(
-    plan: Plan,
-    measure: Measure,
-    data: Resampling,
-    thetas: np.ndarray | None,
-    sizes: np.ndarray,
-    judge: Judge,
-    folds: range,
-) -> Iterator[tuple[range, tuple[np.ndarray, np.ndarray]]]:
-    """Yield each fold's scores, by θ and then by size, and its certificates."""
+def _rank_at_each_theta(
+    plan: Plan, measure: Measure, data: Resampling, thetas: Thetas, folds: range
+) -> Iterator[Candidates]:
     for run, path in solve_folds(plan, measure, data, thetas, folds):
-        for k, fold in enumerate(run):
-            subsets = (order[:size] for order in path.order[k] for size in sizes)
-            yield run[k : k + 1], (judge.score(data, fold, subsets), path.kkt_violation[k])
+        yield Candidates(run, path.order, path.kkt_violation, data)

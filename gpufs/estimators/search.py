@@ -7,9 +7,16 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from gpufs.alerts import warn
-from gpufs.inputs.options import whole
+from gpufs._utils.errors import Option, OptionError, OptionWarning
+from gpufs._utils.options import check_integer
+from gpufs._utils.warnings import warn
+from gpufs.inputs.matrix import Matrix
+from gpufs.inputs.samples import Samples
+from gpufs.resampling.folds import Resampling
 
+SEARCHED_SIZES = (1, 2, 5, 10, 20, 50, 100, 200)
+
+_N_FOLDS = 5
 _DIGITS = 12  # means that differ only by the order of their terms are equal
 
 
@@ -30,7 +37,8 @@ class Search:
             warn(f"{np.isinf(mean).sum()} of {len(mean)} candidates scored NaN, and are left out.")
         best = mean.argmax()
         slack = standard_error(self.scores[:, best]) if one_standard_error else 0
-        return int(np.lexsort((-mean, self.candidates[simplicity], mean < mean[best] - slack))[0])
+        is_worse = mean < mean[best] - slack
+        return int(np.lexsort((-mean, self.candidates[simplicity], is_worse))[0])
 
     def table(self) -> dict[str, Any]:
         """Return `cv_results_`, with the keys of scikit-learn's searches."""
@@ -45,8 +53,11 @@ class Search:
         }
 
     def record(self, estimator: Any, chosen: int, **more: np.ndarray) -> None:
-        estimator.cv_results_ = table = self.table() | more
-        estimator.best_index_, estimator.best_params_ = chosen, table["params"][chosen]
+        """Give `estimator` the attributes of a fitted search, with `more` in its table."""
+        table = self.table() | more
+        estimator.cv_results_ = table
+        estimator.best_index_ = chosen
+        estimator.best_params_ = table["params"][chosen]
         estimator.best_score_ = float(table["mean_test_score"][chosen])
 
     def _mean(self) -> np.ndarray:
@@ -54,8 +65,15 @@ class Search:
         return np.where(np.isnan(mean), -np.inf, mean)
 
 
+def split_for_search(cv: Any, matrix: Matrix, samples: Samples) -> Resampling:
+    """Make folds that can all be scored. As in scikit-learn, None is five of them."""
+    data = Resampling.split(_N_FOLDS if cv is None else cv, matrix, samples)
+    data.require_test_rows()
+    return data
+
+
 def standard_error(scores: np.ndarray) -> np.ndarray:
-    """Return that of the mean over folds, the first axis, as if they were independent."""
+    """Return the standard error of the mean over folds, the first axis, as if independent."""
     return scores.std(axis=0) / max(len(scores) - 1, 1) ** 0.5
 
 
@@ -63,9 +81,10 @@ def check_sizes(sizes: Any, default: tuple[int, ...], n_features: int) -> np.nda
     """Validate the option `n_features`, and lower sizes above the width of X to it."""
     if sizes is None:
         return np.unique(np.minimum(default, n_features))
-    listed = [whole("n_features", size) for size in np.ravel(np.array(sizes, object))]
+    listed = [check_integer("n_features", size) for size in np.ravel(np.array(sizes, object))]
     if not listed:
-        raise ValueError("n_features must list at least one number of features.")
+        raise OptionError(Option("n_features"), " must list at least one number of features.")
     if max(listed) > n_features:
-        warn(f"n_features goes up to {max(listed)}, but X has {n_features}, so all are kept there.")
+        message = f" goes up to {max(listed)}, but X has {n_features}, so all are kept there."
+        warn(OptionWarning(Option("n_features"), message))
     return np.minimum(listed, n_features)

@@ -1,1 +1,1 @@
-"""Judging a selection: its error on new samples, and whether new samples would repeat it."""
+"""Judging a selector by fitting it again in many splits of the samples."""

@@ -1,32 +1,32 @@
 """How often each feature is selected when the samples change."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags, check_random_state, get_tags
 
-from gpufs.estimators.selector import (
-    Selector,
-    check_n_features,
-    check_selector,
-    warn_of_unconverged_folds,
-)
-from gpufs.folds import Resampling, Split, check_groups
-from gpufs.inputs.matrix import Matrix
-from gpufs.inputs.options import fraction, whole
-from gpufs.inputs.target import Target
-from gpufs.sweep import sweep
+from gpufs._utils.options import check_fraction, check_integer
+from gpufs.estimators.base import BaseSelector, check_n_features
+from gpufs.estimators.protocol import FoldSelector
+from gpufs.evaluation.adapter import as_fold_selector
+from gpufs.evaluation.curves import warn_of_unconverged_folds
+from gpufs.evaluation.pipelines import split_steps
+from gpufs.inputs.rules import InputRules
+from gpufs.inputs.samples import ROUTED_TO_FIT, Samples
+from gpufs.resampling.folds import Resampling
+from gpufs.resampling.splits import Split
+from gpufs.resampling.workers import map_folds
 
 
-class StabilitySelection(Selector):
+class StabilitySelection(BaseSelector):
     """Select the features that a selector keeps in most subsamples of the rows.
 
     Parameters
     ----------
-    selector : a gpufs selector
+    selector : a feature selector, of gpufs or scikit-learn, or a pipeline that has one
     n_subsamples : int
     sample_fraction : float
         The share of each class, or with `groups` of the groups, that a subsample draws without
@@ -51,7 +51,17 @@ class StabilitySelection(Selector):
         By frequency, and then by mean rank over the subsamples.
     ranking_, n_features_
         As in `QPFS`.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> stable = gpufs.StabilitySelection(gpufs.QPFS(10), n_subsamples=20).fit(X, y)
+    >>> float(stable.frequencies_.sum().round())
+    10.0
     """
+
+    __metadata_request__fit = ROUTED_TO_FIT
 
     def __init__(
         self,
@@ -76,44 +86,49 @@ class StabilitySelection(Selector):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = get_tags(self.selector).input_tags.allow_nan
+        steps = split_steps(self.selector)
+        tags.input_tags.allow_nan = get_tags(
+            [*steps.before, steps.selector][0]
+        ).input_tags.allow_nan
         return tags
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Count selections. Rows that share a value of `groups` are drawn together."""
-        n_subsamples = whole("n_subsamples", self.n_subsamples, 2)
-        share = fraction("sample_fraction", self.sample_fraction)
-        threshold, matrix = fraction("threshold", self.threshold), self._matrix(X)
-        target, groups = self._target(y, matrix.n_samples), check_groups(groups, matrix.n_samples)
+        n_subsamples = check_integer("n_subsamples", self.n_subsamples, 2)
+        share = check_fraction("sample_fraction", self.sample_fraction)
+        threshold = check_fraction("threshold", self.threshold)
+        matrix, samples = self._check_data(X, y, groups)
         wanted = self.n_features_to_select
         n_features = None if wanted is None else check_n_features(wanted, matrix)
-        if (inner := getattr(self.selector, "n_features_to_select", None)) is not None:
-            check_n_features(inner, matrix)
+        selector = as_fold_selector(self.selector)
+        if (of_selector := getattr(selector, "n_features_to_select", None)) is not None:
+            check_n_features(of_selector, matrix)
 
         rng = check_random_state(self.random_state)
-        splits = [_subsample(target, groups, share, rng) for _ in range(n_subsamples)]
-        data = Resampling.by(splits, matrix, target, groups)
-        counts, places, converged = *np.zeros((2, matrix.n_features), np.int64), []
-        job = partial(_tally_folds, self.selector, data)
-        for tally in sweep(job, n_subsamples, self.n_jobs, self.progress):
+        splits = [_subsample(samples, share, rng) for _ in range(n_subsamples)]
+        data = Resampling.split(splits, matrix, samples)
+        counts = np.zeros(matrix.n_features, np.int64)
+        places = np.zeros(matrix.n_features, np.int64)
+        converged = []
+        job = partial(_tally_folds, selector, data)
+        for tally in map_folds(job, n_subsamples, self.n_jobs, self.progress):
             counts += tally.counts
             places += tally.places
             converged.append(tally.converged)
         warn_of_unconverged_folds(converged)
 
         frequencies = counts / n_subsamples
-        self._keep(
-            X, np.lexsort((places, -counts)), n_features or int(np.sum(frequencies >= threshold))
-        )
-        self.frequencies_, self.splits_ = frequencies, data.splits
-        self.stability_ = _nogueira(frequencies, n_subsamples)
+        if n_features is None:
+            n_features = int(np.sum(frequencies >= threshold))
+        self._keep(X, np.lexsort((places, -counts)), n_features)
+        self.frequencies_ = frequencies
+        self.splits_ = data.splits
+        self.stability_ = _nogueira_index(frequencies, n_subsamples)
         return self
 
-    def _matrix(self, X: Any) -> Matrix:
-        return check_selector(self.selector)._matrix(X)
-
-    def _target(self, y: Any, n_samples: int) -> Target:
-        return check_selector(self.selector)._target(y, n_samples)
+    def input_rules(self) -> InputRules:
+        """Accept what `selector` accepts. Unlike some selectors, this one fills nothing."""
+        return replace(as_fold_selector(self.selector).input_rules(), fills_nan=False)
 
 
 @dataclass(frozen=True)
@@ -124,38 +139,38 @@ class _Tally:
 
 
 def _tally_folds(
-    selector: Selector, data: Resampling, folds: range
+    selector: FoldSelector, data: Resampling, folds: range
 ) -> Iterator[tuple[range, _Tally]]:
-    for run, ranked in selector._rank_folds(data, folds):
+    for ranked in selector.rank_folds(data, folds):
         places = np.argsort(ranked.order, axis=1)
         counts = (places < ranked.n_selected[:, None]).sum(axis=0)
-        yield run, _Tally(counts, places.sum(axis=0), ranked.converged)
+        yield ranked.folds, _Tally(counts, places.sum(axis=0), ranked.converged)
 
 
-def _subsample(
-    target: Target, groups: np.ndarray | None, share: float, rng: np.random.RandomState
-) -> Split:
+def _subsample(samples: Samples, share: float, rng: np.random.RandomState) -> Split:
     """Draw a share of the units of each stratum, and at least one.
 
-    A unit is a group or a row. Its stratum is the rarest class in it.
+    A unit is a group, or without groups a row. Its stratum is the rarest among its rows.
     """
-    unit = (
-        np.arange(len(target.values))
-        if groups is None
-        else np.unique(groups, return_inverse=True)[1]
-    )
-    stratum = np.zeros(unit.max() + 1, np.intp)
-    if target.classes is not None:
-        by_rarity = np.argsort(np.argsort(-np.bincount(target.values), kind="stable"))
-        np.maximum.at(stratum, unit, by_rarity[target.values])
-    drawn = np.zeros(len(stratum), bool)
-    for members in (np.flatnonzero(stratum == each) for each in np.unique(stratum)):
-        drawn[rng.permutation(members)[: max(1, round(share * len(members)))]] = True
-    return np.flatnonzero(drawn[unit]), np.flatnonzero(~drawn[unit])
+    if samples.groups is None:
+        unit_of_row = np.arange(len(samples))
+    else:
+        unit_of_row = np.unique(samples.groups, return_inverse=True)[1]
+    stratum_of_unit = np.zeros(unit_of_row.max() + 1, np.intp)
+    strata = samples.target.strata
+    if strata is not None:
+        rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
+        np.maximum.at(stratum_of_unit, unit_of_row, rarity[strata])
+
+    is_drawn = np.zeros(len(stratum_of_unit), bool)
+    for stratum in np.unique(stratum_of_unit):
+        units = np.flatnonzero(stratum_of_unit == stratum)
+        is_drawn[rng.permutation(units)[: max(1, round(share * len(units)))]] = True
+    return np.flatnonzero(is_drawn[unit_of_row]), np.flatnonzero(~is_drawn[unit_of_row])
 
 
-def _nogueira(frequencies: np.ndarray, n_subsamples: int) -> float:
-    """One minus the variance of the selections, relative to that of random ones of their size."""
+def _nogueira_index(frequencies: np.ndarray, n_subsamples: int) -> float:
+    """Return one minus the selections' variance, relative to that of random ones of their size."""
     variance = np.mean(frequencies * (1 - frequencies)) * n_subsamples / (n_subsamples - 1)
     by_chance = frequencies.mean() * (1 - frequencies.mean())
     return float(1 - variance / by_chance) if by_chance > 0 else np.nan

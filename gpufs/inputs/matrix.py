@@ -1,20 +1,27 @@
 """X, checked once and then read in blocks of columns, whatever held it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.impute import SimpleImputer
 from sklearn.utils import check_array
 
 from gpufs.backends.host import is_cupy, namespace_of, to_host
 from gpufs.backends.interface import Array, Backend
+from gpufs.inputs import containers
 
-_LEAST_WIDTH, _GOOD_WIDTH = 16, 64  # of a block; narrow ones waste cache lines and vector lanes
+# Columns in a block. Narrow blocks waste cache lines and vector lanes, so a few tiles may be spent
+# to reach a good width.
+_LEAST_WIDTH = 16
+_GOOD_WIDTH = 64
+_MOST_TILES = 8
 _SCANNED_AT_ONCE = 1 << 22
+_INFINITY_REMEDY = "Replace it with a finite value."
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,9 @@ class Matrix:
 
     values: Array  # NumPy, CuPy or SciPy CSC; any layout, any real dtype
     names: Any = None  # a frame's column labels, for messages
+    # The categories of each categorical column. Its values are those categories if they are
+    # numbers, and otherwise their positions, which are called codes.
+    categories: dict[int, pd.Index] = field(default_factory=dict)
 
     @property
     def n_samples(self) -> int:
@@ -36,7 +46,16 @@ class Matrix:
     def is_sparse(self) -> bool:
         return sparse.issparse(self.values)
 
+    def coded_columns(self, least_categories: int = 1) -> list[int]:
+        """List the columns whose values are codes, among those with enough categories."""
+        return [
+            column
+            for column, categories in self.categories.items()
+            if len(categories) >= least_categories and not containers.are_numbers(categories)
+        ]
+
     def describe(self, column: int) -> str:
+        """Name a column, for a message."""
         return _describe_column(column, self.names)
 
     def is_ready(self, backend: Backend) -> bool:
@@ -48,7 +67,7 @@ class Matrix:
     def blocks(self, backend: Backend, bytes_per_column: int) -> Iterator[slice]:
         """Cut the columns into blocks whose temporaries fit the back end's tile."""
         fitting = backend.TILE_BYTES // bytes_per_column
-        width = max(fitting, min(_GOOD_WIDTH, 8 * fitting), _LEAST_WIDTH)
+        width = max(fitting, min(_GOOD_WIDTH, _MOST_TILES * fitting), _LEAST_WIDTH)
         return (slice(start, start + width) for start in range(0, self.n_features, width))
 
     def read(self, backend: Backend, columns: slice | np.ndarray, exact: bool = True) -> Array:
@@ -72,70 +91,67 @@ class Matrix:
 
     @cached_property
     def has_nan(self) -> bool:
-        return self.values.dtype.kind == "f" and _find(self, "isnan") is not None
+        return _find(self, "isnan") is not None
 
     def means(self, rows: np.ndarray) -> np.ndarray:
         """Average each column over `rows`, leaving NaN out. A column with nothing else gets 0."""
         imputer = SimpleImputer(keep_empty_features=True, copy=False)
         return imputer.fit(to_host(self.values)[rows].astype(np.float64)).statistics_
 
-    def filled(self, means: np.ndarray) -> "Matrix":
+    def filled(self, means: np.ndarray) -> Self:
         """Replace NaN by its column's entry of `means`."""
         if not self.has_nan:
             return self
-        if not self.is_sparse:
+        if self.is_sparse:
+            values = self.values.astype(np.float64)
+            missing = np.isnan(values.data)
+            values.data[missing] = np.repeat(means, np.diff(values.indptr))[missing]
+        else:
             xp = namespace_of(self.values)
-            return Matrix(
-                xp.where(xp.isnan(self.values), xp.asarray(means), self.values), self.names
-            )
-        values = self.values.astype(np.float64)
-        missing = np.isnan(values.data)
-        values.data[missing] = np.repeat(means, np.diff(values.indptr))[missing]
-        return Matrix(values, self.names)
+            values = xp.where(xp.isnan(self.values), xp.asarray(means), self.values)
+        return replace(self, values=values, categories={})  # a mean is none of the categories
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Travel on the host, since a worker may have another device or none."""
-        return Matrix, (to_host(self.values), self.names)
+        """Pickle the values from the host, since a worker may have another device or none."""
+        return Matrix, (to_host(self.values), self.names, self.categories)
 
     def give_back(self, result: Array) -> Array:
         """Move a result to where the caller keeps X: CuPy for CuPy, otherwise NumPy."""
-        return (
-            namespace_of(self.values).asarray(result) if is_cupy(self.values) else to_host(result)
-        )
+        if is_cupy(self.values):
+            return namespace_of(self.values).asarray(result)
+        return to_host(result)
 
 
 def check_matrix(X: Any, nan_remedy: str | None = None) -> Matrix:
     """Validate X. NaN is allowed unless `nan_remedy` gives the advice to refuse it with."""
-    if type(X).__module__.startswith("cupyx.scipy.sparse"):
-        X = X.get()
-    names = getattr(X, "columns", None)
-    matrix = Matrix(_on_device(X) if is_cupy(X) else _on_host(X, names), names)
-    _refuse(matrix, "isinf", "infinity", "Replace it with a finite value.")
+    matrix = _as_matrix(X)
+    _refuse(matrix, test="isinf", what="infinity", remedy=_INFINITY_REMEDY)
     if nan_remedy:
-        _refuse(matrix, "isnan", "NaN", nan_remedy)
+        _refuse(matrix, test="isnan", what="NaN", remedy=nan_remedy)
     return matrix
 
 
-def repeats_names(X: Any) -> bool:
-    """Gene names often repeat, which pandas allows and scikit-learn's validation does not."""
-    return bool(getattr(getattr(X, "columns", None), "has_duplicates", False))
+def refuse_infinity(X: Any) -> None:
+    """Raise if X is a matrix of numbers with infinity in it, and leave any other fault alone."""
+    if sparse.issparse(X) and X.format == "csr" and not np.isinf(X.data).any():
+        return  # without the cost of turning it into columns
+    try:
+        matrix = _as_matrix(X)
+    except (TypeError, ValueError):  # such as a row of names, which `transform` may select from
+        return
+    _refuse(matrix, test="isinf", what="infinity", remedy=_INFINITY_REMEDY)
 
 
-def without_repeated_names(X: Any) -> Any:
-    return X.set_axis(range(X.shape[1]), axis=1) if repeats_names(X) else X
-
-
-def with_nan_for_missing(X: Any) -> Any:
-    """Rewrite the markers of a missing value that scikit-learn would ignore or refuse."""
-    if np.ma.isMaskedArray(X) and X.dtype.kind in "biuf":
-        return np.ma.filled(X.astype(np.float64), np.nan)
-    if hasattr(X, "iloc") and X.ndim == 2:
-        dtypes = set(X.dtypes)
-        if any(getattr(dtype, "fill_value", 0) != 0 for dtype in dtypes):  # sparse, but not in 0
-            return type(X)(X.to_numpy(), index=X.index, columns=X.columns)
-        if np.dtype(object) in dtypes:
-            return X.where(X.notna(), np.nan)
-    return X
+def _as_matrix(X: Any) -> Matrix:
+    names = containers.column_names(X)
+    values, categories = containers.encode_categories(containers.unwrap(X))
+    if type(values).__module__.startswith("cupyx.scipy.sparse"):
+        values = values.get()
+    return Matrix(
+        values=_on_device(values) if is_cupy(values) else _on_host(values, names),
+        names=names,
+        categories=categories,
+    )
 
 
 def _on_device(X: Array) -> Array:
@@ -148,19 +164,19 @@ def _on_device(X: Array) -> Array:
 
 def _on_host(X: Any, names: Any) -> Array:
     _refuse_times(X, names)
-    X = with_nan_for_missing(without_repeated_names(X))
+    X = containers.with_nan_for_missing(containers.without_repeated_names(X))
     try:
         values = check_array(X, accept_sparse="csc", ensure_all_finite=False, input_name="X")
-        native = (
-            values.dtype.kind in "biuf" and values.dtype.itemsize <= 8 and values.dtype.isnative
-        )
-        with np.errstate(over="ignore"):  # overflow makes infinity, which is then reported
-            values = values if native else values.astype(np.float64)
+        dtype = values.dtype
+        if not (dtype.kind in "biuf" and dtype.itemsize <= 8 and dtype.isnative):
+            with np.errstate(over="ignore"):  # overflow makes infinity, which is then reported
+                values = values.astype(np.float64)
     except (TypeError, ValueError) as error:
         if place := _first_non_number(X, names):
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(
-                f"X must hold numbers, but has {place}. Encode or drop it. ({error})"
+                f"X must hold numbers, but has {place}. Drop it, encode it, or give it a frame's "
+                f"categorical dtype. ({error})"
             ) from None
         raise
     if sparse.issparse(values) and not values.has_canonical_format:
@@ -170,8 +186,8 @@ def _on_host(X: Any, names: Any) -> Array:
 
 
 def _refuse_times(X: Any, names: Any) -> None:
-    """Dates would otherwise be read as numbers in silence, and NaT as a huge negative one."""
-    dtypes = list(X.dtypes) if names is not None else [getattr(X, "dtype", None)]
+    """Raise for dates and durations, which would be read as numbers, and NaT as a huge one."""
+    dtypes = list(X.dtypes) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
     times = {d for d in set(dtypes) if str(d).lower().startswith(("date", "time", "duration"))}
     if times:
         column = next(k for k, dtype in enumerate(dtypes) if dtype in times)
@@ -182,6 +198,7 @@ def _refuse_times(X: Any, names: Any) -> None:
 
 
 def _first_non_number(X: Any, names: Any) -> str | None:
+    """Describe the first cell that is neither a number nor missing, and where it is."""
     cells = np.asarray(X, dtype=object)
     if cells.ndim != 2:
         return None
@@ -195,18 +212,24 @@ def _first_non_number(X: Any, names: Any) -> str | None:
 
 
 def _refuse(matrix: Matrix, test: str, what: str, remedy: str) -> None:
-    if matrix.values.dtype.kind == "f" and (place := _find(matrix, test)):
-        raise ValueError(f"X has {what} in row {place[0]}, {matrix.describe(place[1])}. {remedy}")
+    place = _find(matrix, test)
+    if place is not None:
+        row, column = place
+        raise ValueError(f"X has {what} in row {row}, {matrix.describe(column)}. {remedy}")
 
 
 def _find(matrix: Matrix, test: str) -> tuple[int, int] | None:
     """Return the row and column of a value that passes NumPy's or CuPy's function `test`."""
     values = matrix.values
+    if values.dtype.kind != "f":
+        return None
     passes = getattr(namespace_of(values), test)
     if matrix.is_sparse:
-        for entry in np.flatnonzero(passes(values.data))[:1]:
-            return values.indices[entry], int(np.searchsorted(values.indptr, entry, "right")) - 1
-        return None
+        found = passes(values.data)
+        if not found.any():
+            return None
+        entry = found.argmax()
+        return values.indices[entry], int(np.searchsorted(values.indptr, entry, "right")) - 1
     height = max(1, _SCANNED_AT_ONCE // matrix.n_features)
     for top in range(0, matrix.n_samples, height):
         found = passes(values[top : top + height])

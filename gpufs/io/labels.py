@@ -1,132 +1,247 @@
 """A separate file of labels, and joining it to the samples."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from gpufs.io.cells import find, is_number, listing
-from gpufs.io.records import Records
+from gpufs.io.cells import is_number
+from gpufs.io.names import find, is_row_index, listing, mostly_distinct, number_repeats
+
+Column = Sequence[str]
+
+_MOST_NAMES_SHOWN = 20
+_MOST_IDS_COMPARED = 200
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LabelFile:
     name: str
-    columns: Sequence[Sequence[str]]  # with the header, if there is one
+    columns: Sequence[Column]  # each with its header cell, if there is a header
     target: str | None
-    headless: bool = False  # known to have no header
+    id_column: str | None = None
+    is_table: bool = True  # if not, it is known to have a header and no ids
 
-    @classmethod
-    def of_records(cls, name: str, records: Records, target: str | None) -> "LabelFile":
-        first = records.header()
-        records[1:].require_width(len(first))
-        rows = [first, *(records.row(k)[: len(first)] for k in range(1, len(records)))]
-        return cls(name, [column for column in zip(*rows, strict=True) if any(column)], target)
+    @property
+    def header(self) -> list[str]:
+        return [column[0] for column in self.columns]
 
     def share_known(self, ids: Sequence[str]) -> float:
-        return max((self._share(column, ids) for column in self._id_columns()), default=0)
+        """Return the share of `ids` that one of the file's id columns holds."""
+        return max((_share(ids, column) for column in self._id_columns), default=0)
+
+    def has_sample(self, name: str) -> bool:
+        """Tell whether a name is among the ids below the first row, which may be a header."""
+        return any(name in column[1:] for column in self._id_columns)
 
     def knows(self, ids: Sequence[str]) -> bool:
+        """Tell whether the file holds at least half of `ids`."""
         return self.share_known(ids) >= 0.5
 
+    def find_samples(self, names: Sequence[str]) -> list[int]:
+        """Return the places of the file's ids, if they make half of `names` or half of its own."""
+        key = self._key(names)
+        if key is None or _is_index(key):
+            return []
+        ids = set(map(str.casefold, key))
+        found = [k for k, name in enumerate(names) if name and name.casefold() in ids]
+        could_be_chance = all(is_number(names[k]) for k in found)  # features may be numbered too
+        n_expected = len(names) if could_be_chance else min(len(names), len(ids) - 1)
+        if len(found) < 2 or 2 * len(found) < n_expected:
+            return []
+        return found
+
     def could_list(self, n_samples: int) -> bool:
-        return len(self.columns[0]) - n_samples in ((0,) if self.headless else (0, 1))
-
-    def join(self, ids: Sequence[str] | None, n_samples: int, notes: list[str]) -> list[str | None]:
-        """Return each sample's label, or None where the file lacks its id."""
-        if len(self.columns) == 1 and ids and len(set(ids) & set(self.columns[0])) == n_samples:
-            raise ValueError(f"{self.name} lists the samples, but no labels beside them.")
-        keys = sorted(self._id_columns(), key=lambda column: -self._share(column, ids or []))
-        if ids is not None and keys and (self.knows(ids) or not _counts(keys[0])):
-            return self._by_id(keys[0], self._labels(keys[0]), ids, notes)
-        return self._by_position(self._labels(keys[0] if keys else None), n_samples, notes)
-
-    def _id_columns(self) -> list[Sequence[str]]:
-        named = find(self.target, [column[0] for column in self.columns]) if self.target else []
-        others = [column for k, column in enumerate(self.columns) if k not in named]
-        distinct = [column for column in others if 2 * len(set(column)) > len(column)]
-        counters = [column for column in others if _counts(column)]
-        if len(self.columns) - len(counters) == 1:  # the only other column is the labels
-            return counters
-        return [column for column in distinct if column not in counters] or counters
+        """Tell whether the file has a row for each of so many samples."""
+        n_rows = len(self.columns[0])
+        return n_rows == n_samples + 1 or (self.is_table and n_rows == n_samples)
 
     def target_names(self) -> set[str]:
         """Return what the labels may be called, in lower case."""
-        named = [column for column in self.columns if not _counts(column)]
-        firsts = [column[0] for column in named if len(named) <= 2 and column[0] not in column[1:]]
-        return {
-            name.casefold()
-            for name in ([self.target] if self.target else firsts)
-            if not is_number(name)
-        } - {""}
+        named = [column for column in self.columns if not _is_index(column)]
+        if self.target:
+            names = [self.target]
+        elif len(named) <= 2:
+            names = [column[0] for column in named if column[0] not in column[1:]]
+        else:
+            names = []
+        return {name.casefold() for name in names if name and not is_number(name)}
 
-    @staticmethod
-    def _share(column: Sequence[str], ids: Sequence[str]) -> float:
-        known = set(map(str.casefold, column))
-        return sum(each.casefold() in known for each in ids) / max(len(ids), 1)
+    def join(
+        self, ids: Sequence[str] | None, n_samples: int, notes: list[str]
+    ) -> tuple[Column, dict[str, Column]]:
+        """Return the samples' labels and all their columns, with "" where the file lacks an id."""
+        if len(self.columns) == 1 and ids and len(set(ids) & set(self.columns[0])) == n_samples:
+            raise ValueError(f"{self.name} lists the samples, but no labels beside them.")
+        key = self._key(ids or [])
+        labels = self._label_column(key)
+        if ids is not None and key is not None and (self.knows(ids) or not _is_index(key)):
+            has_header, rows = self._rows_by_id(key, labels, ids, notes)
+        else:
+            has_header, rows = self._rows_by_position(labels, n_samples, notes)
 
-    def _labels(self, key: Sequence[str] | None) -> Sequence[str]:
-        header = [column[0] for column in self.columns]
-        if self.target and not self.headless:
-            found = [self.columns[k] for k in find(self.target, header)]
+        names = self.header if has_header else [""] * len(self.columns)
+        names = number_repeats(name or f"column {j + 1}" for j, name in enumerate(names))
+        annotations = {
+            name: _gather(column, rows)
+            for name, column in zip(names, self.columns, strict=True)
+            if not _is_index(column)
+        }
+        return _gather(labels, rows), annotations
+
+    def explain_mismatch(self, ids: Sequence[str]) -> str:
+        """Return sentences that show the file's ids, and why `ids` may not be among them."""
+        key = self._key(ids)
+        if key is None:
+            return ""
+        own = list(key[1:] or key)
+        return f" The ids in {self.name} include {listing(own, 4)}.{_likely_cause(ids, own)}"
+
+    @cached_property
+    def _id_columns(self) -> list[Column]:
+        """The columns that could hold sample ids."""
+        if not self.is_table:
+            return []
+        if named := find(self.id_column, self.header):
+            return [self.columns[named[0]]]
+        targets = find(self.target, self.header)
+        others = [column for j, column in enumerate(self.columns) if j not in targets]
+        indices = [column for column in others if _is_index(column)]
+        if len(self.columns) - len(indices) == 1:  # the only other column is the labels
+            return indices
+        given = [column for column in others if mostly_distinct(column) and not _is_index(column)]
+        return given or indices
+
+    def _key(self, ids: Sequence[str]) -> Column | None:
+        """Return the id column that holds the most of `ids`."""
+        return max(self._id_columns, key=lambda column: _share(ids, column), default=None)
+
+    def _label_column(self, key: Column | None) -> Column:
+        first_row = listing(self.header, _MOST_NAMES_SHOWN)
+        if self.target and (self.is_table or len(self.columns) > 1):
+            found = find(self.target, self.header)
             if len(found) != 1:
                 raise ValueError(
                     f"{self.name} has {len(found)} columns named {self.target!r}. Its first row "
-                    f"is {listing(header, 20)}."
+                    f"is {first_row}."
                 )
-            return found[0]
-        others = [column for column in self.columns if column is not key and not _counts(column)]
+            return self.columns[found[0]]
+        others = [column for column in self.columns if column is not key and not _is_index(column)]
         if len(others) != 1:
             raise ValueError(
-                f"Say which column of {self.name} holds the labels, with --target: "
-                f"{listing(header, 20)}."
+                f"Say which column of {self.name} holds the labels, with --target: {first_row}."
             )
         return others[0]
 
-    def _by_id(
-        self, key: Sequence[str], labels: Sequence[str], ids: Sequence[str], notes: list[str]
-    ) -> list[str | None]:
-        spelling = {each.casefold(): each for each in ids}
-        if len(spelling) == len(set(ids)) and len(set(map(str.casefold, key))) == len(set(key)):
-            key = [spelling.get(each.casefold(), each) for each in key]  # case tells no ids apart
-        wanted, label_of = set(ids), dict[str, str]()
-        start = int(key[0] not in wanted and labels[0] not in labels[1:])  # a header
-        for sample, label in zip(key[start:], labels[start:], strict=True):
-            if label_of.setdefault(sample, label) != label and sample in wanted:
+    def _rows_by_id(
+        self, key: Column, labels: Column, ids: Sequence[str], notes: list[str]
+    ) -> tuple[bool, list[list[int]]]:
+        """Return whether there is a header, and the rows that hold each sample's id."""
+        if not (_case_matters(ids) or _case_matters(key)):
+            spelling = {sample.casefold(): sample for sample in ids}
+            key = [spelling.get(sample.casefold(), sample) for sample in key]
+        wanted = set(ids)
+        has_header = key[0] not in wanted and (bool(self.target) or labels[0] not in labels[1:])
+        rows_of = defaultdict(list)
+        for row in range(int(has_header), len(key)):
+            sample = key[row]
+            rows_of[sample].append(row)
+            first_label = labels[rows_of[sample][0]]
+            if sample in wanted and labels[row] != first_label:
                 raise ValueError(
                     f"{self.name} gives the sample {sample!r} two labels: "
-                    f"{label_of[sample]!r} and {label!r}."
+                    f"{first_label!r} and {labels[row]!r}."
                 )
         notes.append(f"Labels are joined from {self.name} by sample id.")
-        if surplus := [sample for sample in label_of if sample not in wanted]:
+        if surplus := [sample for sample in rows_of if sample not in wanted]:
             notes.append(
                 f"Ignored {len(surplus):,} id(s) of {self.name} that the data lacks: "
                 f"{listing(surplus)}."
             )
-        return [label_of.get(sample) for sample in ids]
+        return has_header, [rows_of[sample] for sample in ids]
 
-    def _by_position(
-        self, labels: Sequence[str], n_samples: int, notes: list[str]
-    ) -> list[str | None]:
+    def _rows_by_position(
+        self, labels: Column, n_samples: int, notes: list[str]
+    ) -> tuple[bool, list[list[int]]]:
+        """Return whether there is a header, and each sample's row."""
+        has_header = self._starts_with_name(labels, n_samples)
+        rows = range(int(has_header), len(labels))
+        if len(rows) != n_samples:
+            raise ValueError(
+                f"{self.name} has {len(rows):,} labels, but there are {n_samples:,} samples."
+            )
+        notes.append(f"Labels are taken from {self.name} by position, as there are no ids to join.")
+        return has_header, [[row] for row in rows]
+
+    def _starts_with_name(self, labels: Column, n_samples: int) -> bool:
+        """Tell whether the first cell of the labels is their name."""
         first, rest = labels[0], labels[1:]
-        could_be_name = (
-            not self.headless and first not in rest and (first == "0" or not is_number(first))
-        )
-        is_name = bool(self.target) or (all(map(is_number, rest)) and not is_number(first))
-        if not self.headless and (is_name or (could_be_name and len(rest) == n_samples)):
-            labels = rest
-        elif could_be_name and not is_number(first) and len(set(rest)) < len(rest) == n_samples - 1:
+        if self.target or not self.is_table:
+            return True
+        if first in rest:
+            return False
+        if is_number(first):
+            return first == "0" and len(rest) == n_samples  # pandas names a lone column 0
+        if len(rest) == n_samples or all(map(is_number, rest)):
+            return True
+        if len(labels) == n_samples and len(set(rest)) < len(rest):
             raise ValueError(
                 f"{self.name} starts with {first!r}, which does not recur. If that is a "
                 "header, a label is missing. If it is a label, put a header above it."
             )
-        if len(labels) != n_samples:
-            raise ValueError(
-                f"{self.name} has {len(labels):,} labels, but there are {n_samples:,} samples."
-            )
-        notes.append(f"Labels are taken from {self.name} by position, as there are no ids to join.")
-        return list(labels)
+        return False
 
 
-def _counts(column: Sequence[str]) -> bool:
-    """Tell whether a column is the unnamed index that pandas or R wrote."""
-    runs = (map(str, range(start, start + len(column) - 1)) for start in (0, 1))
-    return column[0] in ("", "Unnamed: 0", "X", "...1") and list(column[1:]) in map(list, runs)
+def _is_index(column: Column) -> bool:
+    return is_row_index(column[0], column[1:])
+
+
+def _share(ids: Sequence[str], column: Column) -> float:
+    known = set(map(str.casefold, column))
+    return sum(sample.casefold() in known for sample in ids) / max(len(ids), 1)
+
+
+def _case_matters(ids: Sequence[str]) -> bool:
+    return len(set(map(str.casefold, ids))) < len(set(ids))
+
+
+def _gather(column: Column, rows: Sequence[Sequence[int]]) -> Column:
+    """Return each sample's cell, which is empty if it has no row or its rows disagree."""
+    cells = ({column[row] for row in own_rows} for own_rows in rows)
+    return [different.pop() if len(different) == 1 else "" for different in cells]
+
+
+def _likely_cause(data_ids: Sequence[str], label_ids: Sequence[str]) -> str:
+    """Return a sentence on how the two files may spell one id, or "" if nothing suggests it."""
+    for originals, others in ((label_ids, set(data_ids)), (data_ids, set(label_ids))):
+        for sample in originals:
+            if sample not in others and _as_r_name(sample) in others:
+                return (
+                    f" It seems that R turned {sample!r} into {_as_r_name(sample)!r}; reading "
+                    "with check.names = FALSE prevents that."
+                )
+    label_words = {other: _words(other) for other in label_ids[:_MOST_IDS_COMPARED]}
+    for sample in data_ids[:_MOST_IDS_COMPARED]:
+        words = _words(sample)
+        for other, other_words in label_words.items():
+            if (
+                words.strip()
+                and other_words.strip()
+                and (words in other_words or other_words in words)
+            ):
+                return f" If {sample!r} and {other!r} are one sample, spell them alike."
+    return ""
+
+
+def _as_r_name(name: str) -> str:
+    """Spell a name as R's make.names does."""
+    if not re.match(r"[^\W\d_]|\.(?!\d)", name):
+        name = "X" + name
+    return re.sub(r"[^\w.]", ".", name)
+
+
+def _words(sample: str) -> str:
+    """Return an id's words between spaces, without punctuation, case and leading zeros."""
+    words = re.findall(r"[^\W_]+", sample.casefold())
+    return " " + " ".join(word.lstrip("0") or "0" for word in words) + " "

@@ -1,57 +1,110 @@
-"""A file's bytes and lines, within a limit on their size."""
+"""A file's bytes and its lines of text."""
 
 import codecs
 import gzip
 import io
 import zipfile
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-MAX_BYTES = 2 * 10**9
-_PIECE = 16 << 20
+import charset_normalizer
+
+from gpufs.io.limits import BYTES_PER_STRING, Limit
+
+_UNICODE = ["ascii", "utf_8", "utf_16"]
+_WESTERN = ["cp1252", "latin_1"]  # the second takes any byte, so that a stray one loses nothing
+_PRECEDENCE = {**dict.fromkeys(_UNICODE, 0), "latin_1": 2}  # any other comes between
+_BYTES_AT_ONCE = 16 << 20
 
 
-def require_size(n_bytes: int, limit: int) -> None:
-    if n_bytes > limit:
-        raise ValueError(
-            f"it unpacks to more than the limit of {limit / 1e6:,.6g} MB. If that is expected and "
-            "the memory is there, raise --max-size."
+class Source:
+    """A file, which is read when its contents are first needed. It may be gzipped, or a pipe.
+
+    `encoding` is that of its text. If that is None, the text is Unicode or in `other_encoding`,
+    which is Western by default.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        limit: Limit,
+        notes: list[str],
+        encoding: str | None = None,
+        other_encoding: str | None = None,
+    ) -> None:
+        self.path = path
+        self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        self._limit = limit
+        self._notes = notes
+        self._encoding = encoding
+        self._others = [codecs.lookup(other_encoding).name] if other_encoding else _WESTERN
+
+    @cached_property
+    def data(self) -> bytes:
+        self._limit.check(self.path.stat().st_size)
+        with self.path.open("rb") as file:
+            data = self._read_all(file)
+        if data.startswith(b"\x1f\x8b"):
+            with gzip.open(io.BytesIO(data)) as unpacked:
+                data = self._read_all(unpacked)
+        return data
+
+    @cached_property
+    def archive(self) -> zipfile.ZipFile | None:
+        """The file as a zip archive, or None if it is not one."""
+        if not self.data.startswith(b"PK\x03\x04"):
+            return None
+        archive = zipfile.ZipFile(io.BytesIO(self.data))
+        self._limit.check(sum(member.file_size for member in archive.filelist))
+        return archive
+
+    @cached_property
+    def lines(self) -> list[str]:
+        text = self._decode()
+        del self.data  # to free its memory
+        if "\0" in text:
+            raise ValueError(
+                "it is neither text nor a format that gpufs reads. Save it as CSV or .xlsx, or "
+                "name its --encoding. (A pickle is never read, since it can run code.)"
+            )
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        most_lines = self._limit.max_bytes // BYTES_PER_STRING
+        lines = text.split("\n", most_lines)
+        self._limit.check(BYTES_PER_STRING * len(lines))
+        return lines
+
+    def first_line(self, comments: str | tuple[str, ...] = ()) -> str:
+        """Return the first line that is not blank and starts with none of `comments`."""
+        stripped = (line.strip().lstrip('"') for line in self.lines)
+        return next((line for line in stripped if line and not line.startswith(comments)), "")
+
+    def _read_all(self, file: Any) -> bytes:
+        gathered = io.BytesIO()
+        while gathered.write(file.read(_BYTES_AT_ONCE)):
+            self._limit.check(gathered.tell())
+        return gathered.getvalue()
+
+    def _decode(self) -> str:
+        if self._encoding:
+            try:
+                return self.data.decode(self._encoding).removeprefix("\ufeff")
+            except UnicodeError as error:
+                raise ValueError(f"it is not in the --encoding given: {error}.") from None
+        matches = charset_normalizer.from_bytes(
+            self.data,
+            cp_isolation=_UNICODE + self._others,
+            threshold=float("inf"),  # a table need not look like prose
+            preemptive_behaviour=False,
         )
-
-
-def read_bytes(path: Path, limit: int) -> bytes:
-    """Return the contents, out of any gzip wrapping. The path may be a pipe."""
-    require_size(path.stat().st_size, limit)
-    with path.open("rb") as file:
-        data = _drain(file, limit)
-    if data.startswith(b"\x1f\x8b"):
-        with gzip.open(io.BytesIO(data)) as unpacked:
-            data = _drain(unpacked, limit)
-    if data.startswith(b"PK\x03\x04"):
-        require_size(
-            sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(data)).filelist), limit
-        )
-    return data
-
-
-def _drain(file: Any, limit: int) -> bytes:
-    gathered = io.BytesIO()
-    while gathered.write(file.read(_PIECE)):
-        require_size(gathered.tell(), limit)
-    return gathered.getvalue()
-
-
-def decode_lines(data: bytes) -> list[str]:
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not is_utf16 and b"\0" in data:
-        raise ValueError(
-            "it is neither text nor a format that gpufs reads. Save it as CSV or .xlsx. "
-            "(A pickle is never read, since it can run code.)"
-        )
-    try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("utf-16" if is_utf16 else "cp1252")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.split("\n")
+        # By its own ranking, valid UTF-8 with a few symbols such as ™ loses to Windows-1252.
+        match = min(matches, key=lambda each: _PRECEDENCE.get(each.encoding, 1), default=None)
+        if match is None:
+            raise ValueError("its text cannot be decoded. Name its --encoding.")
+        if match.encoding not in _UNICODE:
+            self._notes.append(
+                f"The text is not UTF-8, and is read as {match.encoding}. If names look wrong, "
+                "pass --encoding."
+            )
+        return str(match)

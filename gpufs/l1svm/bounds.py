@@ -1,72 +1,69 @@
-"""C_min and C_max: the first and last breakpoints of the path.
+"""C_min and C_max, which are the first and the last breakpoint of the exact path."""
 
-The optimal objective is concave and piecewise linear in C, and each vertex gives a line above it,
-norm + C·loss. To find where the line of an end vertex stops being optimal, intersect it with
-another vertex's line and solve there; repeat until the solve finds nothing below them.
-"""
-
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
+from gpufs._utils.warnings import warn
 from gpufs.l1svm.programs import Programs
-from gpufs.l1svm.simplex import Simplex, Vertex
+from gpufs.l1svm.trail import Trail
+from gpufs.l1svm.vertices import solve_vertices
+from gpufs.l1svm.walk import walk
 
-_EQUAL = 1e-10  # relative
-_MAX_SOLVES = 60
-_STRIDE = 4.0
-_USUAL_REACH = 1e3  # a finite C_min is nearly always within this factor of `least_C`
+_NO_LOSS = 1e-10  # as a share of the summed row weights
 
 
 @dataclass(frozen=True)
-class Breakpoints:
-    C_min: float
-    C_max: float
-    separable: bool
+class Bounds:
+    """Each group's, in the user's units. Both are infinite where w = 0 at every C."""
+
+    C_min: np.ndarray
+    C_max: np.ndarray
+
+    @property
+    def past_the_end(self) -> np.ndarray:
+        """A finite C for each group, beyond which its solution does not change."""
+        return np.where(self.C_max < np.inf, 2 * self.C_max, 1.0)
 
 
-def breakpoints(program: Programs) -> Breakpoints:
-    """Find one group's, in the user's units. Both are infinite if w = 0 at every C."""
-    simplex = Simplex(program)
-    corners = list(_climb(simplex, program))
-    rounding = _EQUAL * corners[0].loss
-    separable = bool(corners[-1].loss <= rounding)
-    if len(corners) == 1:
-        return Breakpoints(np.inf, np.inf, separable)
-    C_max = _leave(simplex, corners[-1], corners[-2], rounding)
-    C_min = _leave(Simplex(program), corners[0], corners[1], rounding)
-    return Breakpoints(C_min / program.gain[0], C_max / program.gain[0], separable)
+def find_breakpoints(programs: Programs, budget: int) -> list[np.ndarray]:
+    """Walk every path to its end, and return the values of C at which its solution changes."""
+    trail = walk(programs, lambda trail: np.full(len(trail.C), np.inf), budget)
+    warn_if_stalled(trail)
+    return [trail.breakpoints(group) / scale for group, scale in enumerate(programs.C_scale)]
 
 
-def stays_empty(program: Programs) -> bool:
-    """Tell whether C_min is infinite, at less cost than finding it."""
-    return len(list(islice(_climb(Simplex(program), program), 2))) == 1
+def find_bounds(programs: Programs, budget: int) -> Bounds:
+    by_group = find_breakpoints(programs, budget)
+    ends = np.array([Cs[[0, -1]] if len(Cs) else [np.inf, np.inf] for Cs in by_group])
+    return Bounds(C_min=ends[:, 0], C_max=ends[:, 1])
 
 
-def _climb(simplex: Simplex, program: Programs) -> Iterator[Vertex]:
-    """Yield distinct vertices by rising C, from w = 0 to the one of least loss."""
-    C = simplex.least_C
-    yield (last := simplex.solve(C))
-    rounding, least_loss = _EQUAL * last.loss, None
-    for _ in range(_MAX_SOLVES):
-        if last.loss <= (least_loss or 0) + rounding:
-            return
-        C *= _STRIDE
-        vertex = simplex.solve(C)
-        if vertex.loss < last.loss - rounding:
-            yield (last := vertex)
-        elif least_loss is None and (last.norm > 0 or _USUAL_REACH * simplex.least_C < C):
-            least_loss = Simplex(program, penalize=False).solve(1.0).loss  # is this stall the end?
+def is_separable(programs: Programs, bounds: Bounds, budget: int) -> np.ndarray:
+    """Mark the groups whose last vertex has no loss, which is the slope of their objective in C."""
+    Cs = bounds.past_the_end[:, None] * [1, 2]
+    objective = solve_vertices(programs, programs.walked[0], Cs, budget).objective
+    loss = (objective[:, 1] - objective[:, 0]) / Cs[:, 0]
+    weights = programs.design.backend.to_host((programs.upper - programs.lower).sum(axis=1))
+    return loss <= _NO_LOSS * weights
 
 
-def _leave(simplex: Simplex, end: Vertex, other: Vertex, rounding: float) -> float:
-    """Return the C at which the path leaves `end`, on its way toward `other`."""
-    for _ in range(_MAX_SOLVES):
-        C = (other.norm - end.norm) / (end.loss - other.loss)
-        other = simplex.solve(C)
-        gained = end.norm - other.norm + C * (end.loss - other.loss)
-        if gained <= _EQUAL * (end.norm + C * end.loss) or abs(end.loss - other.loss) <= rounding:
-            break
-    return C
+def stays_empty(programs: Programs, is_wanted: np.ndarray, budget: int) -> np.ndarray:
+    """Mark those of the wanted groups whose C_min is infinite, walking until a feature enters."""
+
+    def goal(trail: Trail) -> np.ndarray:
+        return np.where(is_wanted & np.isinf(trail.entry.min(axis=1)), np.inf, 0.0)
+
+    trail = walk(programs, goal, budget, is_short=True)
+    return is_wanted & trail.has_ended & np.isinf(trail.entry.min(axis=1))
+
+
+def warn_if_stalled(trail: Trail) -> None:
+    if trail.has_stalled.any():
+        warn(
+            f"Rounding stopped {trail.has_stalled.sum()} of {len(trail.C)} exact L1 paths early, "
+            "so C_max and the later order of entry are not known. Columns of X may be nearly "
+            "dependent, or on very different scales.",
+            ConvergenceWarning,
+        )

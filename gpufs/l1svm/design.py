@@ -1,16 +1,24 @@
 """The columns of X as the solvers see them, for several folds, from one copy of X."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from gpufs import memory
+from gpufs import backends
+from gpufs._utils import memory
+from gpufs._utils.arrays import chunks
+from gpufs.backends.host import to_host
 from gpufs.backends.interface import Array, Backend
-from gpufs.folds import chunks
 from gpufs.inputs.matrix import Matrix
 from gpufs.similarity.copies import find_copies
 
 _N_PROJECTIONS = 3
+_IN_CACHE = (
+    256  # bytes charged for each value of a block, so that many passes over it stay in cache
+)
 _COPY_TOLERANCE = 1e-11  # far inside any certificate, which still checks the copies
 
 
@@ -22,7 +30,9 @@ class Rescaled:
     """
 
     def __init__(self, backend: Backend, matrix: Matrix, center: bool) -> None:
-        self.backend, self.center, self._is_sparse = backend, center, matrix.is_sparse
+        self.backend = backend
+        self.center = center
+        self._is_sparse = matrix.is_sparse
         self.n_samples, self.n_features = matrix.values.shape
         self.shift, self.unit = np.zeros(self.n_features), np.ones(self.n_features)
         if matrix.is_sparse:
@@ -37,12 +47,19 @@ class Rescaled:
             "Pass a sparse matrix, or fewer columns.",
         )
         self._values = backend.xp.empty((self.n_features, self.n_samples))
-        for columns in matrix.blocks(backend, 16 * self.n_samples):
+        for columns in matrix.blocks(backend, _IN_CACHE * self.n_samples):
             block = matrix.read(backend, columns)
             low, high = backend.to_host(block.min(axis=0)), backend.to_host(block.max(axis=0))
             shift = self.shift[columns] = np.clip(0, low, high) * center
             unit = self.unit[columns] = _power_of_two(np.maximum(high - shift, shift - low))
             self._values[columns] = ((block - backend.to_device(shift)) / backend.to_device(unit)).T
+
+    @cached_property
+    def on_host(self) -> Self:
+        twin = copy(self)
+        twin.backend = backends.numpy_backend()
+        twin._values = to_host(self._values)
+        return twin
 
     def take(self, features: Array) -> Array:
         """Return some features, dense: (features, samples). They may be a slice."""
@@ -67,35 +84,55 @@ class Design:
     Attributes are on the device, but for `scale`, `varies` and `copy_of`.
     """
 
-    def __init__(self, data: Rescaled, trains: Sequence[np.ndarray], standardize: bool) -> None:
+    def __init__(
+        self,
+        data: Rescaled,
+        trains: Sequence[np.ndarray],
+        standardize: bool,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        """A row's weight, which must be positive in `trains`, counts as that many repeats of it."""
         backend = data.backend
-        self.data, self.backend = data, backend
+        self.data = data
+        self.backend = backend
+        self.standardize = standardize
         counts = np.array([np.bincount(train, minlength=data.n_samples) for train in trains])
-        measured = np.stack([self._measure(train) for train in trains], axis=1)
+        counts = counts * (1.0 if weights is None else weights)
+        measured = np.stack([self._measure(train, weights) for train in trains], axis=1)
         mean, spread, keys = measured[0], measured[1], measured[2:]
 
         self.varies = spread > 0
         self.scale = np.where(self.varies, spread * data.unit, 1.0)  # of a column, in X's units
         size = self.varies * (1.0 if standardize else self.scale)  # as the objective sees it
         # The solvers' C, objective and dual are this many times the user's: (folds,).
-        self.gain = np.where(self.varies.any(axis=1), size.max(axis=1), 1.0)
-        cheapness = size / self.gain[:, None]
-        log_cheapness = np.log(np.where(cheapness > 0, cheapness, 1.0))
+        self.C_scale = np.where(self.varies.any(axis=1), size.max(axis=1), 1.0)
+        inverse_cost = size / self.C_scale[:, None]
+        log_inverse_cost = np.log(np.where(inverse_cost > 0, inverse_cost, 1.0))
         self.copy_of = np.array(
             [
-                find_copies([*keys[:, fold], log_cheapness[fold]], varies, _COPY_TOLERANCE)
+                find_copies([*keys[:, fold], log_inverse_cost[fold]], varies, _COPY_TOLERANCE)
                 for fold, varies in enumerate(self.varies)
             ]
         )
         self.offset = mean * data.unit + data.shift  # of a column, in X's units
 
         with np.errstate(divide="ignore", over="ignore"):
-            cost = np.where(self.copy_of < 0, 1 / cheapness, np.inf)
-        self.counts = backend.to_device(counts.astype(np.float64))  # (folds, samples)
+            cost = np.where(self.copy_of < 0, 1 / inverse_cost, np.inf)
+        self.counts = backend.to_device(counts)  # (folds, samples)
+        lightest = counts.min(axis=1, where=counts > 0, initial=np.inf)
+        self.length = backend.to_device(np.sqrt(counts.sum(axis=1) / lightest))  # ≥ any column's
         self.cost = backend.to_device(cost)  # +inf for constants and copies, which take no part
-        self.cheapness = backend.to_device(cheapness)  # 1 / cost, also for copies
+        self.inverse_cost = backend.to_device(inverse_cost)  # 1 / cost, also for copies
         self._mean = backend.to_device(mean)
-        self._stretch = backend.to_device(self.varies / np.where(self.varies, spread, 1.0))
+        self.stretch = backend.to_device(self.varies / np.where(self.varies, spread, 1.0))
+
+    @cached_property
+    def on_host(self) -> Self:
+        twin = copy(self)
+        vars(twin).update({name: to_host(value) for name, value in vars(self).items()})
+        twin.data = self.data.on_host
+        twin.backend = twin.data.backend
+        return twin
 
     def columns(self, folds: Array, features: Array) -> Array:
         """Return features[g] in folds[g]: (groups, k, samples), zero outside the fold's rows."""
@@ -103,37 +140,61 @@ class Design:
         columns = self.data.take(features.ravel()).reshape(*features.shape, self.data.n_samples)
         columns -= self._mean[at][:, :, None]
         columns *= self.counts[folds][:, None] > 0
-        columns *= self._stretch[at][:, :, None]
+        columns *= self.stretch[at][:, :, None]
         return columns
 
     def correlations(self, folds: Array, dual: Array) -> Iterator[tuple[slice, Array]]:
         """Yield aⱼᵀu for `dual` (groups, problems, samples), a block of features at a time."""
-        vectors, totals = dual.reshape(-1, dual.shape[2]), dual.sum(axis=2, keepdims=True)
-        for part in chunks(self.data.n_features, 16 * len(vectors), self.backend.TILE_BYTES):
-            products = self.data.products(vectors, part).reshape(*dual.shape[:2], -1)
-            products -= totals * self._mean[folds, part][:, None]
-            products *= self._stretch[folds, part][:, None]
+        for part, products in self._unstretched(folds, dual, sums_to_zero=False):
+            products *= self.stretch[folds, part][:, None]
             yield part, products
 
-    def _measure(self, train: np.ndarray) -> np.ndarray:
+    def sizes_of_correlations(
+        self, folds: Array, dual: Array, sums_to_zero: bool
+    ) -> Iterator[tuple[slice, Array]]:
+        """Yield |aⱼᵀu| / stretchⱼ likewise. The caller can stretch what is left after reducing."""
+        for part, products in self._unstretched(folds, dual, sums_to_zero):
+            yield part, self.backend.xp.abs(products, out=products)
+
+    def correlations_of(self, folds: Array, features: Array, dual: Array) -> Array:
+        """Return aⱼᵀu for features[g] and dual[g] (problems, samples): (groups, k, problems)."""
+        at = folds[:, None], features
+        products = self.data.take(features.ravel()).reshape(*features.shape, -1) @ dual.mT
+        products -= self._mean[at][:, :, None] * dual.sum(axis=2)[:, None]
+        products *= self.stretch[at][:, :, None]
+        return products
+
+    def _unstretched(
+        self, folds: Array, dual: Array, sums_to_zero: bool
+    ) -> Iterator[tuple[slice, Array]]:
+        vectors = self.backend.xp.ascontiguousarray(dual).reshape(-1, dual.shape[2])
+        totals = dual.sum(axis=2, keepdims=True)
+        for part in chunks(self.data.n_features, 16 * len(vectors), self.backend.TILE_BYTES):
+            products = self.data.products(vectors, part).reshape(*dual.shape[:2], -1)
+            if self.data.center and not sums_to_zero:
+                products -= totals * self._mean[folds, part][:, None]
+            yield part, products
+
+    def _measure(self, train: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """Return rows of means, spreads, and absolute projections that copies share."""
         backend, xp, data = self.backend, self.backend.xp, self.data
         directions = np.random.default_rng(0).standard_normal((_N_PROJECTIONS, len(train)))
-        directions, rows = (
-            backend.to_device(directions / len(train) ** 0.5),
-            backend.to_device(train),
-        )
+        directions = backend.to_device(directions / len(train) ** 0.5)
+        rows = backend.to_device(train)
+        shares = np.ones(len(train)) if weights is None else weights[train]
+        shares = backend.to_device(shares / shares.sum())
+        is_every_row = np.array_equal(train, np.arange(data.n_samples))
         parts = []
-        for part in chunks(data.n_features, 16 * data.n_samples, backend.TILE_BYTES):
-            x = xp.take(data.take(part), rows, axis=1)
+        for part in chunks(data.n_features, _IN_CACHE * data.n_samples, backend.TILE_BYTES):
+            x = data.take(part).copy() if is_every_row else xp.take(data.take(part), rows, axis=1)
             mean = xp.zeros(len(x))
             if data.center:
                 first = x[:, 0].copy()
                 x -= first[:, None]  # a constant becomes exactly zero
-                mean = x.mean(axis=1)
+                mean = x @ shares
                 x -= mean[:, None]
                 mean += first
-            spread = xp.sqrt(xp.einsum("ji,ji->j", x, x) / len(train))
+            spread = xp.sqrt((x * x) @ shares)
             keys = xp.abs(directions @ x.T) / xp.where(spread > 0, spread, 1.0)
             parts.append(backend.to_host(xp.concatenate([mean[None], spread[None], keys])))
         return np.concatenate(parts, axis=1)

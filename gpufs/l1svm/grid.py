@@ -1,94 +1,74 @@
-"""The values of C: checking the user's, and the automatic grid from C_min to C_max."""
+"""The values of C: the user's, the automatic grid from C_min to C_max, or the breakpoints."""
 
-from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpufs import backends
-from gpufs.alerts import warn
+from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.options import bad_value, check_integer
 from gpufs.backends.host import to_host
-from gpufs.inputs.options import whole
-from gpufs.l1svm.bounds import Breakpoints, breakpoints, stays_empty
-from gpufs.l1svm.model import Study
+from gpufs.l1svm.bounds import find_bounds, find_breakpoints, is_separable
+from gpufs.l1svm.plan import Plan
 from gpufs.l1svm.programs import Programs
-from gpufs.threads import thread_map
+from gpufs.l1svm.training import TrainingSet
+
+Grid: TypeAlias = np.ndarray | int | str  # the values, how many of them, or "breakpoints"
 
 _PAST = 1.01  # the support at a breakpoint is not unique
+_WIDEST_RANGE = 1e9  # beyond it, a path only fits the rounding of nearly dependent columns
 _FIXED_RANGE = (1e-2, 1e2)
 
 
-def check_Cs(name: str, Cs: Any) -> np.ndarray | int:
-    """Return the values, or how many the automatic grid should have."""
+def check_Cs(Cs: Any, *, may_be_breakpoints: bool) -> Grid:
     if isinstance(Cs, Integral):
-        return whole(name, Cs)
+        return check_integer("Cs", Cs)
+    if may_be_breakpoints and isinstance(Cs, str) and Cs == "breakpoints":
+        return Cs
     values = np.atleast_1d(to_host(Cs))
     if values.dtype.kind not in "iuf" or values.ndim != 1 or values.size == 0:
-        raise ValueError(f"{name} must be a count, or a list of positive numbers; got {Cs!r}.")
-    for bad in values[~(values > 0)][:1]:
-        raise ValueError(f"{name} must be positive; got {bad}.")
+        allowed = "a count, or a list of positive numbers"
+        raise bad_value("Cs", f"'breakpoints', {allowed}" if may_be_breakpoints else allowed, Cs)
+    if not (values > 0).all():
+        raise bad_value("Cs", "positive", values[~(values > 0)][0].item())
     return values.astype(np.float64)
 
 
-def all_rows(study: Study) -> Programs:
-    return study.programs(backends.plain(), [np.arange(study.matrix.n_samples)])
-
-
-def find_breakpoints(programs: Programs) -> list[Breakpoints]:
-    groups = range(len(programs.folds))
-    return thread_map(lambda group: breakpoints(programs.take(slice(group, group + 1))), groups)
-
-
-def make_grid(study: Study, Cs: np.ndarray | int) -> np.ndarray:
-    return Cs if isinstance(Cs, np.ndarray) else automatic_grids(all_rows(study), Cs)[0]
-
-
-def automatic_grids(programs: Programs, n_Cs: int) -> np.ndarray:
-    """Return each fold's grid: (folds, n_Cs)."""
-    ends, n_folds = find_breakpoints(programs), len(programs.design.gain)
-    n_classes = len(ends) // n_folds
-    return np.array([_span(ends[k : k + n_classes], n_Cs) for k in range(0, len(ends), n_classes)])
-
-
-def _span(ends: Sequence[Breakpoints], n_Cs: int) -> np.ndarray:
-    finite = [end for end in ends if end.C_min < np.inf]
-    if not finite:
-        return np.geomspace(*_FIXED_RANGE, n_Cs)
-    least, greatest = min(end.C_min for end in finite), max(end.C_max for end in finite)
-    return np.geomspace(_PAST * least, _PAST * greatest, n_Cs)
-
-
-def finite_stand_ins(study: Study, programs: Programs, Cs: np.ndarray) -> np.ndarray:
-    """Return `Cs` (groups, Cs), with a C past the group's C_max in place of infinity."""
-    ends = find_breakpoints(programs)
-    for group, end in enumerate(ends):
-        if not end.separable:
-            label = study.classes[study.positives[group % len(study.positives)]]
-            fit = "separated from" if study.model.loss == "hinge" else "fitted exactly against"
-            raise ValueError(
-                f"C=inf asks for a hard margin, but class {label} cannot be {fit} the rest. "
-                "Use a finite C; the solution stops changing at l1svm_bounds(X, y).C_max."
+def make_grid(plan: Plan, training: TrainingSet, wanted: Grid) -> np.ndarray:
+    """Return the user's values, or those that the exact paths of all the rows give."""
+    if isinstance(wanted, np.ndarray):
+        return wanted
+    programs = training.programs_of_all_rows(plan.backend)
+    if isinstance(wanted, str):
+        if len(training.classes) > 2:
+            raise OptionError(
+                Option("Cs", wanted),
+                f" needs two classes, since each of these {len(training.classes)} has its own. "
+                "Pass one against the rest, as in y == label.",
             )
-    past = np.array([2 * end.C_max if end.C_max < np.inf else 1.0 for end in ends])
-    return np.where(Cs < np.inf, Cs, past[:, None])
+        (Cs,) = find_breakpoints(programs, plan.budget)
+        return Cs if len(Cs) else np.ones(1)
+
+    bounds = find_bounds(programs, plan.budget)
+    is_finite = bounds.C_min < np.inf
+    if not is_finite.any():
+        return np.geomspace(*_FIXED_RANGE, wanted)
+    least, greatest = bounds.C_min[is_finite].min(), bounds.C_max[is_finite].max()
+    greatest = min(greatest, _WIDEST_RANGE * least)
+    return np.geomspace(_PAST * least, _PAST * greatest, wanted)
 
 
-def warn_if_never_used(study: Study, suspects: Sequence[int]) -> None:
-    """Warn of those one-against-the-rest problems for which w = 0 at every C."""
-    if not len(suspects):
-        return
-    programs = all_rows(study)
-    empty = [k for k in suspects if stays_empty(programs.take(slice(k, k + 1)))]
-    warn_of_infinite_C_min(study, programs, empty)
-
-
-def warn_of_infinite_C_min(study: Study, programs: Programs, problems: Sequence[int]) -> None:
-    if len(problems):
-        labels = ", ".join(map(str, study.classes[study.positives[list(problems)]]))
-        uneven = programs.lone_intercept()[list(problems)].any()
-        remedy = " One class outweighs the other; try class_weight='balanced'." if uneven else ""
-        warn(
-            f"C_min is infinite for class {labels}: no weights lower the loss of a constant "
-            f"answer, so w = 0 at every C.{remedy}",
+def finite_stand_ins(
+    plan: Plan, training: TrainingSet, programs: Programs, Cs: np.ndarray
+) -> np.ndarray:
+    """Return `Cs` (groups, Cs), with a C past the group's C_max in place of infinity."""
+    bounds = find_bounds(programs, plan.budget)
+    separable = is_separable(programs, bounds, plan.budget)
+    if not separable.all():
+        label = training.classes[training.positives[separable.argmin() % len(training.positives)]]
+        fit = "separated from" if training.model.loss == "hinge" else "fitted exactly against"
+        raise ValueError(
+            f"C=inf asks for a hard margin, but class {label} cannot be {fit} the rest. "
+            "Use a finite C; the solution stops changing at l1svm_bounds(X, y).C_max."
         )
+    return np.where(Cs < np.inf, Cs, bounds.past_the_end[:, None])

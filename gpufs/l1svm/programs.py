@@ -1,12 +1,16 @@
 """The linear programs of several groups, in the solvers' units and for C = 1."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from gpufs.backends.interface import Array
 from gpufs.l1svm.design import Design
+from gpufs.l1svm.trail import Trail
+
+_BY_GROUP = ("folds", "signs", "lower", "upper")
+_BALANCED = 1e-12  # two sides whose weights differ by less than this share weigh the same
 
 
 @dataclass(frozen=True)
@@ -17,19 +21,30 @@ class Programs:
     signs: Array  # y: (groups, samples), ±1
     lower: Array  # (groups, samples)
     upper: Array
+    # Their trail, once there is one. All who need the exact path extend the same walk.
+    walked: list[Trail] = field(default_factory=list, init=False)
 
     @property
     def xp(self) -> Any:
         return self.design.backend.xp
 
     @property
-    def gain(self) -> np.ndarray:
+    def C_scale(self) -> np.ndarray:
         """How many times the user's C the solvers' is, on the host: (groups,)."""
-        return self.design.gain[self.design.backend.to_host(self.folds)]
+        return self.design.C_scale[self.design.backend.to_host(self.folds)]
 
     def take(self, groups: Array | slice) -> Self:
-        fields = ("folds", "signs", "lower", "upper")
-        return replace(self, **{name: getattr(self, name)[groups] for name in fields})
+        return replace(self, **{name: getattr(self, name)[groups] for name in _BY_GROUP})
+
+    def group(self, group: int) -> Self:
+        return self.take(slice(group, group + 1))
+
+    def on_host(self) -> Self:
+        """Return the same programs, with every array on the host."""
+        if self.xp is np:
+            return self
+        arrays = {name: self.design.backend.to_host(getattr(self, name)) for name in _BY_GROUP}
+        return replace(self, design=self.design.on_host, **arrays)  # type: ignore[arg-type]
 
     def loss(self, residual: Array) -> Array:
         """Sum the loss of r (groups, problems, samples), for C = 1."""
@@ -40,13 +55,14 @@ class Programs:
         """Return the best b for w = 0: the sign of the heavier class, or 0 if neither is."""
         weight = (self.upper - self.lower) * self.has_intercept
         excess = (weight * self.signs).sum(axis=1)
-        return self.xp.sign(excess) * (self.xp.abs(excess) > 1e-12 * weight.sum(axis=1))
+        return self.xp.sign(excess) * (self.xp.abs(excess) > _BALANCED * weight.sum(axis=1))
 
     def saturated(self) -> Array:
         """Return the dual at C = 1 if every sample is inside the margin: (groups, 1, samples)."""
         return self.xp.where(self.signs > 0, self.upper, self.lower)[:, None]
 
     def restrict(self, features: Array) -> "WorkingSet":
+        """Return the columns and costs of the intercept and of features[g], for each group g."""
         xp, design = self.xp, self.design
         ones = (design.counts[self.folds] > 0)[:, None] * float(self.has_intercept)
         free = xp.full((len(features), 1), 0.0 if self.has_intercept else np.inf)
@@ -64,8 +80,10 @@ class Programs:
         """
         xp, design = self.xp, self.design
         by_problem, by_feature = xp.zeros(dual.shape[:2]), []
-        for part, products in design.correlations(self.folds, dual):
-            ratio = xp.abs(products) * design.cheapness[self.folds, part][:, None]
+        for part, ratio in design.sizes_of_correlations(self.folds, dual, sums_to_zero=False):
+            ratio *= (design.stretch[self.folds, part] * design.inverse_cost[self.folds, part])[
+                :, None
+            ]
             by_problem = xp.maximum(by_problem, ratio.max(axis=2))
             by_feature.append(ratio.max(axis=1))
         return by_problem, xp.concatenate(by_feature, axis=1)

@@ -1,34 +1,143 @@
-"""Ranking features by the order in which they enter the path."""
+"""Ranking features by the order in which they enter the path.
+
+Those that have entered lead, by their C of entry and then by |w| there. The others follow by their
+dual correlation; then copies; then constants. Under `rank_by="class"` each class has such an order
+of its own, and the classes take turns.
+"""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from gpufs.backends.interface import Array
+from gpufs.l1svm.bounds import warn_if_stalled
+from gpufs.l1svm.plan import Plan
 from gpufs.l1svm.programs import Programs
 from gpufs.l1svm.solution import Solution
+from gpufs.l1svm.trail import Trail
+from gpufs.l1svm.vertices import duals_at
+from gpufs.l1svm.walk import walk
 
-_DIGITS = 8  # that count in a weight or a correlation, so that rounding cannot break a tie
+_DIGITS = 8  # that count in a weight, a correlation or ln C, so that rounding cannot break a tie
+_JUST_PAST = 1 + 1e-7  # an entry is known once the walk has left its C behind
 
 
-def rank(
-    programs: Programs, solution: Solution, Cs: np.ndarray, standardize: bool, depth: int | None
-) -> np.ndarray:
-    """Return the first `depth` features of each fold, best first: (folds, depth).
+@dataclass(frozen=True)
+class _Entries:
+    C: np.ndarray  # (groups, features); inf for a feature that has not entered
+    size: np.ndarray  # its share of the norm there, in the solvers' units
+    last_dual: Callable[[], Array]  # u: (groups, 1, samples); only a deep order needs it
 
-    Features go by the least C at which any class uses them, and then by |w| there. Those that never
-    enter follow by their dual correlation at the greatest C; then copies; then constants.
+
+def rank_exactly(
+    plan: Plan, programs: Programs, n_entries: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Walk until `n_entries` features have entered, or to the end.
+
+    Returns the order (folds, depth), and each feature's C of entry or inf (folds, features).
     """
-    design, backend = programs.design, programs.design.backend
-    n_folds, n_features = design.varies.shape
-    last_dual = backend.to_device(solution.dual[:, Cs.argmax(), None]) * programs.signs[:, None]
-    pull = backend.to_host(programs.price(last_dual)[1]) * programs.gain[:, None]
-    score = pull.reshape(n_folds, -1, n_features).max(axis=1)
+    design = programs.design
+    goal = partial(_enough_entries, n_entries, len(design.varies), plan.rank_by)
+    budget = plan.budget
+    trail = walk(programs, goal, budget, is_short=n_entries is not None)
+    warn_if_stalled(trail)
 
-    group, problem, feature = solution.coef.coords
-    at = backend.to_host(programs.folds)[group], feature
-    place = np.searchsorted(np.sort(Cs), Cs)[problem]
-    tier = len(Cs) + (design.copy_of >= 0) + 2 * ~design.varies
-    score[tier > len(Cs)] = 0
-    np.minimum.at(tier, at, place)
-    size = np.abs(solution.coef.data) * (design.scale[at] if standardize else design.gain[at[0]])
-    score[at] = 0
-    np.maximum.at(score, at, size * (place == tier[at]))
-    return np.lexsort((-score.round(_DIGITS), tier))[:, :depth].astype(np.int32)
+    # How far the walk overshot must not matter. Beyond its end, no dual correlation changes.
+    stops = goal(trail)
+    entry = np.where(trail.entry < stops[:, None], trail.entry, np.inf)
+    last_Cs = np.minimum(stops, np.maximum(_JUST_PAST * trail.C, 1 / programs.signs.shape[1]))
+    inverse_cost = design.backend.to_host(design.inverse_cost[programs.folds])
+    sizes = np.divide(
+        trail.entry_size, inverse_cost, out=np.zeros(entry.shape), where=entry < np.inf
+    )
+    entries = _Entries(entry, sizes, partial(duals_at, programs, trail, last_Cs, budget))
+    by_fold = entry.reshape(len(design.varies), -1, entry.shape[1]).min(axis=1)
+    return _rank(plan, programs, entries), by_fold / design.C_scale[:, None]
+
+
+def rank_along_grid(
+    plan: Plan, programs: Programs, solution: Solution, Cs: np.ndarray
+) -> np.ndarray:
+    """Rank by the least of `Cs` at which a feature has weight: (folds, depth)."""
+    design, backend = programs.design, programs.design.backend
+    found = solution.entries()
+    at = found.group, found.feature
+    entry = np.full((len(programs.folds), design.data.n_features), np.inf)
+    place = 1.0 + np.searchsorted(np.sort(Cs), Cs)[found.problem]  # which orders as C does
+    np.minimum.at(entry, at, place)
+
+    fold = backend.to_host(programs.folds)[found.group]
+    unit = design.scale[fold, found.feature] if design.standardize else design.C_scale[fold]
+    sizes = np.zeros(entry.shape)
+    np.maximum.at(sizes, at, np.abs(found.weight) * unit * (place == entry[at]))
+
+    def last_dual() -> Array:
+        multipliers = solution.dual[:, Cs.argmax(), None] * programs.C_scale[:, None, None]
+        return backend.to_device(multipliers) * programs.signs[:, None]
+
+    return _rank(plan, programs, _Entries(entry, sizes, last_dual))
+
+
+def _enough_entries(n_entries: int | None, n_folds: int, rank_by: str, trail: Trail) -> np.ndarray:
+    """Return a C just past the one by which enough features are known to have entered."""
+    n_groups, n_features = trail.entry.shape
+    if n_entries is None or n_entries > n_features:
+        return np.full(n_groups, np.inf)
+    entry = trail.entry
+    if rank_by == "entry":  # the classes of a fold pool theirs
+        entry = entry.reshape(n_folds, -1, n_features).min(axis=1)
+    last = np.partition(entry, n_entries - 1, axis=1)[:, n_entries - 1]
+    return np.repeat(_JUST_PAST * last, n_groups // len(last))
+
+
+def _rank(plan: Plan, programs: Programs, entries: _Entries) -> np.ndarray:
+    design = programs.design
+    n_folds, n_features = design.varies.shape
+    depth = min(plan.depth or n_features, n_features)
+    by_class = (n_folds, -1, n_features)
+    entry = np.log(entries.C).round(_DIGITS).reshape(by_class)
+    size = entries.size.round(_DIGITS).reshape(by_class)
+    has_entered = (entry < np.inf).any(axis=1)
+    correlation = np.zeros(entry.shape)
+    if has_entered.sum(axis=1).min() < depth:
+        ratios = design.backend.to_host(programs.price(entries.last_dual())[1])
+        correlation = ratios.round(_DIGITS).reshape(by_class)
+
+    if plan.rank_by == "entry":  # as if all the classes were one
+        first = entry.min(axis=1, keepdims=True)
+        size = np.where(entry == first, size, 0).max(axis=1, keepdims=True)
+        entry, correlation = first, correlation.max(axis=1, keepdims=True)
+
+    orders = []
+    for fold, varies in enumerate(design.varies):
+        leaders = []
+        for its_entry, its_size in zip(entry[fold], size[fold], strict=True):
+            (entered,) = np.nonzero(its_entry < np.inf)
+            leaders.append(entered[np.lexsort((-its_size[entered], its_entry[entered]))])
+        order = _take_turns(leaders, depth)
+        if len(order) < depth:
+            is_copy = design.copy_of[fold] >= 0
+            (others,) = np.nonzero(varies & ~is_copy & ~has_entered[fold])
+            nearest = others[np.argsort(-correlation[fold][:, others], axis=1, kind="stable")]
+            rest = [_take_turns(nearest, depth), np.flatnonzero(is_copy), np.flatnonzero(~varies)]
+            order = np.concatenate([order, *rest])
+        orders.append(order[:depth])
+    return np.array(orders, np.int32)
+
+
+def _take_turns(orders: Sequence[np.ndarray] | np.ndarray, depth: int) -> np.ndarray:
+    """Let each order in turn give its best feature that is not yet taken, up to `depth` of them."""
+    if len(orders) == 1:
+        return orders[0]
+    queues = deque(iter(order[:depth].tolist()) for order in orders)
+    taken: dict[int, None] = {}  # a set that keeps its order
+    while queues and len(taken) < depth:
+        queue = queues.popleft()
+        feature = next((feature for feature in queue if feature not in taken), None)
+        if feature is not None:
+            taken[feature] = None
+            queues.append(queue)
+    return np.array(list(taken), np.intp)

@@ -1,16 +1,35 @@
 """Certified solutions of some groups, on the host and in the user's units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from gpufs.arrays import join_sparse
+from gpufs._utils.arrays import join_sparse
 from gpufs.backends.interface import Array
 from gpufs.l1svm.certificate import lower_bound, relative_gap, upper_bound
 from gpufs.l1svm.programs import Programs
+
+
+class Entries(NamedTuple):
+    """The weights that are not zero, as parallel vectors."""
+
+    group: np.ndarray
+    problem: np.ndarray
+    feature: np.ndarray
+    weight: np.ndarray
+
+    def where(self, is_wanted: np.ndarray) -> "Entries":
+        """Keep those of the problems that `is_wanted` (groups, problems) marks."""
+        is_kept = is_wanted[self.group, self.problem]
+        return Entries(*(vector[is_kept] for vector in self))
+
+    def as_sparse(self, shape: tuple[int, ...]) -> sparse.coo_array:
+        return sparse.coo_array(
+            (self.weight, (self.group, self.problem, self.feature)), shape=shape
+        )
 
 
 @dataclass(frozen=True)
@@ -22,6 +41,10 @@ class Solution:
     used_simplex: np.ndarray
     dual: np.ndarray  # λ: (groups, problems, samples)
     coef: sparse.coo_array  # (groups, problems, features)
+
+    def entries(self) -> Entries:
+        group, problem, feature = self.coef.coords
+        return Entries(group, problem, feature, self.coef.data)
 
 
 def certify(
@@ -38,7 +61,8 @@ def certify(
     primal, objective = upper_bound(programs, programs.restrict(features), Cs, primal)
     dual, bound, _ = lower_bound(programs, Cs, dual)
 
-    primal, gain = to_host(primal), programs.gain[:, None]
+    primal = to_host(primal)
+    C_scale = programs.C_scale[:, None]
     group, problem, slot = np.nonzero(primal[:, :, 1:])
     at = to_host(programs.folds)[group], to_host(features)[group, slot]
     weights = primal[group, problem, 1 + slot] / design.scale[at]
@@ -46,13 +70,13 @@ def certify(
     np.subtract.at(intercept, (group, problem), weights * design.offset[at])
     shape = (*intercept.shape, design.data.n_features)
     return Solution(
-        objective=to_host(objective) / gain,
+        objective=to_host(objective) / C_scale,
         gap=to_host(relative_gap(programs, objective, bound)),
         intercept=intercept,
         n_iter=n_iter,
         used_simplex=np.full(intercept.shape, used_simplex),
-        dual=to_host(dual * programs.signs[:, None]) / gain[:, :, None],
-        coef=sparse.coo_array((weights, (group, problem, at[1])), shape=shape),
+        dual=to_host(dual * programs.signs[:, None]) / C_scale[:, :, None],
+        coef=Entries(group, problem, at[1], weights).as_sparse(shape),
     )
 
 
@@ -60,6 +84,7 @@ _DENSE = [field.name for field in fields(Solution) if field.name != "coef"]
 
 
 def join(parts: Sequence[Solution]) -> Solution:
+    """Concatenate solutions along the groups."""
     dense: Any = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _DENSE}
     return Solution(**dense, coef=join_sparse([part.coef for part in parts], axis=0))
 
@@ -71,9 +96,28 @@ def amend(solution: Solution, wanted: np.ndarray, rows: Sequence[Solution]) -> S
         values[wanted] = np.concatenate([getattr(row, name)[0] for row in rows])
     dense["n_iter"] += wanted * solution.n_iter
 
-    old, new = solution.coef, join_sparse([row.coef for row in rows], axis=1)
-    kept = ~wanted[old.coords[:2]]
-    moved = *(index[new.coords[1]] for index in np.nonzero(wanted)), new.coords[2]
-    coords = tuple(np.concatenate([a[kept], b]) for a, b in zip(old.coords, moved, strict=True))
-    coef = sparse.coo_array((np.concatenate([old.data[kept], new.data]), coords), shape=old.shape)
-    return Solution(**dense, coef=coef)
+    pieces = [solution.entries().where(~wanted)]
+    for group, row in zip(np.flatnonzero(wanted.any(axis=1)), rows, strict=True):
+        new = row.entries()
+        problems = np.flatnonzero(wanted[group])
+        pieces.append(new._replace(group=new.group + group, problem=problems[new.problem]))
+    return Solution(**dense, coef=_as_one(pieces).as_sparse(solution.coef.shape))
+
+
+def prefer_primal(preferred: Solution, other: Solution, tol: float) -> Solution:
+    """Return `other`, but with the weights of `preferred` wherever its dual certifies those too."""
+    shortfall = np.maximum(preferred.objective - other.dual.sum(axis=2), 0)
+    gap = shortfall / np.where(preferred.objective > 0, preferred.objective, 1.0)
+    is_preferred = gap <= tol
+    pieces = [preferred.entries().where(is_preferred), other.entries().where(~is_preferred)]
+    return replace(
+        other,
+        objective=np.where(is_preferred, preferred.objective, other.objective),
+        gap=np.where(is_preferred, gap, other.gap),
+        intercept=np.where(is_preferred, preferred.intercept, other.intercept),
+        coef=_as_one(pieces).as_sparse(other.coef.shape),
+    )
+
+
+def _as_one(pieces: Sequence[Entries]) -> Entries:
+    return Entries(*map(np.concatenate, zip(*pieces, strict=True)))

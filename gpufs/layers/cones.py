@@ -16,22 +16,27 @@ from typing import Any
 import torch
 from torch.autograd.function import once_differentiable
 
-from gpufs import memory
+from gpufs._utils import memory
+from gpufs._utils.extras import optional
 from gpufs.backends.host import free_bytes
-from gpufs.extras import optional
 
 _TOLERANCE = 1e-12
 _ARGUMENTS = {"solve_method": "Clarabel", "mode": "dense"}
+_DEFAULT_MAX_ITER = 200
+_MOST_ITERATIONS = 2**31 - 1  # Clarabel counts them in 32 bits
+_BYTES_PER_ENTRY = 32  # of the dense derivative, with its copies
 
 
 def cvxpy() -> Any:
+    """Import CVXPY, or say which extra brings it."""
     optional("cvxpylayers", "This layer", "layers")
     return optional("cvxpy", "This layer", "layers")
 
 
 def settings(max_iter: int | None) -> dict[str, Any]:
+    """Return the settings for Clarabel."""
     tolerances = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], _TOLERANCE)
-    return tolerances | {"max_iter": min(max_iter or 200, 2**31 - 1)}
+    return tolerances | {"max_iter": min(max_iter or _DEFAULT_MAX_ITER, _MOST_ITERATIONS)}
 
 
 def solve(
@@ -48,7 +53,7 @@ def solve(
         2 * sizes.num_scalar_variables + sizes.num_scalar_leq_constr + sizes.num_scalar_eq_constr
     )
     memory.require(
-        32 * order**2,
+        _BYTES_PER_ENTRY * order**2,
         free_bytes(),
         "cvxpylayers' dense derivative",
         "Use fewer samples or features.",
@@ -75,16 +80,19 @@ class _Guarded(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         with _explained():
-            pulled = torch.autograd.grad(ctx.outputs, ctx.inputs, gradients, retain_graph=True)
-        if all(g.isfinite().all() for g in gradients) and not all(
-            g.isfinite().all() for g in pulled
-        ):
+            to_inputs = torch.autograd.grad(ctx.outputs, ctx.inputs, gradients, retain_graph=True)
+        if _are_finite(gradients) and not _are_finite(to_inputs):
             raise RuntimeError("The solution has no finite gradient here: it is not unique.")
-        return None, *pulled
+        return None, *to_inputs
+
+
+def _are_finite(tensors: Sequence[torch.Tensor]) -> bool:
+    return all(tensor.isfinite().all() for tensor in tensors)
 
 
 @contextmanager
 def _explained() -> Iterator[None]:
+    """Turn diffcp's errors into ones with advice, and hide warnings that need no action."""
     from diffcp import SolverError
 
     with warnings.catch_warnings():

@@ -10,7 +10,9 @@ from typing import TypeAlias
 import numpy as np
 import torch
 
-from gpufs import backends, memory
+from gpufs import backends
+from gpufs._utils import memory
+from gpufs.backends.interface import Array
 from gpufs.layers import cones
 from gpufs.qpfs.batch import warn_if_unconverged
 from gpufs.qpfs.rows import RowCache
@@ -26,13 +28,17 @@ _SUBOPTIMAL = 1e-6
 
 
 def by_smo(Q: torch.Tensor, s: torch.Tensor, theta: torch.Tensor, stopping: Stopping) -> Solved:
+    """Solve by gpufs's own solver, and differentiate the optimality conditions on the support."""
     backend = backends.current()
     on_gpu = Q.is_cuda and backend.xp is not np
-    with backend.xp.cuda.Device(Q.device.index) if on_gpu else nullcontext():
-        cross = backend.xp.from_dlpack if on_gpu else lambda tensor: np.from_dlpack(tensor.cpu())
-        given = Given(backend, cross(Q), cross(s))
+
+    def as_array(tensor: torch.Tensor) -> Array:
+        return backend.xp.from_dlpack(tensor) if on_gpu else np.from_dlpack(tensor.cpu())
+
+    with backend.use_device(Q.device.index) if on_gpu else nullcontext():
+        given = Given(backend, as_array(Q), as_array(s))
         cache = RowCache(given, memory.budget(None, backend))
-        point, _ = Solver(cache, cross(theta)[:, None], stopping).solve()
+        point, _ = Solver(cache, as_array(theta)[:, None], stopping).solve()
         warn_if_unconverged(stopping, backend.to_host(point.violation))
         found = point.weights[:, 0]
         weights = torch.from_dlpack(found if on_gpu else backend.to_host(found)).to(Q.device)
@@ -42,8 +48,10 @@ def by_smo(Q: torch.Tensor, s: torch.Tensor, theta: torch.Tensor, stopping: Stop
 def _through_support(
     Q: torch.Tensor, theta: torch.Tensor, support: torch.Tensor, gradient: torch.Tensor
 ) -> torch.Tensor:
-    """On the support, (1−θ)·Qa + λ = c and Σa = 1. That system is symmetric, so it is its own
-    adjoint; off the support nothing moves.
+    """Return the gradient with respect to the linear term c, from that of the weights.
+
+    On the support, (1−θ)·Qa + λ = c and Σa = 1. That system is symmetric, so it is its own adjoint.
+    Off the support nothing moves.
     """
     size = int(support.sum(dim=1).max())
     members = torch.argsort(~support, dim=1, stable=True)[:, :size]
@@ -64,29 +72,32 @@ def _through_support(
 def by_cvxpylayers(
     Q: torch.Tensor, s: torch.Tensor, theta: torch.Tensor, stopping: Stopping
 ) -> Solved:
-    """Q enters as constants. As a parameter it needs a factor, whose gradient is not finite where Q
-    is singular or θ is 1, and which exhausts memory at a thousand features.
+    """Solve and differentiate by cvxpylayers, one problem at a time.
+
+    Q enters as constants. As a parameter it needs a factor, whose gradient is not finite where Q is
+    singular or θ is 1, and which exhausts memory at a thousand features.
     """
-    matrices, relevance, thetas = Q.cpu().double().numpy(), s.cpu().numpy(), theta.tolist()
-    usable = takes_part(Given(backends.plain(), matrices, relevance))
+    matrices = Q.cpu().double().numpy()
+    relevance = s.cpu().numpy()
+    thetas = theta.tolist()
+    usable = takes_part(Given(backends.numpy_backend(), matrices, relevance))
     with torch.enable_grad():
         linear = (theta[:, None] * s).cpu().requires_grad_()
         weights = torch.zeros_like(linear)
         for k, members in enumerate(map(np.flatnonzero, usable)):
-            factor = (
-                _factor(matrices[k % len(Q)][np.ix_(members, members)]) * (1 - thetas[k]) ** 0.5
-            )
+            matrix = matrices[k % len(Q)][np.ix_(members, members)]
+            factor = _factor(matrix) * (1 - thetas[k]) ** 0.5
             weights[k, members] = _solve_one(factor, linear[k, members], stopping.max_iter)
 
     def pull_back(gradient: torch.Tensor) -> torch.Tensor:
-        return torch.autograd.grad(weights, linear, gradient.cpu(), retain_graph=True)[0].to(
-            Q.device
-        )
+        (to_linear,) = torch.autograd.grad(weights, linear, gradient.cpu(), retain_graph=True)
+        return to_linear.to(Q.device)
 
     return weights.detach().to(Q.device), pull_back
 
 
 def _factor(Q: np.ndarray) -> np.ndarray:
+    """Return F with FᵀF = Q, or raise if Q is not positive semidefinite."""
     values, vectors = np.linalg.eigh(Q)
     if values[0] < -_INDEFINITE * values[-1]:
         raise ValueError(
@@ -101,8 +112,10 @@ def _solve_one(factor: np.ndarray, linear: torch.Tensor, max_iter: int) -> torch
     """Minimise ½‖factor·a‖² − linear·a on the simplex."""
     cp = cones.cvxpy()
     scale = max((factor**2).sum(axis=0).max(), float(linear.detach().abs().max())) or 1.0
-    factor, linear = factor / scale**0.5, linear / scale
-    a, c = cp.Variable(len(linear)), cp.Parameter(len(linear))
+    factor = factor / scale**0.5
+    linear = linear / scale
+    a = cp.Variable(len(linear))
+    c = cp.Parameter(len(linear))
     quadratic = cp.sum_squares(factor @ a) / 2 if factor.any() else 0
     problem = cp.Problem(cp.Minimize(quadratic - c @ a), [a >= 0, cp.sum(a) == 1])
     (weights,) = cones.solve(problem, [(c, linear)], [a], max_iter)

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from gpufs.inputs.options import flag, one_of, positive, whole
+from gpufs._utils.options import check_boolean, check_choice, check_integer, check_positive
+from gpufs._utils.pickles import Versioned
 from gpufs.l1svm.path import l1svm_path
 from gpufs.layers import cones, tensors
 
@@ -25,7 +26,7 @@ class _Screening:
     objective: float
 
 
-class L1SVMLayer(torch.nn.Module):
+class L1SVMLayer(Versioned, torch.nn.Module):
     """The w and b that minimise ‖w‖₁ + C·Σᵢ loss(1 − yᵢ(w·xᵢ + b)), as `L1SVC` finds them.
 
     They have gradients to X while the support stays the same. Their gradient to C is zero.
@@ -39,6 +40,15 @@ class L1SVMLayer(torch.nn.Module):
         smoothly with C.
     max_iter : int
         The limit on the interior-point solver's steps.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from gpufs.layers import L1SVMLayer
+    >>> X = torch.tensor([[-2.0, 0.1], [-1.0, -0.1], [1.0, 0.1], [2.0, -0.1]])
+    >>> w, b = L1SVMLayer()(X, torch.tensor([0, 0, 1, 1]), C=10.0)
+    >>> w.round(decimals=3)
+    tensor([1., 0.])
     """
 
     def __init__(
@@ -50,10 +60,10 @@ class L1SVMLayer(torch.nn.Module):
         max_iter: int = 200,
     ) -> None:
         super().__init__()
-        self.loss = one_of("loss", loss, ("hinge", "absolute"))
-        self.fit_intercept = flag("fit_intercept", fit_intercept)
-        self.smoothing = None if smoothing is None else positive("smoothing", smoothing)
-        self.max_iter = whole("max_iter", max_iter)
+        self.loss = check_choice("loss", loss, ("hinge", "absolute"))
+        self.fit_intercept = check_boolean("fit_intercept", fit_intercept)
+        self.smoothing = None if smoothing is None else check_positive("smoothing", smoothing)
+        self.max_iter = check_integer("max_iter", max_iter)
 
     def extra_repr(self) -> str:
         return f"loss={self.loss!r}, fit_intercept={self.fit_intercept}, smoothing={self.smoothing}"
@@ -67,8 +77,8 @@ class L1SVMLayer(torch.nn.Module):
         y, C = tensors.floating("y", y, 1, like=X), tensors.floating("C", C, 0, like=X)
         if y.shape[-1] != X.shape[-2]:
             raise ValueError(f"X has {X.shape[-2]} rows, but y has {y.shape[-1]} labels.")
-        for bad in C.detach()[C <= 0][:1]:
-            raise ValueError(f"C must be positive; got {bad:g}. Learn its logarithm.")
+        if (C <= 0).any():
+            raise ValueError(f"C must be positive; got {C.detach().min():g}. Learn its logarithm.")
         batch = tensors.batch_shape({"X": X.shape[:-2], "y": y.shape[:-1], "C": C.shape})
 
         inputs = (tensors.flat(t.cpu().double(), batch, n) for t, n in ((X, 2), (y, 1), (C, 0)))
@@ -84,29 +94,29 @@ class L1SVMLayer(torch.nn.Module):
             )
         signs = np.where(y == classes[1], 1.0, -1.0)
         screen = self._screen_smooth if self.smoothing else self._screen_linear
-        plain = screen(X.detach().numpy(), signs, float(C.detach()))
-        result = X.new_zeros(X.shape[1] + 1) + 0 * (
-            C + X[0, 0]
-        )  # so that both always have a gradient
-        if len(plain.support) == 0:
-            result[-1] += plain.intercept
+        screened = screen(X.detach().numpy(), signs, float(C.detach()))
+        # Adding zero times the inputs gives both a gradient, even where w does not depend on them.
+        result = X.new_zeros(X.shape[1] + 1) + 0 * (C + X[0, 0])
+        if len(screened.support) == 0:
+            result[-1] += screened.intercept
             return result
 
-        cp, columns = cones.cvxpy(), X[:, plain.support]
+        cp = cones.cvxpy()
+        columns = X[:, screened.support]
         # The linear program is the same in any units, and best solved in these.
         unit = 1.0 if self.smoothing else float(columns.detach().square().mean().sqrt())
         data, cost = cp.Parameter(tuple(columns.shape)), cp.Parameter(nonneg=True)
         problem, w, b = self._problem(data, signs, cost)
         values = [(data, columns / unit), (cost, C if self.smoothing else C.detach() * unit)]
         weights, intercept = cones.solve(problem, values, [w, b], self.max_iter)
-        result[plain.support] += weights / unit
+        result[screened.support] += weights / unit
         result[-1] += intercept * self.fit_intercept
 
         reached = self._objective(
             X.detach().numpy(), signs, float(C.detach()), result.detach().numpy()
         )
-        if not abs(reached - plain.objective) <= _AGREEMENT * plain.objective:
-            raise cones.failure(f"its objective is {reached:.7g}, not {plain.objective:.7g}")
+        if not abs(reached - screened.objective) <= _AGREEMENT * screened.objective:
+            raise cones.failure(f"its objective is {reached:.7g}, not {screened.objective:.7g}")
         return result
 
     def _problem(self, X: Any, signs: np.ndarray, C: Any) -> tuple[Any, Any, Any]:
@@ -115,7 +125,8 @@ class L1SVMLayer(torch.nn.Module):
         w, b, slack = cp.Variable(X.shape[1]), cp.Variable(), cp.Variable(len(signs))
         shortfall = 1 - cp.multiply(signs, X @ w + b)
         constraints = [slack >= shortfall if self.loss == "hinge" else slack == shortfall]
-        constraints += [] if self.fit_intercept else [b == 0]
+        if not self.fit_intercept:
+            constraints.append(b == 0)
         if self.smoothing:
             rest = self.smoothing / 2 * cp.sum_squares(w) + C * cp.sum_squares(slack)
         else:
@@ -139,7 +150,9 @@ class L1SVMLayer(torch.nn.Module):
             fit_intercept=self.fit_intercept,
         )
         return _Screening(
-            np.sort(path.coef.coords[3]), path.intercept.item(), path.objective.item()
+            support=path.active()[0],
+            intercept=path.intercept.item(),
+            objective=path.objective.item(),
         )
 
     def _screen_smooth(self, X: np.ndarray, signs: np.ndarray, C: float) -> _Screening:
@@ -150,7 +163,9 @@ class L1SVMLayer(torch.nn.Module):
             problem.solve(solver="CLARABEL", **cones.settings(self.max_iter))
         if not problem.status.startswith("optimal"):
             raise cones.failure(f"Clarabel's status is {problem.status}")
-        pull = np.abs(X.T @ (signs * problem.constraints[0].dual_value))
+        dual_correlation = np.abs(X.T @ (signs * problem.constraints[0].dual_value))
         return _Screening(
-            np.flatnonzero(pull > 1), float(b.value) * self.fit_intercept, problem.value
+            support=np.flatnonzero(dual_correlation > 1),
+            intercept=float(b.value) if self.fit_intercept else 0.0,
+            objective=problem.value,
         )

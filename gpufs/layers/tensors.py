@@ -7,8 +7,9 @@ import torch
 
 
 def floating(name: str, value: Any, n_axes: int, like: torch.Tensor | None = None) -> torch.Tensor:
-    """Validate an argument whose last `n_axes` are one problem's. Only `like` makes it optional
-    for `value` to be a floating-point tensor already.
+    """Return an argument as a finite floating-point tensor, whose last `n_axes` are one problem's.
+
+    With `like`, numbers and arrays are converted and put on its device. Without, they are refused.
     """
     if like is not None:
         is_floating = torch.is_tensor(value) and value.is_floating_point()

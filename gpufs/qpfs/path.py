@@ -5,24 +5,24 @@ from functools import partial
 from typing import Any
 
 from gpufs import backends
-from gpufs.folds import Resampling
 from gpufs.inputs.matrix import check_matrix
+from gpufs.inputs.samples import check_samples, warn_if_reordered
 from gpufs.inputs.target import check_target
 from gpufs.qpfs.batch import (
     Plan,
-    QPFSPath,
     draw_seed,
-    join,
     solve_folds,
     solve_similarity,
     warn_if_unconverged,
 )
+from gpufs.qpfs.result import QPFSPath, join
 from gpufs.qpfs.solver import Stopping
 from gpufs.qpfs.theta import check_thetas
+from gpufs.resampling.folds import Resampling
+from gpufs.resampling.workers import map_folds
 from gpufs.similarity.binning import Binning
 from gpufs.similarity.given import Given
 from gpufs.similarity.measure import Measure
-from gpufs.sweep import sweep
 
 __all__ = ["QPFSPath", "qpfs_path", "solve_qpfs"]
 
@@ -56,8 +56,9 @@ def qpfs_path(
     ----------
     X : array, sparse matrix or frame of shape (n_samples, n_features)
     y : array of shape (n_samples,)
-    thetas : "auto", float or array of shape (thetas,) or (folds, thetas)
-        From 0 (only redundancy counts) to 1 (only relevance). "auto" is found in each fold.
+    thetas : "auto", "sampled", float or array of shape (thetas,) or (folds, thetas)
+        From 0 (only redundancy counts) to 1 (only relevance). The automatic θ, exact or
+        sampled, is found in each fold.
     cv : int, splitter, iterable of splits, or None
         As in scikit-learn, but None is one fold of all the rows.
     groups : array of shape (n_samples,), for the splitter
@@ -70,21 +71,31 @@ def qpfs_path(
     measure, solver, nystrom, target, binning, n_bins, n_std
     rank_by, tol, max_iter, memory_limit, random_state
         As in `QPFS`.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.make_microarray(40, 200, n_classes=2)
+    >>> gpufs.qpfs_path(X, y, [0.2, 0.5, 0.8], cv=5, depth=10).order.shape
+    (5, 3, 10)
     """
     plan = Plan(
-        Stopping(tol, max_iter),
-        rank_by,
-        depth,
-        memory_limit,
-        draw_seed(random_state),
-        solver,
-        nystrom,
+        stopping=Stopping(tol, max_iter),
+        rank_by=rank_by,
+        depth=depth,
+        memory_limit=memory_limit,
+        seed=draw_seed(random_state),
+        solver=solver,
+        nystrom=nystrom,
     )
-    how = Measure(measure, Binning(binning, n_bins, n_std))
+    chosen_measure = Measure(measure, Binning(binning, n_bins, n_std))
     matrix = check_matrix(X)
-    data = Resampling.by(cv, matrix, check_target(y, matrix.n_samples, target), groups)
-    job = partial(solve_folds, plan, how, data, check_thetas("thetas", thetas, len(data.splits)))
-    path = join(list(sweep(job, len(data.splits), n_jobs, progress)), axis=0)
+    warn_if_reordered(X, y=y, groups=groups)
+    samples = check_samples(check_target(y, matrix.n_samples, target), groups=groups)
+    data = Resampling.split(cv, matrix, samples)
+    thetas = check_thetas("thetas", thetas, len(data.splits))
+    job = partial(solve_folds, plan, chosen_measure, data, thetas)
+    path = join(list(map_folds(job, len(data.splits), n_jobs, progress)), axis=0)
     warn_if_unconverged(plan.stopping, path.kkt_violation)
     return replace(path, splits=data.splits)
 
@@ -111,7 +122,7 @@ def solve_qpfs(
     ----------
     Q : symmetric array of shape (n_features, n_features) or (batch, n_features, n_features)
     s : array of shape (n_features,) or (batch, n_features)
-    theta : "auto", float or array of shape (thetas,) or (batch, thetas)
+    theta : "auto", "sampled", float or array of shape (thetas,) or (batch, thetas)
     depth : int or None
         How many features `order` lists. None lists all.
     rank_by, tol, max_iter, memory_limit, random_state
@@ -120,8 +131,20 @@ def solve_qpfs(
     Returns
     -------
     path : QPFSPath, with the batch in place of the folds
+
+    Examples
+    --------
+    >>> import numpy as np, gpufs
+    >>> gpufs.solve_qpfs(np.eye(3), [0.3, 0.5, 0.0], theta=0.5).order[0, 0].tolist()
+    [1, 0, 2]
     """
-    plan = Plan(Stopping(tol, max_iter), rank_by, depth, memory_limit, draw_seed(random_state))
+    plan = Plan(
+        stopping=Stopping(tol, max_iter),
+        rank_by=rank_by,
+        depth=depth,
+        memory_limit=memory_limit,
+        seed=draw_seed(random_state),
+    )
     given = Given(backends.current(), Q, s)
     thetas = check_thetas("theta", theta, len(given.varies))
     path = solve_similarity(plan, given, thetas)

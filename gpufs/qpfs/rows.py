@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from gpufs.arrays import marked_first, take_columns
-from gpufs.backends.interface import Array
-from gpufs.folds import chunks
+from gpufs._utils.arrays import chunks, put_columns, take_columns
+from gpufs.backends.interface import MOST_WEIGHTED_ROWS, Array
 from gpufs.similarity.interface import Operator
 
 _LEAST_ROWS_AT_ONCE = 16
@@ -12,8 +11,9 @@ _LEAST_ROWS_AT_ONCE = 16
 
 @dataclass(frozen=True)
 class _Slab:
-    features: Array  # (folds, k)
-    wanted: Array  # (folds, k) bool; False pads a fold that needed fewer rows than another
+    """Rows of Q that were computed together."""
+
+    features: Array  # (folds, k); −1 pads a fold that needed fewer rows than another
     rows: Array  # (folds, k, features)
 
 
@@ -27,29 +27,29 @@ class RowCache:
         self.similarity = similarity
         self._bytes_left = budget
         self._slabs: list[_Slab] = []
-        self._held = similarity.backend.xp.zeros(similarity.varies.shape, bool)
+        n_folds, n_features = similarity.varies.shape
+        # The extra column takes the marks of the padding, whose index is −1.
+        self._lacking = similarity.backend.xp.ones((n_folds, 1, n_features + 1), bool)
 
     def times(self, weights: Array) -> Array:
         """Return weights[f] @ Q[f] for weights (folds, problems, features), summed afresh."""
-        backend, xp = self.similarity.backend, self.similarity.backend.xp
+        backend = self.similarity.backend
+        xp = backend.xp
         product = xp.zeros(weights.shape)
-
-        def add(slab: _Slab) -> None:
-            its_weights = take_columns(xp, weights, slab.features) * slab.wanted[:, None]
-            backend.add_weighted_rows(product, its_weights, slab.rows)
-
         for slab in self._slabs:
-            add(slab)
-        missing = (weights > 0).any(axis=1) & ~self._held
-        features = marked_first(xp, missing)
-        row_bytes = 4 * missing.size
-        slab_bytes = max(backend.TILE_BYTES, _LEAST_ROWS_AT_ONCE * row_bytes)
-        for part in chunks(features.shape[1], row_bytes, slab_bytes):
-            some = features[:, part]
-            slab = _Slab(some, take_columns(xp, missing, some), self.similarity.rows(some))
-            add(slab)
+            backend.add_weighted_rows(product, weights, slab.features, slab.rows)
+
+        missing = (weights > 0).any(axis=1) & self._lacking[:, 0, :-1]
+        features = backend.marked_first(missing)
+        row_bytes = 4 * missing.size  # one float32 row for each fold
+        at_once = min(max(backend.TILE_BYTES // row_bytes, _LEAST_ROWS_AT_ONCE), MOST_WEIGHTED_ROWS)
+        for part in chunks(features.shape[1], 1, at_once):
+            some = xp.ascontiguousarray(features[:, part])
+            is_wanted = take_columns(xp, missing, some)
+            slab = _Slab(features=xp.where(is_wanted, some, -1), rows=self.similarity.rows(some))
+            backend.add_weighted_rows(product, weights, slab.features, slab.rows)
             if slab.rows.nbytes <= self._bytes_left:
                 self._bytes_left -= slab.rows.nbytes
                 self._slabs.append(slab)
-                self._held[xp.arange(len(some))[:, None], some] |= slab.wanted
+                put_columns(xp, self._lacking, slab.features, False)
         return product

@@ -6,36 +6,48 @@ when its certificate holds over all features, so working sets change the cost an
 
 The problems of a fold share one block of Q, but each sees only its own working set. A problem
 therefore takes the same steps alone as in a batch, which matters because Q can be indefinite.
+
+SMO leaves noise of about 1e-6 in the weights, enough to swap near-ties between back ends. So it is
+followed by one linear solve on the support, which gives them to rounding.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from gpufs import memory
-from gpufs.arrays import marked_first, put_columns, take_columns
+from gpufs._utils import memory
+from gpufs._utils.arrays import put_columns, take_columns
+from gpufs._utils.errors import Option
+from gpufs._utils.options import check_integer, check_positive
+from gpufs._utils.threads import n_threads
 from gpufs.backends.interface import Array
-from gpufs.inputs.options import positive, whole
-from gpufs.qpfs.finish import solve_on_support
+from gpufs.backends.numpy.smo import solve_one_support
 from gpufs.qpfs.rows import RowCache
 from gpufs.similarity.interface import takes_part
 
 _LEAST_ADDED = 64  # a working set adds as many features as its support has, and at least this many
 _MAX_ROUNDS = 200  # reached only when `tol` is below the rounding in the gradient
 _INNER_SHARE = 0.01  # SMO stops at this share of the last violation, since the set will change
+_TIGHTEST_INNER_SHARE = 0.1  # and never below this share of `tol`
 _OBJECTIVE_ROUNDING = 1e-12
 _REFINING_SHARE = 1e-4  # of `tol`; at its default, well below what counts as a tie
 _REFINING_STEPS = 20_000
+_LARGEST_COPIED = 2048  # features; a larger support is solved in the memory of its block of Q
+_TILES_BESIDE_BLOCK = 12  # bounds the temporaries of computing a block, and LAPACK's buffers
+_MOST_STEPS = 2**62  # steps are counted in int64
 
 
 @dataclass(frozen=True)
 class Stopping:
+    """When SMO stops: at a certificate of `tol`, or after `max_iter` steps."""
+
     tol: float
     max_iter: int
 
     def __post_init__(self) -> None:
-        positive("tol", self.tol)
-        whole("max_iter", self.max_iter, 1, 2**62)
+        check_positive("tol", self.tol)
+        check_integer("max_iter", self.max_iter, 1, _MOST_STEPS)
 
 
 @dataclass(frozen=True)
@@ -43,7 +55,7 @@ class Point:
     """Weights with their freshly computed gradient and certificate, on the device."""
 
     weights: Array  # (folds, thetas, features)
-    gradient: Array  # likewise; +inf for copies and constants, which take no part
+    gradient: Array  # likewise; +inf for features that take no part
     objective: Array  # (folds, thetas)
     violation: Array  # the support's greatest gradient, minus the least of all
 
@@ -52,22 +64,26 @@ class Solver:
     """Solves the problems `thetas` (folds, thetas) over the folds of `cache`."""
 
     def __init__(self, cache: RowCache, thetas: np.ndarray, stopping: Stopping) -> None:
-        self._cache, self._similarity, self._stopping = cache, cache.similarity, stopping
+        self._cache = cache
+        self._similarity = cache.similarity
+        self._stopping = stopping
         self._backend = cache.similarity.backend
         self._thetas = self._backend.to_device(thetas)
+        self._scales = self._backend.to_device(1 - thetas)
         self._barrier = self._backend.to_device(np.where(takes_part(cache.similarity), 0.0, np.inf))
 
     def solve(self, start: Array | None = None) -> tuple[Point, np.ndarray]:
         """Return the final point and the number of SMO steps that each problem took."""
-        xp, tol = self._backend.xp, self._stopping.tol
+        xp = self._backend.xp
+        tol = self._stopping.tol
         allowance = xp.full(self._thetas.shape, self._stopping.max_iter, np.int64)
         start = self._most_relevant() if start is None else start
         point, n_iter = self._descend(self._evaluate(start), tol, allowance)
         converged = point.violation <= tol
-        exact = self._evaluate(solve_on_support(self._similarity, self._thetas, point.weights))
+        exact = self._evaluate(self._solve_on_support(point.weights))
         noisy = converged & ~self._adopt(point, exact, converged)
         if noisy.any():  # a singular support has no exact solve, so SMO must remove the noise
-            allowance = noisy * xp.minimum(allowance - n_iter, _REFINING_STEPS)
+            allowance = xp.where(noisy, xp.minimum(allowance - n_iter, _REFINING_STEPS), 0)
             copy = replace(point, weights=point.weights.copy())
             refined, n_more = self._descend(copy, _REFINING_SHARE * tol, allowance)
             n_iter += n_more
@@ -75,83 +91,105 @@ class Solver:
         return point, self._backend.to_host(n_iter)
 
     def _descend(self, point: Point, tol: float, allowance: Array) -> tuple[Point, Array]:
-        xp = self._backend.xp
+        """Run rounds of SMO until each problem is within `tol` or has used its allowance."""
+        backend = self._backend
+        xp = backend.xp
         n_iter = xp.zeros(allowance.shape, np.int64)
         for _ in range(_MAX_ROUNDS):
             steps_left = xp.where(point.violation > tol, allowance - n_iter, 0)
-            if not steps_left.any():
+            working = backend.working_sets(
+                point.gradient, point.weights, steps_left > 0, _LEAST_ADDED
+            )
+            members = backend.marked_first(working.any(axis=1))
+            if members.shape[1] == 0:
                 break
-            n_iter += self._improve(point, tol, steps_left)
+            n_iter += self._improve(point, working, members, tol, steps_left)
             point = self._evaluate(point.weights)
         return point, n_iter
 
     def _most_relevant(self) -> Array:
-        xp, score = self._backend.xp, self._similarity.relevance - self._barrier
+        """Return weights that are all on the most relevant feature."""
+        xp = self._backend.xp
+        score = self._similarity.relevance - self._barrier
         vertex = xp.arange(score.shape[1]) == score.argmax(axis=1)[:, None, None]
         return vertex * xp.ones((*self._thetas.shape, 1))
 
     def _evaluate(self, weights: Array) -> Point:
-        xp, thetas = self._backend.xp, self._thetas[:, :, None]
         gradient = self._cache.times(weights)
-        gradient *= 1 - thetas
-        gradient -= thetas * self._similarity.relevance[:, None]
+        objective, violation = self._backend.certify(
+            gradient, weights, self._similarity.relevance, self._barrier, self._thetas
+        )
+        return Point(weights=weights, gradient=gradient, objective=objective, violation=violation)
 
-        support = marked_first(xp, (weights > 0).any(axis=1))
-        its_weights, its_gradient = (take_columns(xp, a, support) for a in (weights, gradient))
-        its_relevance = take_columns(xp, self._similarity.relevance, support)[:, None]
-        objective = (its_weights * (its_gradient - thetas * its_relevance)).sum(axis=2) / 2
-        greatest = xp.where(its_weights > 0, its_gradient, -np.inf).max(axis=2)
-        gradient += self._barrier[:, None]
-        return Point(weights, gradient, objective, greatest - gradient.min(axis=2))
-
-    def _improve(self, point: Point, tol: float, steps_left: Array) -> Array:
-        """Run SMO on new working sets, changing `point.weights` in place."""
-        backend, xp = self._backend, self._backend.xp
-        working = self._working_sets(point, steps_left > 0)
-        members = marked_first(xp, working.any(axis=1))
-        self._require_block(*members.shape)
+    def _improve(
+        self, point: Point, working: Array, members: Array, tol: float, steps_left: Array
+    ) -> Array:
+        """Run SMO on the `working` sets, whose union is `members`, changing `point.weights`."""
+        backend = self._backend
+        xp = backend.xp
+        self._require_memory(*members.shape)
+        Q = self._similarity.block(members)
         weights = take_columns(xp, point.weights, members)
         gradient = take_columns(xp, point.gradient, members)
-        gradient[~take_columns(xp, working, members)] = np.inf
-        inner_tol = xp.maximum(_INNER_SHARE * point.violation, tol / 10)
-        Q = self._similarity.block(members)
-        steps = backend.smo(Q, 1 - self._thetas, gradient, weights, inner_tol, steps_left)
+        gradient = xp.where(take_columns(xp, working, members), gradient, np.inf)
+        inner_tol = xp.maximum(_INNER_SHARE * point.violation, _TIGHTEST_INNER_SHARE * tol)
+        steps = backend.smo(Q, self._scales, gradient, weights, inner_tol, steps_left)
         put_columns(xp, point.weights, members, weights)
         return steps
 
-    def _working_sets(self, point: Point, unfinished: Array) -> Array:
-        """Mark each unfinished problem's support, and its other features of least gradient."""
-        xp = self._backend.xp
-        support = point.weights[unfinished] > 0
-        outside = xp.where(support, np.inf, point.gradient[unfinished])
-        n_added = xp.maximum(support.sum(axis=1, keepdims=True), _LEAST_ADDED)
-        last = xp.minimum(n_added, support.shape[1]) - 1
-        deepest = int(last.max())
-        least = xp.sort(xp.partition(outside, deepest, axis=1)[:, : deepest + 1], axis=1)
-        limit = xp.take_along_axis(least, last, axis=1)
-        # Sparse data can tie thousands of features at the limit; the lowest indices go first.
-        below, tied = outside < limit, (outside == limit) & (limit < np.inf)
-        n_below = (least < limit).sum(axis=1, keepdims=True)
-        tied &= xp.cumsum(tied, axis=1, dtype=np.int32) <= n_added - n_below
-        working = xp.zeros(point.weights.shape, bool)
-        working[unfinished] = support | below | tied
-        return working
+    def _solve_on_support(self, weights: Array) -> Array:
+        """Return exact weights, or the same ones for a problem with no feasible exact solve."""
+        backend = self._backend
+        xp = backend.xp
+        members = backend.marked_first((weights > 0).any(axis=1))
+        self._require_memory(*members.shape)
+        if members.shape[1] > _LARGEST_COPIED:
+            return self._solve_on_large_support(weights)
+        relevance = take_columns(xp, self._similarity.relevance, members)
+        local = take_columns(xp, weights, members)
+        backend.solve_on_support(self._similarity.block(members), relevance, self._thetas, local)
+        solved = xp.zeros(weights.shape)
+        put_columns(xp, solved, members, local)
+        return solved
 
-    def _require_block(self, n_folds: int, size: int) -> None:
-        n_bytes = 12 * n_folds * size**2  # as computed in float32, and in float64
+    def _solve_on_large_support(self, weights: Array) -> Array:
+        """Solve on the host, one problem at a time, so that only one block of Q is ever held."""
+        backend = self._backend
+        solved = backend.to_host(weights).copy()
+        relevance = backend.to_host(self._similarity.relevance)
+        for (fold, problem), theta in np.ndenumerate(backend.to_host(self._thetas)):
+            block_of = partial(self._block_on_host, fold)
+            solve_one_support(block_of, relevance[fold], theta, solved[fold, problem])
+        return backend.to_device(solved)
+
+    def _block_on_host(self, fold: int, features: np.ndarray) -> np.ndarray:
+        in_every_fold = self._backend.to_device(np.tile(features, (len(self._thetas), 1)))
+        return self._backend.to_host(self._similarity.block(in_every_fold)[fold])
+
+    def _require_memory(self, n_folds: int, size: int) -> None:
+        """Raise MemoryError unless there is room to work on `size` features in each fold."""
+        n_copies = min(n_threads(), self._thetas.size) if size <= _LARGEST_COPIED else 0
+        n_bytes = 8 * size**2 * (n_folds + n_copies)
         if n_bytes > self._backend.BATCH_BYTES:
             memory.require(
-                n_bytes,
+                n_bytes + _TILES_BESIDE_BLOCK * self._backend.TILE_BYTES,
                 self._backend.free_bytes(),
                 f"A working set of {size:,} features",
-                "A larger theta keeps fewer, and a lower memory_limit batches fewer folds.",
+                "A larger ",
+                Option("theta"),
+                " keeps fewer, and a lower ",
+                Option("memory_limit"),
+                " batches fewer folds.",
             )
 
     def _adopt(self, point: Point, other: Point, wanted: Array) -> Array:
         """Overwrite the wanted problems where `other` is certified and no worse, and mark them."""
-        slack = _OBJECTIVE_ROUNDING * (1 + self._backend.xp.abs(point.objective))
+        xp = self._backend.xp
+        slack = _OBJECTIVE_ROUNDING * (1 + xp.abs(point.objective))
         adopted = wanted & (other.violation <= self._stopping.tol)
         adopted &= other.objective <= point.objective + slack
-        for field in ("weights", "gradient", "objective", "violation"):
-            getattr(point, field)[adopted] = getattr(other, field)[adopted]
+        xp.copyto(point.weights, other.weights, where=adopted[:, :, None])
+        xp.copyto(point.gradient, other.gradient, where=adopted[:, :, None])
+        xp.copyto(point.objective, other.objective, where=adopted)
+        xp.copyto(point.violation, other.violation, where=adopted)
         return adopted

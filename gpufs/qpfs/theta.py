@@ -1,25 +1,30 @@
 """θ: checking the user's values, and the automatic one, q̄ / (q̄ + s̄)."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from gpufs._utils.options import bad_value
 from gpufs.backends.host import to_host
 from gpufs.similarity.interface import Similarity
 
+Thetas: TypeAlias = np.ndarray | str  # (folds, thetas), or "auto" or "sampled"
+
 EXACT_UP_TO = 25_000  # features; the exact mean of Q costs their square
+_SAMPLED_ABOVE = 2_048  # features; with fewer, a sample would be rough and would save little
 _BLOCK = 256
 
 
-def check_thetas(name: str, thetas: Any, n_folds: int) -> np.ndarray | None:
-    """Return (folds, thetas), or None for "auto". A 2-D input gives each fold its own values."""
-    if isinstance(thetas, str) and thetas == "auto":
-        return None
+def check_thetas(name: str, thetas: Any, n_folds: int) -> Thetas:
+    """Return (folds, thetas), or the name of a rule. A 2-D input gives each fold its own values."""
+    if isinstance(thetas, str) and thetas in ("auto", "sampled"):
+        return thetas
     values = np.asarray(to_host(thetas))
     if values.dtype.kind not in "iuf" or values.size == 0:
-        raise ValueError(f"{name} must be 'auto' or numbers from 0 to 1; got {thetas!r}.")
-    for outside in values[~((values >= 0) & (values <= 1))][:1]:
-        raise ValueError(f"{name} must be from 0 to 1; got {outside}.")
+        raise bad_value(name, "'sampled', 'auto' or numbers from 0 to 1", thetas)
+    is_allowed = (values >= 0) & (values <= 1)
+    if not is_allowed.all():
+        raise bad_value(name, "from 0 to 1", values[~is_allowed][0].item())
     values = np.atleast_2d(values).astype(np.float64)
     if values.ndim > 2 or len(values) not in (1, n_folds):
         raise ValueError(
@@ -29,10 +34,10 @@ def check_thetas(name: str, thetas: Any, n_folds: int) -> np.ndarray | None:
     return np.broadcast_to(values, (n_folds, values.shape[1]))
 
 
-def automatic_theta(similarity: Similarity, seed: int) -> np.ndarray:
+def automatic_theta(similarity: Similarity, rule: str, seed: int) -> np.ndarray:
     """Balance mean redundancy against mean relevance, over the varying features: (folds,)."""
     n_varying = similarity.varies.sum(axis=1)
-    exact = n_varying <= EXACT_UP_TO
+    exact = n_varying <= (EXACT_UP_TO if rule == "auto" else _SAMPLED_ABOVE)
     redundancy = np.zeros(len(exact))
     if exact.any():
         varying = np.argsort(~similarity.varies, axis=1, kind="stable")[:, : n_varying[exact].max()]
@@ -42,13 +47,14 @@ def automatic_theta(similarity: Similarity, seed: int) -> np.ndarray:
         redundancy = np.where(exact, redundancy, _estimate_mean(similarity, seed))
     relevance = similarity.backend.to_host(similarity.relevance).sum(axis=1) / n_varying
     if not ((redundancy >= 0) & (relevance >= 0) & (redundancy + relevance > 0)).all():
-        raise ValueError("theta='auto' needs Q and s with positive means. Give theta a value.")
+        raise ValueError(f"theta={rule!r} needs Q and s with positive means. Give theta a value.")
     return redundancy / (redundancy + relevance)
 
 
 def _estimate_mean(similarity: Similarity, seed: int) -> np.ndarray:
     """Sample Q's off-diagonal entries by the diagonal blocks of a permutation of the features."""
-    varies, diagonal = similarity.varies, similarity.backend.to_host(similarity.diagonal)
+    varies = similarity.varies
+    diagonal = similarity.backend.to_host(similarity.diagonal)
     n_folds, n_features = varies.shape
     shuffled = np.random.default_rng(seed).permutation(n_features)
     varying_first = shuffled[np.argsort(~varies[:, shuffled], axis=1, kind="stable")]

@@ -1,36 +1,43 @@
 """Cutting columns into levels. A value's level is the number of its column's cuts below it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpufs.backends.interface import Array, Backend, FoldRows, Summary
+from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.options import check_choice, check_integer, check_positive
+from gpufs.backends.interface import Array, Backend, FoldRows
+from gpufs.inputs.containers import MOST_CATEGORIES
 from gpufs.inputs.matrix import Matrix
-from gpufs.inputs.options import one_of, positive, whole
 
-MAX_LEVELS = 64
+METHODS = ("std", "quantile", "uniform", "discrete")
+MAX_LEVELS = MOST_CATEGORIES
 
-# A value this near a computed cut, as a fraction of the column's range, lies on it. Otherwise
-# rounding, and so the order of the rows or the choice of units, would decide its level.
-_ON_THE_CUT = 1e-12
+# What a fold needs for each column while it is binned.
+_BYTES_PER_LEVEL = 32  # its summary and cuts
+_BYTES_PER_SORTED_VALUE = 16  # for quantiles
 
 
 @dataclass(frozen=True)
 class Binning:
+    """The checked options that say how columns are cut."""
+
     method: str = "std"
     n_bins: int = 3
     n_std: float = 1.0
 
     def __post_init__(self) -> None:
-        one_of("binning", self.method, ("std", "quantile", "uniform", "discrete"))
-        whole("n_bins", self.n_bins, 2, MAX_LEVELS)
-        positive("n_std", self.n_std)
+        check_choice("binning", self.method, METHODS)
+        check_integer("n_bins", self.n_bins, 2, MAX_LEVELS)
+        check_positive("n_std", self.n_std)
 
-    @property
-    def n_kept(self) -> int:
-        """A column with at most this many distinct values keeps them as its levels."""
-        return MAX_LEVELS if self.method == "discrete" else int(self.n_bins)
+    def most_levels(self, matrix: Matrix) -> int:
+        """Bound the number of values that a column of `matrix` keeps as its levels."""
+        if self.method == "discrete":
+            return MAX_LEVELS
+        n_categories = max(map(len, matrix.categories.values()), default=0)
+        return max(int(self.n_bins), min(n_categories, MAX_LEVELS))
 
 
 def binned_blocks(
@@ -41,81 +48,99 @@ def binned_blocks(
     The levels are uint8 (folds, samples, columns), with cuts fitted on each fold's own rows.
     """
     n_folds, n_rows = folds.rows.shape
-    bytes_per_fold = n_rows * (17 if binning.method == "quantile" else 1) + 32 * binning.n_kept
-    blocks = matrix.blocks(backend, 8 * matrix.n_samples + n_folds * bytes_per_fold)
+    n_summarized = MAX_LEVELS if matrix.categories else binning.most_levels(matrix)
+    bytes_per_fold = n_rows + _BYTES_PER_LEVEL * n_summarized
+    if binning.method == "quantile":
+        bytes_per_fold += _BYTES_PER_SORTED_VALUE * n_rows
     fits_at_once = n_folds * bytes_per_fold * matrix.n_features <= backend.BATCH_BYTES // 2
-    for columns in [slice(0, None)] if fits_at_once and matrix.is_ready(backend) else blocks:
+    if fits_at_once and matrix.is_ready(backend):
+        blocks = [slice(0, None)]
+    else:
+        blocks = list(matrix.blocks(backend, 8 * matrix.n_samples + n_folds * bytes_per_fold))
+
+    for columns in blocks:
         values = matrix.read(backend, columns, exact=False)
-        summary = backend.summarize(values, folds, binning.n_kept + 1)
-        if binning.method == "discrete":
-            _refuse_many_values(backend, summary, matrix, columns.start)
-        cuts = _fit_cuts(backend, values, folds, summary, binning)
+        cuts = _cuts_of_block(backend, matrix, columns, values, folds, binning)
         yield columns, backend.assign_levels(values, folds, cuts), cuts.shape[1] + 1
 
 
-def _refuse_many_values(backend: Backend, summary: Summary, matrix: Matrix, start: int) -> None:
-    too_many = backend.to_host((summary.smallest[:, -1] < np.inf).any(axis=0))
-    if too_many.any():
-        raise ValueError(
-            f"binning='discrete' allows {MAX_LEVELS} distinct values in a column, and "
-            f"{matrix.describe(start + int(too_many.argmax()))} has more. "
-            "Merge its rare values, or use binning='std', 'quantile' or 'uniform'."
-        )
-
-
-def _fit_cuts(
-    backend: Backend, values: Array, folds: FoldRows, summary: Summary, binning: Binning
+def _cuts_of_block(
+    backend: Backend,
+    matrix: Matrix,
+    columns: slice,
+    values: Array,
+    folds: FoldRows,
+    binning: Binning,
 ) -> Array:
     """Return (folds, cuts, columns), ascending, padded with +inf."""
-    xp, smallest = backend.xp, summary.smallest
-    between_values = xp.where(smallest[:, 1:-1] < np.inf, smallest[:, :-2], np.inf)
+    xp = backend.xp
+    in_block = range(matrix.n_features)[columns]
     if binning.method == "discrete":
-        n_cuts = int((between_values < np.inf).sum(axis=1).max())
-        return xp.ascontiguousarray(between_values[:, : max(n_cuts, 1)])
+        return _cuts_between_values(backend, matrix, in_block, values, folds)
+    cuts = _fit_cuts(backend, values, folds, binning)
+    categorical = [column for column in matrix.categories if column in in_block]
+    if not categorical:
+        return cuts
 
-    few_values = smallest[:, -1:] == np.inf
-    low = xp.where(few_values, 0.0, smallest[:, :1])
-    high = xp.where(few_values, 1.0, summary.greatest[:, None])
-    mean, reach = summary.mean[:, None], binning.n_std * summary.deviation[:, None]
+    places = backend.to_device(np.array(categorical) - in_block.start)
+    its_values = xp.ascontiguousarray(values[:, places])
+    its_cuts = _cuts_between_values(backend, matrix, categorical, its_values, folds)
+    merged = xp.full((len(cuts), max(cuts.shape[1], its_cuts.shape[1]), len(in_block)), np.inf)
+    merged[:, : cuts.shape[1]] = cuts
+    merged[:, :, places] = np.inf
+    merged[:, : its_cuts.shape[1], places] = its_cuts
+    return merged
 
-    def at(fraction: Array) -> Array:
-        inside = fraction < 1
-        half = (high / 2 - low / 2) * (xp.maximum(fraction, 0.0) * inside)  # the range may overflow
-        return xp.where(inside, low + half + half, np.inf)
 
-    if binning.method == "std":
-        # x < mean − k·sd is the lowest level, so a value on this cut alone goes up.
-        lower = xp.nextafter(at(mean - reach - _ON_THE_CUT), -np.inf)
-        cuts = xp.concatenate([lower, at(mean + reach + _ON_THE_CUT)], axis=1)
-    elif binning.method == "uniform":
-        cuts = at(xp.arange(1, binning.n_bins)[:, None] / binning.n_bins + _ON_THE_CUT)
-    else:
-        cuts = _quantiles(backend, values, folds, binning.n_bins)
+def _cuts_between_values(
+    backend: Backend, matrix: Matrix, columns: Sequence[int], values: Array, folds: FoldRows
+) -> Array:
+    """Give each distinct value a level of its own. `values` are those of `columns`."""
+    xp = backend.xp
+    distinct = backend.summarize(values, folds, MAX_LEVELS + 1).distinct
+    has_too_many = backend.to_host((distinct[:, -1] < np.inf).any(axis=0))
+    if has_too_many.any():
+        raise _too_many_values(matrix, columns[int(has_too_many.argmax())])
+    has_next = distinct[:, 1:-1] < np.inf
+    cuts = xp.where(has_next, distinct[:, :-2], np.inf)
+    n_cuts = int(has_next.sum(axis=1).max())
+    return xp.ascontiguousarray(cuts[:, : max(n_cuts, 1)])
 
-    splits_column = ((low <= cuts) & (cuts < high)).any(axis=1, keepdims=True)
-    at_mean = xp.minimum(at(mean + _ON_THE_CUT), xp.nextafter(high, low))
-    n_cuts = max(cuts.shape[1], between_values.shape[1])
 
-    def padded(some: Array) -> Array:
-        result = xp.full((len(some), n_cuts, some.shape[2]), np.inf)
-        result[:, : some.shape[1]] = some
-        return result
+def _too_many_values(matrix: Matrix, column: int) -> ValueError:
+    if column in matrix.categories:
+        return ValueError(
+            f"A categorical column may have {MAX_LEVELS} distinct values, and "
+            f"{matrix.describe(column)} has more. Merge its rare values, or drop it."
+        )
+    return OptionError(
+        Option("binning", "discrete"),
+        f" allows {MAX_LEVELS} distinct values in a column, and {matrix.describe(column)} has "
+        "more. Merge its rare values, or use ",
+        Option("binning", "std"),
+        ", 'quantile' or 'uniform'.",
+    )
 
-    cuts = xp.where(splits_column, padded(cuts), padded(at_mean))
-    return xp.ascontiguousarray(xp.where(few_values, padded(between_values), cuts))
+
+def _fit_cuts(backend: Backend, values: Array, folds: FoldRows, binning: Binning) -> Array:
+    """Cut measurements, by deviations, quantiles or equal widths."""
+    xp = backend.xp
+    summary = backend.summarize(values, folds, int(binning.n_bins) + 1)
+    quantiles = None
+    if binning.method == "quantile":
+        quantiles = xp.ascontiguousarray(_quantiles(backend, values, folds, binning.n_bins))
+    return backend.fit_cuts(summary, binning.method, binning.n_std, quantiles)
 
 
 def _quantiles(backend: Backend, values: Array, folds: FoldRows, n_bins: int) -> Array:
     """Cut at order statistics, which splits the rows as interpolated quantiles would."""
     xp = backend.xp
     in_fold = xp.arange(folds.rows.shape[1]) < folds.sizes[:, None]
-    ordered = xp.ascontiguousarray(
-        xp.moveaxis(values[folds.rows], 2, 0)
-    )  # (columns, folds, samples)
+    # The samples go last, since that is the axis along which a sort is quick.
+    ordered = xp.ascontiguousarray(xp.moveaxis(values[folds.rows], 2, 0))
     absent = xp.isnan(ordered) | ~in_fold
     xp.copyto(ordered, np.inf, where=absent)
     ordered.sort(axis=2)
     last = xp.maximum((~absent).sum(axis=2, keepdims=True) - 1, 0)
-    return xp.moveaxis(
-        xp.take_along_axis(ordered, last * xp.arange(1, n_bins) // n_bins, axis=2), 0, 2
-    )
+    places = last * xp.arange(1, n_bins) // n_bins
+    return xp.moveaxis(xp.take_along_axis(ordered, places, axis=2), 0, 2)

@@ -1,20 +1,23 @@
 """Q and s as absolute Pearson correlations."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from gpufs._utils.arrays import chunks
+from gpufs._utils.errors import Option, OptionError
 from gpufs.backends.interface import Array, Backend
-from gpufs.folds import chunks
 from gpufs.inputs.matrix import Matrix
-from gpufs.inputs.target import Target
-from gpufs.similarity.copies import find_copies
+from gpufs.inputs.target import Classes, Continuous, Target
+from gpufs.similarity.copies import (
+    N_PROJECTIONS,
+    PROJECTION_TOLERANCE,
+    find_copies,
+    random_directions,
+)
 
-# Copies have the same absolute projection on any direction. The tolerance admits a copy that was
-# rescaled in float32; it corresponds to 1 − |r| of about 1e-12.
-_N_PROJECTIONS = 6
-_COPY_TOLERANCE = 2e-6
-_TILE = 1024
+_TILE_WIDTH = 1024  # features on each side of a tile of pairs, at most
 
 
 class Correlation:
@@ -28,13 +31,25 @@ class Correlation:
         trains: Sequence[np.ndarray],
         budget: int,
     ) -> None:
-        hold = not matrix.is_sparse and 8 * matrix.n_features * sum(map(len, trains)) <= budget
+        coded = matrix.coded_columns(least_categories=3)  # two have one correlation, up to sign
+        if coded:
+            raise OptionError(
+                Option("measure", "correlation"),
+                f" needs numbers, but {matrix.describe(coded[0])} holds categories. Use ",
+                Option("measure", "mutual_info"),
+                ", or give each category a column of its own.",
+            )
+        n_bytes = 8 * matrix.n_features * sum(len(train) for train in trains)
+        hold = not matrix.is_sparse and n_bytes <= budget
         self.backend = backend
-        self._folds = [_UnitColumns(backend, matrix, train, hold) for train in trains]
+        self._folds = [_UnitColumns(backend, matrix, train, hold=hold) for train in trains]
         scores = [fold.score(target) for fold in self._folds]
         relevance, varies, copy_of = (np.array(field) for field in zip(*scores, strict=True))
-        self.relevance, self.varies, self.copy_of = backend.to_device(relevance), varies, copy_of
+        self.relevance = backend.to_device(relevance)
         self.diagonal = backend.to_device(varies.astype(np.float64))
+        self.varies = varies
+        self.copy_of = copy_of
+        self.alike_to = copy_of  # nothing is binned, so only copies are alike
 
     def rows(self, features: Array) -> Array:
         xp = self.backend.xp
@@ -46,20 +61,31 @@ class Correlation:
         return result
 
     def block(self, features: Array) -> Array:
-        xp, on_host = self.backend.xp, self.backend.to_host(features)
-        chosen = (fold.take(on_host[k]) for k, fold in enumerate(self._folds))
-        return xp.stack([xp.abs(columns.T @ columns) for columns in chosen])
+        n_folds, size = features.shape
+        on_host = self.backend.to_host(features)
+        result = self.backend.xp.empty((n_folds, size, size))
+        for k, fold in enumerate(self._folds):
+            for rows, columns, tile in fold.upper_tiles(on_host[k], self.backend.TILE_BYTES):
+                result[k, rows, columns] = tile
+                if rows != columns:
+                    result[k, columns, rows] = tile.T
+        return result
 
     def block_sums(self, groups: Array) -> np.ndarray:
-        by_fold = zip(self._folds, self.backend.to_host(groups), strict=True)
-        return np.array([sum(map(fold.block_sum, its_groups)) for fold, its_groups in by_fold])
+        on_host = self.backend.to_host(groups)
+        totals = np.zeros(len(self._folds))
+        for k, fold in enumerate(self._folds):
+            totals[k] = sum(fold.block_sum(group) for group in on_host[k])
+        return totals
 
 
 class _UnitColumns:
     """One fold's columns. Unless held, they are standardised again whenever they are read."""
 
     def __init__(self, backend: Backend, matrix: Matrix, train: np.ndarray, hold: bool) -> None:
-        self._backend, self._matrix, self._train = backend, matrix, train
+        self._backend = backend
+        self._matrix = matrix
+        self._train = train
         self._held: Array | None = None
         if hold:
             held = backend.xp.empty((len(train), matrix.n_features))
@@ -68,46 +94,68 @@ class _UnitColumns:
             self._held = held
 
     def take(self, columns: slice | np.ndarray) -> Array:
-        to_device = self._backend.to_device
-        if self._held is not None:
-            return self._held[:, columns if isinstance(columns, slice) else to_device(columns)]
-        values = self._matrix.read(self._backend, columns, exact=False)
-        return _standardize(self._backend, values[to_device(self._train)])
+        backend = self._backend
+        if self._held is None:
+            values = self._matrix.read(backend, columns, exact=False)
+            return standardize(backend.xp, values[backend.to_device(self._train)])
+        if isinstance(columns, slice):
+            return self._held[:, columns]
+        return self._held[:, backend.to_device(columns)]
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         for columns in self._matrix.blocks(self._backend, 16 * self._matrix.n_samples):
             yield columns, self.take(columns)
 
+    def upper_tiles(
+        self, features: np.ndarray, budget: int
+    ) -> Iterator[tuple[slice, slice, Array]]:
+        """Yield (rows, columns, Q there) for the tiles of Q's upper triangle among `features`.
+
+        The columns on one side of a tile take at most `budget` bytes.
+        """
+        xp = self._backend.xp
+        column_bytes = 8 * self._matrix.n_samples
+        parts = list(chunks(len(features), column_bytes, min(budget, _TILE_WIDTH * column_bytes)))
+        for k, rows in enumerate(parts):
+            left = self.take(features[rows])
+            yield rows, rows, xp.abs(left.T @ left)
+            for columns in parts[k + 1 :]:
+                yield rows, columns, xp.abs(left.T @ self.take(features[columns]))
+
     def block_sum(self, features: np.ndarray) -> float:
-        n_samples = self._matrix.n_samples
-        tile_bytes = min(8 * self._backend.TILE_BYTES, 8 * n_samples * _TILE)
-        tiles = [features[part] for part in chunks(len(features), 8 * n_samples, tile_bytes)]
-        total = 0.0
-        for k, rows in enumerate(tiles):
-            left = self.take(rows).T
-            sums = [self._backend.xp.abs(left @ self.take(tile)).sum() for tile in tiles[k:]]
-            total += float(2 * sum(sums) - sums[0])
-        return total
+        total = self._backend.xp.zeros(())
+        for rows, columns, tile in self.upper_tiles(features, 8 * self._backend.TILE_BYTES):
+            total += tile.sum() if rows == columns else 2 * tile.sum()
+        return float(total)
 
     def score(self, target: Target) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each feature's relevance, whether it varies, and what it is a copy of."""
-        backend, y = self._backend, target.values[self._train]
-        shares = np.ones(1)
-        if target.classes is not None:
+        backend = self._backend
+        xp = backend.xp
+        y = target.values[self._train]
+        if isinstance(target, Classes):
             classes, counts = np.unique(y, return_counts=True)
-            y, shares = y[:, None] == classes, counts / len(y)
-        outcomes = _standardize(backend, backend.to_device(y.reshape(len(y), -1).astype(float)))
-        directions = np.random.default_rng(0).standard_normal((len(y), _N_PROJECTIONS))
-        probes = backend.xp.concatenate([backend.to_device(directions), outcomes], axis=1).T
-        products = [backend.to_host(backend.xp.abs(probes @ block)) for _, block in self.blocks()]
-        keys, correlations = np.split(np.concatenate(products, axis=1), [_N_PROJECTIONS])
-        varies = keys.max(axis=0) > 0
-        return shares @ correlations, varies, find_copies(keys, varies, _COPY_TOLERANCE)
+            outcomes = y[:, None] == classes
+            shares = counts / len(y)
+        elif isinstance(target, Continuous):
+            outcomes = y[:, None]
+            shares = np.ones(1)
+        else:
+            raise TypeError(f"Correlation is not defined for a {target.kind} target.")
+        outcomes = standardize(xp, backend.to_device(outcomes.astype(np.float64)))
+        directions = backend.to_device(random_directions(len(y)))
+
+        # One pass over X gives both the projections that find copies and the correlations with y.
+        probes = xp.concatenate([directions, outcomes], axis=1).T
+        products = [backend.to_host(xp.abs(probes @ block)) for _, block in self.blocks()]
+        projections, correlations = np.split(np.concatenate(products, axis=1), [N_PROJECTIONS])
+        varies = projections.max(axis=0) > 0
+        copy_of = find_copies(projections, varies, PROJECTION_TOLERANCE)
+        return shares @ correlations, varies, copy_of
 
 
-def _standardize(backend: Backend, values: Array) -> Array:
+def standardize(xp: Any, values: Array) -> Array:
     """Centre columns and scale them to length one. NaN takes the mean; constants become zero."""
-    xp = backend.xp
     missing = xp.isnan(values)
     # Mapping to [0, 1] first avoids overflow, and makes a constant exactly zero.
     low = xp.where(missing, np.inf, values).min(axis=0)

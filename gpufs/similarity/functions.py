@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from gpufs import backends, memory
+from gpufs import backends
+from gpufs._utils import memory
 from gpufs.backends import host
 from gpufs.backends.interface import Array, Backend, FoldRows
-from gpufs.folds import fold_rows
 from gpufs.inputs.matrix import Matrix, check_matrix
+from gpufs.inputs.samples import warn_if_reordered
 from gpufs.inputs.target import check_target
+from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.binning import Binning, binned_blocks
 from gpufs.similarity.planes import feature_planes, target_planes
 
@@ -17,8 +19,9 @@ from gpufs.similarity.planes import feature_planes, target_planes
 def discretize(X: Any, *, binning: str = "std", n_bins: int = 3, n_std: float = 1.0) -> Array:
     """Cut each column of X into levels.
 
-    A column with at most `n_bins` distinct values keeps them as levels. One that varies but is
-    left with a single level is cut at its mean. NaN joins the column's commonest level.
+    A column with at most `n_bins` distinct values keeps them as levels, and so does a frame's
+    categorical column. One that varies but is left with a single level is cut at its mean. NaN
+    joins the column's commonest level.
 
     Parameters
     ----------
@@ -33,12 +36,20 @@ def discretize(X: Any, *, binning: str = "std", n_bins: int = 3, n_std: float = 
     Returns
     -------
     levels : dense uint8 array of shape (n_samples, n_features)
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X = [[-9.0, 5], [-1.0, 5], [0.0, 7], [1.0, 7], [9.0, 7]]
+    >>> gpufs.discretize(X).T
+    array([[0, 1, 1, 1, 2],
+           [0, 0, 1, 1, 1]], dtype=uint8)
     """
-    options = Binning(binning, n_bins, n_std)
+    options = Binning(method=binning, n_bins=n_bins, n_std=n_std)
     backend, matrix, all_rows = _prepare(X)
-    shape = matrix.values.shape
-    _require(backend, matrix, shape[0] * shape[1], "The levels", "Pass fewer columns at a time.")
-    levels = backend.xp.empty(shape, np.uint8)
+    n_bytes = matrix.n_samples * matrix.n_features
+    _require_memory(backend, matrix, n_bytes, "The levels", "Pass fewer columns at a time.")
+    levels = backend.xp.empty(matrix.values.shape, np.uint8)
     for columns, block, _ in binned_blocks(backend, matrix, all_rows, options):
         levels[:, columns] = block[0]
     return matrix.give_back(levels)
@@ -67,9 +78,19 @@ def mutual_info(
     Returns
     -------
     information : float64 array of shape (n_features,)
+
+    Examples
+    --------
+    The first column gives the class, which is ln 2 nats. The second is independent of it.
+
+    >>> import gpufs
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> gpufs.mutual_info(X, ["well", "well", "ill", "ill"]).round(3)
+    array([0.693, 0.   ])
     """
-    options = Binning(binning, n_bins, n_std)
+    options = Binning(method=binning, n_bins=n_bins, n_std=n_std)
     backend, matrix, all_rows = _prepare(X)
+    warn_if_reordered(X, y=y)
     labels = target_planes(backend, check_target(y, matrix.n_samples, target), all_rows, options)
     features = feature_planes(backend, matrix, all_rows, options)
     return matrix.give_back(backend.information(labels, features, np.float64)[0, 0])
@@ -92,10 +113,17 @@ def mutual_info_matrix(
     Returns
     -------
     information : float32 array of shape (n_features, n_features)
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> gpufs.mutual_info_matrix([[0, 0], [0, 1], [1, 0], [1, 1]]).round(3)
+    array([[0.693, 0.   ],
+           [0.   , 0.693]], dtype=float32)
     """
-    options = Binning(binning, n_bins, n_std)
+    options = Binning(method=binning, n_bins=n_bins, n_std=n_std)
     backend, matrix, all_rows = _prepare(X)
-    _require(
+    _require_memory(
         backend,
         matrix,
         4 * matrix.n_features**2,
@@ -107,12 +135,13 @@ def mutual_info_matrix(
 
 
 def _prepare(X: Any) -> tuple[Backend, Matrix, FoldRows]:
-    backend, matrix = backends.current(), check_matrix(X)
+    backend = backends.current()
+    matrix = check_matrix(X)
     return backend, matrix, fold_rows(backend, [np.arange(matrix.n_samples)])
 
 
-def _require(backend: Backend, matrix: Matrix, n_bytes: int, what: str, remedy: str) -> None:
-    """A result must fit where it is computed, and where it is returned."""
+def _require_memory(backend: Backend, matrix: Matrix, n_bytes: int, what: str, remedy: str) -> None:
+    """Raise unless a result fits both where it is computed and where it is returned."""
     free = backend.free_bytes()
     if not host.is_cupy(matrix.values):
         free = min(free, host.free_bytes())

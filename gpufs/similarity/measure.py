@@ -3,42 +3,83 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from gpufs import backends
-from gpufs.folds import Resampling, chunks
-from gpufs.inputs.options import one_of
+from gpufs._utils.arrays import chunks
+from gpufs._utils.options import check_choice
+from gpufs._utils.warnings import warn
+from gpufs.inputs.matrix import Matrix
+from gpufs.resampling.folds import Resampling
 from gpufs.similarity import planes
-from gpufs.similarity.binning import Binning
+from gpufs.similarity.binning import MAX_LEVELS, Binning
 from gpufs.similarity.correlation import Correlation
 from gpufs.similarity.information import Information, may_hold_whole
 from gpufs.similarity.interface import Similarity
 
+MEASURES = ("mutual_info", "correlation")
+
+_FEW_LEVELS = 4
+_ROWS_PER_LEVEL = 10
+
 
 @dataclass(frozen=True)
 class Measure:
+    """How Q and s are made from the data."""
+
     name: str
     binning: Binning
+    # The least precision of Q's rows. float32 lets a cache hold twice as many, but its rounding
+    # exceeds TIE, so it would decide between scores that are equal.
+    row_dtype: type = np.float32
 
     def __post_init__(self) -> None:
-        one_of("measure", self.name, ("mutual_info", "correlation"))
+        check_choice("measure", self.name, MEASURES)
 
     def fit_folds(
         self, data: Resampling, folds: range, extra_bytes: int, budget: int
     ) -> Iterator[tuple[range, Similarity]]:
         """Fit runs of folds within budget, leaving the caller `extra_bytes` for each feature."""
-        backend, matrix = backends.current(), data.matrix
-        per_fold = matrix.n_features * (self._bytes_per_feature(*matrix.values.shape) + extra_bytes)
-        for part in chunks(len(folds), per_fold, min(budget, backend.BATCH_BYTES)):
-            fitted_on = backend, matrix, data.target, data.trains(folds[part])
-            similarity: Similarity = (
-                Correlation(*fitted_on, budget // 2)
-                if self.name == "correlation"
-                else Information(*fitted_on, self.binning)
-            )
-            data.refuse_constant_folds(folds[part], similarity.varies)
-            yield folds[part], similarity
+        matrix = data.matrix
+        if self.name == "mutual_info":
+            _warn_of_rare_categories(matrix)
+        bytes_per_fold = matrix.n_features * (self._bytes_per_feature(matrix) + extra_bytes)
+        for part in chunks(len(folds), bytes_per_fold, min(budget, backends.current().BATCH_BYTES)):
+            run = folds[part]
+            similarity = self._fit(data, run, budget)
+            data.refuse_constant_folds(run, similarity.varies)
+            yield run, similarity
 
-    def _bytes_per_feature(self, n_samples: int, n_features: int) -> int:
+    def _fit(self, data: Resampling, folds: range, budget: int) -> Similarity:
+        backend = backends.current()
+        trains = data.trains(folds)
         if self.name == "correlation":
-            return 8 * n_samples
-        held = 8 * n_features * may_hold_whole(n_samples, n_features)
-        return held + planes.bytes_per_feature(n_samples, self.binning.n_kept)
+            return Correlation(backend, data.matrix, data.target, trains, budget=budget // 2)
+        return Information(
+            backend, data.matrix, data.target, trains, self.binning, row_dtype=self.row_dtype
+        )
+
+    def _bytes_per_feature(self, matrix: Matrix) -> int:
+        if self.name == "correlation":
+            return 8 * matrix.n_samples
+        n_bytes = planes.bytes_per_feature(matrix.n_samples, self.binning.most_levels(matrix))
+        if may_hold_whole(matrix.n_samples, matrix.n_features):
+            n_bytes += 8 * matrix.n_features
+        return n_bytes
+
+
+def _warn_of_rare_categories(matrix: Matrix) -> None:
+    """Plug-in information grows with the number of levels, even for noise."""
+    most_levels = max(_FEW_LEVELS, matrix.n_samples // _ROWS_PER_LEVEL)
+    for column, categories in matrix.categories.items():
+        if len(categories) <= most_levels:
+            continue
+        values = matrix.take(np.array([column]))
+        n_levels = len(np.unique(values[~np.isnan(values)]))
+        if most_levels < n_levels <= MAX_LEVELS:
+            warn(
+                f"The {n_levels} categories of {matrix.describe(column)} have few of the "
+                f"{matrix.n_samples} rows each, so chance alone makes it look relevant. Merge its "
+                "rare values, or drop it."
+            )
+            return

@@ -1,29 +1,42 @@
 """Building bit planes from X and from y."""
 
+import math
+
 import numpy as np
 from scipy.special import entr
 
-from gpufs import memory
-from gpufs.arrays import take_columns
-from gpufs.backends import numpy as host
+from gpufs import backends
+from gpufs._utils import memory
+from gpufs._utils.arrays import take_columns
 from gpufs.backends.interface import UNIT, Array, Backend, FoldRows, Planes
 from gpufs.inputs.matrix import Matrix
-from gpufs.inputs.target import Target
+from gpufs.inputs.target import Classes, Continuous, Target
+from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.binning import Binning, binned_blocks
 
 _LEAST_LEVELS = 3  # two-level features then share the fast three-level kernels
+_BITS_PER_WORD = 64
 
 
 def bytes_per_feature(n_samples: int, n_levels: int) -> int:
-    return max(n_levels, _LEAST_LEVELS) * (8 * -(-n_samples // 64) + 4)
+    """Return the size of one feature's masks and counts in one fold."""
+    return max(n_levels, _LEAST_LEVELS) * (8 * _n_words(n_samples) + 4)
+
+
+def _n_words(n_samples: int) -> int:
+    return math.ceil(n_samples / _BITS_PER_WORD)
 
 
 def feature_planes(backend: Backend, matrix: Matrix, folds: FoldRows, binning: Binning) -> Planes:
-    xp, (n_folds, n_samples) = backend.xp, folds.rows.shape
-    bits = xp.zeros((n_folds, 0, -(-n_samples // 64), matrix.n_features), np.uint64)
-    counts = xp.zeros((n_folds, 0, matrix.n_features), np.int32)
+    """Bin the columns of X in each fold, and pack their levels."""
+    xp = backend.xp
+    n_folds, n_samples = folds.rows.shape
+    bits = xp.empty((n_folds, 0, _n_words(n_samples), matrix.n_features), np.uint64)
+    counts = xp.empty((n_folds, 0, matrix.n_features), np.int32)
     for columns, levels, n_levels in binned_blocks(backend, matrix, folds, binning):
         n_levels = max(n_levels, _LEAST_LEVELS)
+        if levels.shape[2] == matrix.n_features:  # the only block
+            return _with_entropy(backend, *backend.pack(levels, folds.sizes, n_levels), folds)
         if n_levels > bits.shape[1]:  # discrete data shows its number of levels as it goes
             memory.require(
                 n_folds * matrix.n_features * bytes_per_feature(n_samples, n_levels),
@@ -31,45 +44,60 @@ def feature_planes(backend: Backend, matrix: Matrix, folds: FoldRows, binning: B
                 f"Holding {n_samples:,} × {matrix.n_features:,} values at {n_levels} levels",
                 "Use a sample of the rows, or fewer levels.",
             )
-            bits, counts = (_with_levels(backend, array, n_levels) for array in (bits, counts))
+            bits = _with_levels(backend, bits, n_levels)
+            counts = _with_levels(backend, counts, n_levels)
         packed = backend.pack(levels, folds.sizes, n_levels)
         bits[:, :n_levels, :, columns], counts[:, :n_levels, columns] = packed
     return _with_entropy(backend, bits, counts, folds)
 
 
 def target_planes(backend: Backend, target: Target, folds: FoldRows, binning: Binning) -> Planes:
-    if target.classes is None:
-        # Categories in X say nothing about how to cut a measurement.
-        binning = Binning(n_std=binning.n_std) if binning.method == "discrete" else binning
+    """Return the planes of y, as those of a single feature."""
+    if isinstance(target, Classes):
+        return _class_planes(backend, target, folds)
+    if isinstance(target, Continuous):
+        if binning.method == "discrete":  # which says nothing of how to cut a measurement
+            binning = Binning(n_std=binning.n_std)
         return feature_planes(backend, Matrix(target.values[:, None]), folds, binning)
-    # Classes can outnumber the uint8 levels of the compiled back ends, and they are one column.
-    levels = target.values[backend.to_host(folds.rows)][:, :, None]
-    n_levels = max(len(target.classes), _LEAST_LEVELS)
-    bits, counts = host.pack(levels, backend.to_host(folds.sizes), n_levels)
-    return _with_entropy(backend, backend.to_device(bits), backend.to_device(counts), folds)
+    raise TypeError(f"Mutual information is not defined for a {target.kind} target.")
 
 
-def take(backend: Backend, planes: Planes, features: Array) -> Planes:
-    """Keep features[f] in each fold f."""
-    by_feature = (planes.bits, planes.counts, planes.entropy)
-    bits, counts, entropy = (take_columns(backend.xp, array, features) for array in by_feature)
-    return Planes(bits, counts, entropy, planes.table)
+def _class_planes(backend: Backend, target: Classes, folds: FoldRows) -> Planes:
+    """Pack the classes on the host, since they can outnumber the compiled back ends' levels."""
+    host = backends.numpy_backend()
+    host_folds = fold_rows(host, folds.on_host)
+    levels = target.values[host_folds.rows][:, :, None]
+    bits, counts = host.pack(levels, host_folds.sizes, max(len(target.classes), _LEAST_LEVELS))
+    planes = _with_entropy(host, bits, counts, host_folds)
+    return Planes(
+        bits=backend.to_device(planes.bits),
+        counts=backend.to_device(planes.counts),
+        entropy=backend.to_device(planes.entropy),
+        table=backend.to_device(planes.table),
+    )
 
 
 def take_groups(backend: Backend, planes: Planes, groups: Array) -> Planes:
     """Make a fold of each of groups (folds, groups, k), so that one call serves them all."""
-    xp, (n_folds, n_groups, width) = backend.xp, groups.shape
-    taken = take(backend, planes, groups.reshape(n_folds, -1))
+    xp = backend.xp
+    n_folds, n_groups, width = groups.shape
+    taken = planes.take(xp, groups.reshape(n_folds, -1))
 
     def split(array: Array) -> Array:
         grouped = xp.moveaxis(array.reshape(*array.shape[:-1], n_groups, width), -2, 1)
         return xp.ascontiguousarray(grouped).reshape(-1, *array.shape[1:-1], width)
 
     table = xp.repeat(planes.table, n_groups, axis=0)
-    return Planes(split(taken.bits), split(taken.counts), split(taken.entropy), table)
+    return Planes(
+        bits=split(taken.bits),
+        counts=split(taken.counts),
+        entropy=split(taken.entropy),
+        table=table,
+    )
 
 
 def _with_levels(backend: Backend, array: Array, n_levels: int) -> Array:
+    """Pad the axis of levels with empty ones."""
     grown = backend.xp.zeros((len(array), n_levels, *array.shape[2:]), array.dtype)
     grown[:, : array.shape[1]] = array
     return grown
@@ -77,7 +105,8 @@ def _with_levels(backend: Backend, array: Array, n_levels: int) -> Array:
 
 def _with_entropy(backend: Backend, bits: Array, counts: Array, folds: FoldRows) -> Planes:
     # The host makes the table, so that every back end has the same integers.
-    shares = np.arange(folds.rows.shape[1] + 1) / backend.to_host(folds.sizes)[:, None]
+    sizes = np.array([len(rows) for rows in folds.on_host])
+    shares = np.arange(folds.rows.shape[1] + 1) / sizes[:, None]
     table = backend.to_device(np.rint(entr(shares) / UNIT).astype(np.int64))
-    terms = table[backend.xp.arange(len(table))[:, None, None], counts]
-    return Planes(bits, counts, terms.sum(axis=1), table)
+    terms = take_columns(backend.xp, table, counts.reshape(len(table), -1)).reshape(counts.shape)
+    return Planes(bits=bits, counts=counts, entropy=terms.sum(axis=1), table=table)

@@ -1,12 +1,12 @@
 """What stands behind the `cupy` back end in this process: a GPU, the emulator, or nothing."""
 
 import sys
+from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 
 import pytest
 
-from gpufs import backends
 from tests.cuda import emulator
 
 
@@ -26,18 +26,16 @@ def need_compiler():
         pytest.skip("the emulator needs Linux and a C++ compiler")
 
 
-@cache
+@contextmanager
 def provide_cupy():
-    """Return CuPy if there is a GPU, and otherwise install and return the stand-in."""
+    """Give CuPy if there is a GPU, and otherwise the stand-in, which leaves with the block."""
     if find_spec("cupy") is None:
         pytest.skip("CuPy is not installed: add the `emulate` extra")
-    if not has_gpu():
-        need_compiler()
-        from tests.cuda import standin
+    if has_gpu():
+        yield sys.modules["cupy"]
+        return
+    need_compiler()
+    from tests.cuda import standin
 
-        standin.install()
-        # An earlier test may have tried the real CuPy.
-        backends.obstacle.cache_clear()
-        for name in ("gpufs.backends.cupy", "gpufs.backends.cupy.launch"):
-            sys.modules.pop(name, None)
-    return sys.modules["cupy"]
+    with standin.installed() as cupy:
+        yield cupy

@@ -127,6 +127,7 @@ T shuffle_xor(int line, T value, int distance) {
 template <typename T>
 constexpr int type_code() {
     using Value = std::remove_cv_t<std::remove_pointer_t<T>>;
+    if (std::is_same_v<Value, bool>) return std::is_pointer_v<T> << 16 | 'b' << 8 | 1;
     const char kind = std::is_floating_point_v<Value> ? 'f' : std::is_signed_v<Value> ? 'i' : 'u';
     return std::is_pointer_v<T> << 16 | kind << 8 | sizeof(Value);
 }
@@ -157,6 +158,8 @@ const char* launch(void (*function)(Parameter...), unsigned n_blocks, int n_thre
 
 #define __global__
 #define __device__
+#define __host__
+#define __threadfence()
 #define __launch_bounds__(...)
 #define __shared__ static
 #define __syncthreads() emulator::wait(emulator::BARRIER, __LINE__, 0)
@@ -169,3 +172,14 @@ inline double __longlong_as_double(long long bits) {
     std::memcpy(&value, &bits, sizeof value);
     return value;
 }
+
+inline long long __double_as_longlong(double value) {
+    long long bits;
+    std::memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+inline int atomicAdd(int* address, int value) { return std::exchange(*address, *address + value); }
+
+using std::max;
+using std::min;

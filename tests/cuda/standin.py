@@ -8,17 +8,16 @@ import inspect
 import operator
 import re
 import sys
-from collections import Counter
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from types import ModuleType, SimpleNamespace
 
 import cupy as real
 import numpy as np
 
-from tests.cuda import emulator
+from gpufs import backends
+from tests.cuda import emulator, traffic
 
-# Bytes copied "to_host" and "to_device", "waits" for the device, and launches by kernel name.
-traffic = Counter()
 compiler_flags = []
 
 
@@ -36,7 +35,7 @@ class ndarray:
         raise TypeError(f"numpy.{function.__name__} was given a device array")
 
     def get(self):
-        traffic.update(to_host=self._array.nbytes, waits=1)
+        traffic.counts.update(to_host=self._array.nbytes, waits=1)
         return self._array.copy()
 
     def __getattr__(self, name):
@@ -44,7 +43,7 @@ class ndarray:
             raise AttributeError(name)
         theirs, ours = getattr(real.ndarray, name), getattr(self._array, name)
         if name == "item":
-            return ours
+            return lambda: self.get().item()
         return _lift(ours, theirs) if callable(ours) else _wrap(ours)
 
     def __len__(self):
@@ -54,10 +53,16 @@ class ndarray:
         return (self[k] for k in range(len(self)))
 
     def __getitem__(self, index):
-        return _wrap(self._array[_unwrap(index)])
+        result = self._array[_unwrap(index)]
+        traffic.index(_unwrap(index))
+        if isinstance(result, np.ndarray):  # one element is a view in CuPy
+            traffic.call("getitem", self._array, result)
+        return _wrap(result)
 
     def __setitem__(self, index, value):
         self._array[_unwrap(index)] = _unwrap(value)
+        traffic.index(_unwrap(index))
+        traffic.call("setitem", (self._array, _unwrap(value)), None)
 
     def __bool__(self):
         return bool(self.get())
@@ -100,7 +105,9 @@ def _lift(ours, theirs):
         if kwargs.get("kind") not in (None, "stable"):
             raise ValueError("CuPy sorts only with kind=None or 'stable'")
         with np.errstate(all="ignore"):
-            return _wrap(ours(*_unwrap(args), **{k: _unwrap(v) for k, v in kwargs.items()}))
+            result = ours(*_unwrap(args), **{k: _unwrap(v) for k, v in kwargs.items()})
+        traffic.call(ours.__name__, (getattr(ours, "__self__", None), _unwrap(args)), result)
+        return _wrap(result)
 
     return lifted
 
@@ -110,6 +117,7 @@ def _operator(function, reflected=False, in_place=False):
         operands = _unwrap((*others, self) if reflected else (self, *others))
         with np.errstate(all="ignore"):
             result = function(*operands)
+        traffic.call(function.__name__, operands, None if in_place else result)
         return self if in_place else _wrap(result)
 
     return method
@@ -131,7 +139,7 @@ def asarray(array, dtype=None):
     copied = np.array(array, dtype)
     if copied.dtype.kind not in "biufc" or copied.dtype == np.longdouble:
         raise ValueError(f"Unsupported dtype {copied.dtype}")
-    traffic["to_device"] += copied.nbytes
+    traffic.counts["to_device"] += copied.nbytes
     return ndarray(copied)
 
 
@@ -150,11 +158,23 @@ class RawModule:
         def function(grid, block, args):
             (n_blocks,), (n_threads,) = grid, block
             assert type(n_blocks) is int, "CuPy needs plain integers for the grid"
+            # As in CuPy, Python's numbers go in as 64 bits.
+            args = [np.array(a)[()] if type(a) in (int, float) else a for a in args]
             assert all(a.flags.c_contiguous for a in args), "a launch ignores strides"
-            traffic[name] += 1
+            traffic.kernel(name, self)
             self._module.launch(name, n_blocks, n_threads, _unwrap(args))
 
         return function
+
+
+class _Device(nullcontext):
+    """The only device."""
+
+    id = 0
+
+    def __init__(self, device=0):
+        assert device == 0
+        super().__init__()
 
 
 def _like(theirs, **members):
@@ -173,12 +193,31 @@ def _namespace(name, ours, theirs):
     return module
 
 
-def install(free_bytes=4 << 30):
-    """Put the stand-in in CuPy's place, for the rest of the process."""
+@contextmanager
+def installed():
+    """Put the stand-in in CuPy's place, and the `cupy` back end on it, inside a `with` block."""
+    displaced = _swap_modules(_own_modules)
+    try:
+        yield sys.modules["cupy"]
+    finally:
+        _own_modules.update(_swap_modules(displaced))
+
+
+def _swap_modules(modules):
+    """Replace CuPy and the back end that is bound to it, and return the ones replaced."""
+    names = [name for name in sys.modules if name.startswith("gpufs.backends.cupy")]
+    replaced = {name: sys.modules.pop(name) for name in ["cupy", *names]}
+    sys.modules.update(modules)
+    backends.obstacle.cache_clear()
+    return replaced
+
+
+def _make_module(free_bytes=32 << 30):
     assert {"code", "options", "name_expressions"} <= _keywords(real.RawModule)
     pool = _like(real.cuda.MemoryPool, free_bytes=int, used_bytes=int, get_limit=int)
     runtime = _like(
         real.cuda.runtime,
+        getDevice=lambda: 0,
         memGetInfo=lambda: (free_bytes, free_bytes),
         getDeviceProperties=lambda device: {"name": b"emulated GPU"},
     )
@@ -192,9 +231,12 @@ def install(free_bytes=4 << 30):
         empty=empty,
         RawModule=RawModule,
         get_default_memory_pool=lambda: pool,
-        cuda=_like(real.cuda, Device=lambda: _like(real.cuda.Device, id=0), runtime=runtime),
+        cuda=_like(real.cuda, Device=_Device, runtime=runtime),
         linalg=_namespace("cupy.linalg", np.linalg, real.linalg),
     )
     module = _namespace("cupy", np, real)
     vars(module).update(vars(members))
-    sys.modules["cupy"] = module
+    return module
+
+
+_own_modules = {"cupy": _make_module()}

@@ -3,25 +3,27 @@
 Every test that takes the `backend` fixture belongs to this layer too.
 """
 
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 import gpufs
-from gpufs import agreement
 from gpufs.backends import cuda_sources
+from gpufs.cli import agreement
 from tests import problems
+from tests.cuda import device
+from tests.cuda import traffic as cuda_traffic
 
 
 @pytest.fixture
 def traffic(cupy):
     """Counts of the stand-in's copies and launches."""
-    from tests.cuda import standin
-
     with gpufs.use_backend("cupy"):
-        standin.traffic.clear()
-        yield standin.traffic
+        cuda_traffic.reset()
+        yield cuda_traffic.counts
 
 
 def test_array_functions_give_back_what_they_were_given(backend, cupy):
@@ -104,6 +106,59 @@ def test_admm_takes_one_launch_a_step_and_meets_the_host_only_at_checks(traffic)
         assert traffic["admm_step"] == n_steps
         met.append(traffic["waits"])
     assert met[1] <= met[0]
+
+
+def test_launches_and_waits_stay_within_their_budgets_at_full_size(cupy, traffic):
+    X, y = gpufs.datasets.make_microarray()
+    X = cupy.asarray(X)
+    gpufs.mutual_info_matrix(X[:, :2000])  # the width changes no count
+    assert traffic["launches"] <= 25
+    traffic.clear()
+    gpufs.QPFS().fit(X, y)
+    assert traffic["launches"] <= 400
+    assert traffic["waits"] <= 35
+    traffic.clear()
+    gpufs.MRMR(400).fit(X, y)
+    assert traffic["launches"] <= 900
+
+
+def test_scoring_takes_one_launch_a_size_and_waits_no_more_for_more_problems(traffic):
+    X, y = problems.study(0)
+    waits = []
+    for n_folds, sizes in [(2, [4]), (6, [1, 2, 3, 4])]:
+        traffic.clear()
+        gpufs.error_curve(gpufs.MRMR(1), X, y, n_features=sizes, cv=n_folds)
+        assert traffic["fit_linear"] == len(sizes)
+        waits.append(traffic["waits"])
+    assert waits[0] == waits[1]
+
+
+def test_the_stand_in_counts_the_waits_that_cupy_hides(cupy, traffic):
+    values = cupy.arange(4.0)
+    for wait in [
+        lambda: values[values > 1],
+        lambda: values.__setitem__(values > 1, 0),
+        lambda: cupy.nonzero(values),
+        lambda: cupy.argsort(values),
+        lambda: values[0].item(),
+    ]:
+        traffic.clear()
+        wait()
+        assert traffic["waits"] == 1
+    traffic.clear()
+    values[1:].reshape(3, 1).T + 1
+    assert (traffic["launches"], traffic["waits"]) == (1, 0)
+
+
+def test_the_stand_in_leaves_with_its_block():
+    real = pytest.importorskip("cupy")
+    device.need_compiler()
+    from tests.cuda import standin
+
+    with standin.installed() as stand_in, gpufs.use_backend("cupy"):
+        assert gpufs.backends.current().xp is stand_in
+    assert sys.modules["cupy"] is real
+    assert getattr(sys.modules.get("gpufs.backends.cupy"), "xp", real) is real
 
 
 def test_gpufs_check_runs_every_kernel(traffic):

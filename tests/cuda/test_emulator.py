@@ -1,6 +1,8 @@
 """Layer 2: the emulator runs the kernels, and notices the faults that it is there to notice."""
 
 import os
+import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gpufs import agreement
 from gpufs.backends import cuda_sources
+from gpufs.cli import agreement
 from tests.cuda import device, emulator
 
 ROOT = Path(__file__).parents[2]
@@ -29,11 +31,27 @@ from gpufs import cli
 from gpufs.backends import cuda_sources
 from tests.cuda import emulator, standin
 
-standin.install()
 standin.compiler_flags += emulator.SANITIZE
 original = cuda_sources.source
 cuda_sources.source = lambda file: original(file).replace(*sys.argv[1:])
-sys.exit(cli.main(["check"]))
+with standin.installed():
+    sys.exit(cli.main(["check"]))
+"""
+WITHOUT_A_BARRIER = """
+import pathlib, sys
+from gpufs.cli import agreement
+from gpufs.backends import cuda_sources, interface
+from tests.cuda import emulator, standin
+
+interface.MAX_NEWTON_STEPS = 25  # a broken kernel would take them all
+cuda_sources.folder = lambda: pathlib.Path(sys.argv[1])
+# A failure to compile must not pass for a finding. Every file includes the headers.
+file = sys.argv[2] if sys.argv[2] in cuda_sources.KERNELS else "linear.cu"
+emulator.Module(cuda_sources.source(file), cuda_sources.OPTIONS, cuda_sources.KERNELS[file])
+print("compiled", flush=True)
+with standin.installed():
+    found = (agreement.difference(problem, "cupy") for problem in agreement.PROBLEMS.values())
+    print(next(filter(None, found), "unnoticed"))
 """
 
 
@@ -89,37 +107,32 @@ def test_no_kernel_leaves_its_arrays():
 
 
 def test_the_sanitizer_sees_a_missing_bounds_check():
-    done = check_under_sanitizer("if (at.row + k >= n_rows) continue;", "")
+    done = check_under_sanitizer("if (row + k >= stop) continue;", "")
     assert "heap-buffer-overflow" in done.stderr
 
 
 def barriers():
-    for file in cuda_sources.KERNELS:
-        for number in range(cuda_sources.source(file).count("__syncthreads();")):
-            yield file, number
+    """Yield each plain barrier's file and line."""
+    for path in sorted(cuda_sources.folder().iterdir()):
+        for number, line in enumerate(path.read_text("utf-8").splitlines(), start=1):
+            if "__syncthreads();" in line:
+                yield path.name, number
 
 
-@pytest.mark.parametrize(("file", "number"), list(barriers()))
-def test_removing_any_barrier_is_noticed(file, number):
+@pytest.mark.parametrize(("file", "line"), list(barriers()))
+def test_removing_any_barrier_is_noticed(file, line, tmp_path):
     pytest.importorskip("cupy")
-    script = f"""
-import sys
-from gpufs import agreement
-from gpufs.backends import cuda_sources
-from tests.cuda import emulator, standin
-
-standin.install()
-original = cuda_sources.source
-parts = original({file!r}).split("__syncthreads();")
-parts[{number} : {number} + 2] = ["".join(parts[{number} : {number} + 2])]
-cuda_sources.source = lambda f: "__syncthreads();".join(parts) if f == {file!r} else original(f)
-# A failure to compile must not pass for a finding.
-emulator.Module(cuda_sources.source({file!r}), cuda_sources.OPTIONS, cuda_sources.KERNELS[{file!r}])
-found = (agreement.difference(problem, "cupy") for problem in agreement.PROBLEMS.values())
-print(next(filter(None, found), "unnoticed"))
-"""
+    folder = shutil.copytree(cuda_sources.folder(), tmp_path / "kernels")
+    lines = (folder / file).read_text("utf-8").splitlines(keepends=True)
+    lines[line - 1] = lines[line - 1].replace("__syncthreads();", "")
+    (folder / file).write_text("".join(lines), "utf-8")
     done = subprocess.run(
-        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, timeout=600
+        [sys.executable, "-c", WITHOUT_A_BARRIER, folder, file],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        timeout=600,
     )
-    assert done.returncode == 0, done.stderr
-    assert done.stdout != "unnoticed\n"
+    assert done.stdout.startswith("compiled\n"), done.stderr
+    assert done.returncode in (0, -signal.SIGSEGV), done.stderr  # a stale index can lead anywhere
+    assert "unnoticed" not in done.stdout

@@ -3,31 +3,57 @@
 import numba
 import numpy as np
 
-from gpufs.backends.host import BATCH_BYTES, LP_SOLVER, TILE_BYTES, free_bytes, to_device, to_host
+from gpufs._utils.threads import n_threads
+from gpufs.backends.host import (
+    BATCH_BYTES,
+    TILE_BYTES,
+    current_device,
+    free_bytes,
+    to_device,
+    to_host,
+    use_device,
+)
 from gpufs.backends.numba.admm import admm_step
-from gpufs.backends.numba.binning import assign_levels, pack, summarize
-from gpufs.backends.numba.information import information, joint_entropy_sum
-from gpufs.backends.numba.smo import add_weighted_rows, smo
-from gpufs.threads import n_threads
+from gpufs.backends.numba.binning import assign_levels, fit_cuts, pack, summarize
+from gpufs.backends.numba.gradient import add_weighted_rows, certify, working_sets
+from gpufs.backends.numba.information import information, information_rows, joint_entropy_sum
+from gpufs.backends.numba.linear import fit_linear
+from gpufs.backends.numba.parametric import walk
+from gpufs.backends.numba.smo import smo, solve_on_support
+from gpufs.backends.numpy.gradient import marked_first
+from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace
 
 __all__ = [
     "BATCH_BYTES",
-    "LP_SOLVER",
+    "IS_COMPILED",
     "TILE_BYTES",
     "add_weighted_rows",
     "admm_step",
     "assign_levels",
+    "certify",
+    "current_device",
+    "fit_cuts",
+    "fit_linear",
     "free_bytes",
+    "greedy_step",
+    "greedy_workspace",
     "information",
+    "information_rows",
     "joint_entropy_sum",
+    "marked_first",
     "pack",
     "smo",
+    "solve_on_support",
     "summarize",
     "to_device",
     "to_host",
+    "use_device",
+    "walk",
+    "working_sets",
 ]
 
 xp = np
+IS_COMPILED = True
 
 
 def probe() -> None:

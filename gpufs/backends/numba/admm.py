@@ -40,12 +40,18 @@ def _admm_step(
     states: np.ndarray,
 ) -> None:
     for at in np.ndindex(Cs.shape):
-        place, left, right = places[at[0]], lefts[at[0]], rights[at[0]]
-        anchor, projected, reflected = anchors[at], projections[at], reflections[at]
-        state, pull = states[at], 1 / (age[at] + done + 2)
-        weight_step, sample_step = step[at], step[at] * Cs[at]
+        place = places[at[0]]
+        left = lefts[at[0]]
+        right = rights[at[0]]
+        anchor = anchors[at]
+        projected = projections[at]
+        reflected = reflections[at]
+        state = states[at]
+        anchor_share = 1 / (age[at] + done + 2)
+        weight_step = step[at]
+        sample_step = step[at] * Cs[at]
         for k in range(len(state)):
             image = sign * (2 * projected[k] - reflected[k])
-            s = state[k] = image + pull * (anchor[k] - image)
+            s = state[k] = image + anchor_share * (anchor[k] - image)
             scale = weight_step if k < n_weights else sample_step
             reflected[k] = s - 2 * min(max(s - place[k], scale * left[k]), scale * right[k])

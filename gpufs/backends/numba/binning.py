@@ -2,43 +2,46 @@
 
 import numpy as np
 
-from gpufs.backends.interface import FoldRows, Summary
+from gpufs.backends.interface import EXTRA_GLANCED, ON_THE_CUT, FoldRows, Summary
 from gpufs.backends.numba.runtime import compiled, inlined, spread
 
-_WIDE, _NARROW = 256, 32  # narrow strips leave work for every thread when columns are few
-_MISSING = 255
+_WIDE = 256  # columns in a strip
+_NARROW = 32  # narrow strips leave work for every thread when columns are few
+_MISSING = 255  # the level of NaN, until it joins the commonest
 
 
 @inlined
-def _strip(n_columns: int) -> int:
+def _strip_width(n_columns: int) -> int:
     return _WIDE if n_columns > _WIDE else _NARROW
 
 
 def _n_tasks(n_folds: int, n_columns: int) -> int:
-    return n_folds * -(-n_columns // _strip.py_func(n_columns))
+    return n_folds * -(-n_columns // _strip_width.py_func(n_columns))
 
 
 @compiled
 def _locate(task: int, n_columns: int) -> tuple[int, int, int]:
     """Return a task's fold, and the start and stop of its strip."""
-    width = _strip(n_columns)
+    width = _strip_width(n_columns)
     n_strips = -(-n_columns // width)
     start = task % n_strips * width
     return task // n_strips, start, min(start + width, n_columns)
 
 
 def summarize(values: np.ndarray, folds: FoldRows, n_distinct: int) -> Summary:
-    n_folds, n_columns = len(folds.sizes), values.shape[1]
-    smallest = np.full((n_folds, n_distinct, n_columns), np.inf)
+    n_folds = len(folds.sizes)
+    n_columns = values.shape[1]
+    distinct = np.full((n_folds, n_distinct, n_columns), np.inf)
     greatest = np.full((n_folds, n_columns), -np.inf)
     mean, deviation, *scratch = np.zeros((4, n_folds, n_columns))
     spread(
         _summarize,
         _n_tasks(n_folds, n_columns),
         3 * folds.rows.size * n_columns,
-        *(values, folds.rows, folds.sizes, smallest, greatest, mean, deviation, *scratch),
+        *(values, folds.rows, folds.sizes, n_distinct + EXTRA_GLANCED),
+        *(distinct, greatest, mean, deviation, *scratch),
     )
-    return Summary(smallest, greatest, mean, deviation)
+    return Summary(distinct=distinct, greatest=greatest, mean=mean, deviation=deviation)
 
 
 @compiled
@@ -48,7 +51,8 @@ def _summarize(
     values: np.ndarray,
     fold_rows: np.ndarray,
     sizes: np.ndarray,
-    smallest: np.ndarray,
+    n_glanced: int,
+    distinct: np.ndarray,
     greatest: np.ndarray,
     means: np.ndarray,
     deviations: np.ndarray,
@@ -57,10 +61,14 @@ def _summarize(
 ) -> None:
     for task in range(first, last):
         fold, start, stop = _locate(task, values.shape[1])
-        rows, width = fold_rows[fold, : sizes[fold]], stop - start
-        low, high = smallest[fold, 0, start:stop], greatest[fold, start:stop]
-        mean, deviation = means[fold, start:stop], deviations[fold, start:stop]
-        count, half_range = counts[fold, start:stop], half_ranges[fold, start:stop]
+        rows = fold_rows[fold, : sizes[fold]]
+        width = stop - start
+        low = distinct[fold, 0, start:stop]
+        high = greatest[fold, start:stop]
+        mean = means[fold, start:stop]
+        deviation = deviations[fold, start:stop]
+        count = counts[fold, start:stop]
+        half_range = half_ranges[fold, start:stop]
 
         # Every comparison with NaN is false, which leaves missing values out.
         for row in rows:
@@ -89,23 +97,109 @@ def _summarize(
         for j in range(width):
             deviation[j] = np.sqrt(deviation[j] / max(count[j], 1.0))
 
-        for rank in range(1, smallest.shape[1]):
-            previous, found = smallest[fold, rank - 1, start:stop], smallest[fold, rank, start:stop]
-            n_unfinished = 0
+        if not _list_distinct(values, rows[:n_glanced], start, high, distinct[fold]):
+            _list_distinct(values, rows, start, high, distinct[fold])
+
+
+@compiled
+def _list_distinct(
+    values: np.ndarray, rows: np.ndarray, start: int, high: np.ndarray, distinct: np.ndarray
+) -> bool:
+    """List a strip's next values after its least ones, and tell whether every list is full."""
+    width = len(high)
+    stop = start + len(high)
+    for rank in range(1, len(distinct)):
+        previous = distinct[rank - 1, start:stop]
+        found = distinct[rank, start:stop]
+        n_unfinished = 0
+        for j in range(width):
+            found[j] = np.inf
+            n_unfinished += previous[j] < high[j]
+        if n_unfinished == 0:
+            continue
+        for row in rows:
+            x = values[row, start:stop]
             for j in range(width):
-                n_unfinished += previous[j] < high[j]
-            if n_unfinished == 0:
-                break
-            for row in rows:
-                x = values[row, start:stop]
-                for j in range(width):
-                    value, least = x[j], found[j]
-                    found[j] = value if (value > previous[j]) & (value < least) else least
+                value, least = x[j], found[j]
+                found[j] = value if (value > previous[j]) & (value < least) else least
+    n_full = 0
+    for last in distinct[-1, start:stop]:
+        n_full += last < np.inf
+    return n_full == width
+
+
+def fit_cuts(
+    summary: Summary, method: str, n_std: float, quantiles: np.ndarray | None
+) -> np.ndarray:
+    cuts = np.full(summary.shape_of_cuts(method), np.inf) if quantiles is None else quantiles
+    spread(
+        _fit_cuts,
+        _n_tasks(len(cuts), cuts.shape[2]),
+        10 * cuts.size,
+        *(summary.distinct, summary.greatest, summary.mean, summary.deviation),
+        *(method == "std", method == "uniform", float(n_std), ON_THE_CUT, cuts),
+    )
+    return cuts
+
+
+@compiled
+def _fit_cuts(
+    first: int,
+    last: int,
+    distinct: np.ndarray,
+    greatest: np.ndarray,
+    means: np.ndarray,
+    deviations: np.ndarray,
+    by_deviation: bool,
+    by_width: bool,
+    n_std: float,
+    on_the_cut: float,
+    cuts: np.ndarray,
+) -> None:
+    n_bins = distinct.shape[1] - 1
+    n_cuts = cuts.shape[1]
+    for task in range(first, last):
+        fold, start, stop = _locate(task, cuts.shape[2])
+        for j in range(start, stop):
+            if distinct[fold, n_bins, j] == np.inf:  # its few values are kept as levels
+                for k in range(n_cuts):
+                    has_next = distinct[fold, k + 1, j] < np.inf
+                    cuts[fold, k, j] = distinct[fold, k, j] if has_next else np.inf
+                continue
+
+            low = distinct[fold, 0, j]
+            high = greatest[fold, j]
+            mean = means[fold, j]
+            reach = n_std * deviations[fold, j]
+            if by_deviation:
+                lower = _point_at(mean - reach - on_the_cut, low, high)
+                cuts[fold, 0, j] = np.nextafter(lower, -np.inf)
+                cuts[fold, 1, j] = _point_at(mean + reach + on_the_cut, low, high)
+            splits = False
+            for k in range(n_cuts):
+                if by_width:
+                    cuts[fold, k, j] = _point_at((k + 1) / n_bins + on_the_cut, low, high)
+                splits |= low <= cuts[fold, k, j] < high
+            if not splits:
+                at_mean = _point_at(mean + on_the_cut, low, high)
+                cuts[fold, 0, j] = min(at_mean, np.nextafter(high, low))
+                for k in range(1, n_cuts):
+                    cuts[fold, k, j] = np.inf
+
+
+@compiled
+def _point_at(fraction: float, low: float, high: float) -> float:
+    """Return the point `fraction` of the way from `low` to `high`, or +inf from `high` on."""
+    if fraction >= 1:
+        return np.inf
+    half = (high / 2 - low / 2) * max(fraction, 0.0)  # the range may overflow
+    return low + half + half
 
 
 def assign_levels(values: np.ndarray, folds: FoldRows, cuts: np.ndarray) -> np.ndarray:
     levels = np.zeros((*folds.rows.shape, values.shape[1]), np.uint8)
-    n_tasks, nanoseconds = _n_tasks(len(levels), values.shape[1]), levels.size * cuts.shape[1] / 2
+    n_tasks = _n_tasks(len(levels), values.shape[1])
+    nanoseconds = levels.size * cuts.shape[1] / 2
     spread(_assign_levels, n_tasks, nanoseconds, values, folds.rows, folds.sizes, cuts, levels)
     if levels.max() == _MISSING:
         spread(_fill_missing, n_tasks, levels.size, levels, folds.sizes, cuts.shape[1] + 1)
@@ -126,7 +220,8 @@ def _assign_levels(
     for task in range(first, last):
         fold, start, stop = _locate(task, values.shape[1])
         for sample in range(sizes[fold]):
-            x, level = values[fold_rows[fold, sample], start:stop], levels[fold, sample, start:stop]
+            x = values[fold_rows[fold, sample], start:stop]
+            level = levels[fold, sample, start:stop]
             for k in range(n_cuts):
                 cut = cuts[fold, k, start:stop]
                 for j in range(len(x)):
@@ -167,7 +262,8 @@ def _pack(first: int, last: int, levels: np.ndarray, sizes: np.ndarray, bits: np
     for task in range(first, last):
         fold, start, stop = _locate(task, levels.shape[2])
         for sample in range(sizes[fold]):
-            level, words = levels[fold, sample, start:stop], bits[fold, :, sample // 64, start:stop]
+            level = levels[fold, sample, start:stop]
+            words = bits[fold, :, sample // 64, start:stop]
             bit = np.uint64(1) << np.uint64(sample % 64)
             for j in range(len(level)):
                 words[level[j], j] |= bit

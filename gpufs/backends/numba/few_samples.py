@@ -1,6 +1,4 @@
-"""Every pair of features, for three levels and under 256 samples: a typical microarray study.
-
-Only the matrix and the mean for θ touch every pair, so they have a method of their own.
+"""Many pairs of features, for three levels and under 256 samples: a typical microarray study.
 
 A row of a pair's 3 × 3 table is fixed by its total and its first two cells, (a, b). So one
 look-up at a·stride + b, in a table made for that total, gives the row's entropy terms.
@@ -19,41 +17,56 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
-from gpufs.backends.numba.runtime import compiled, inlined, intrinsic, look_up, spread
+from gpufs.backends.numba.runtime import (
+    compiled,
+    inlined,
+    intrinsic,
+    look_up,
+    small_to_float,
+    spread,
+)
 
 _MAX_SAMPLES = 255  # counts are uint8, and indices uint16
 _LANES = 128  # features whose cells are counted at once, in registers
 _BAND = 16  # rows of the matrix written side by side
 _RUN = 12  # samples added before the nibbles are separated
+_LEAST_PAIRS = 50_000  # in a fold; the folds are set up one by one
 
 
-def suits(planes: Planes) -> bool:
-    """Tell whether the method applies, and there are enough pairs to repay its n³ tables."""
-    _, n_levels, n_features = planes.counts.shape
-    n_samples = planes.table.shape[1] - 1
-    return n_levels == 3 and n_samples <= _MAX_SAMPLES and n_features**2 >= n_samples**3 / 4
+def suits(left: Planes, right: Planes) -> bool:
+    """Tell whether the method applies, and there are enough pairs to repay its set-up."""
+    _, left_levels, n_rows = left.counts.shape
+    _, right_levels, n_columns = right.counts.shape
+    n_samples = left.n_samples
+    if not (left_levels == right_levels == 3 and n_samples <= _MAX_SAMPLES):
+        return False
+    n_tabulated = min(n_rows, n_samples) * n_samples**2 / 4
+    return n_rows >= _BAND and n_rows * n_columns >= max(n_tabulated, _LEAST_PAIRS)
 
 
 def joint_entropy_sum(planes: Planes) -> np.ndarray:
     totals = np.zeros((len(planes.bits), -(-planes.entropy.shape[1] // _LANES)))
     for fold, sums in enumerate(totals):
         order, prepared = _prepare(planes, fold)
-        spread(_strip_sums, len(sums), len(order) ** 2, prepared, np.arange(len(order)), sums)
+        in_order = planes.bits[fold].take(order, axis=2), planes.counts[fold].take(order, axis=1)
+        spread(_strip_sums, len(sums), len(order) ** 2, prepared, *in_order, sums)
     return totals.sum(axis=1)
 
 
-def information(planes: Planes, result: np.ndarray) -> None:
-    """Compute both triangles: that costs less than transposing one."""
+def information(left: Planes, right: Planes, result: np.ndarray) -> None:
+    """Of a symmetric matrix, compute both triangles: that costs less than transposing one."""
+    n_strips = -(-result.shape[2] // _LANES)
+    codes = np.empty((n_strips, left.table.shape[1] * _LANES), np.uint8)
+    margins = np.empty((n_strips, _LANES), np.uint16)
     for fold, matrix in enumerate(result):
-        order, prepared = _prepare(planes, fold)
-        starts, places = range(0, len(order), _LANES), np.argsort(order)
-        margins = np.zeros((len(starts), _LANES), np.uint16)
-        codes = [_encode(prepared, places[k : k + _LANES], margins[k // _LANES]) for k in starts]
+        order, prepared = _prepare(left, fold)
+        columns = right.bits[fold], right.counts[fold]
+        spread(_encode_strips, n_strips, codes.size / 4, *columns, codes, margins)
         spread(
             _band_information,
-            -(-len(order) // _BAND),
+            -(-len(order) // _BAND) * n_strips,
             2 * matrix.size,
-            *(prepared, order, np.array(codes), margins, planes.entropy[fold]),
+            *(prepared, order, codes, margins, left.entropy[fold], right.entropy[fold]),
             *(UNIT, ROUNDING_UNITS, matrix),
         )
 
@@ -69,13 +82,16 @@ class _Prepared(NamedTuple):
 
 
 def _prepare(planes: Planes, fold: int) -> tuple[np.ndarray, _Prepared]:
-    bits, counts, table = planes.bits[fold], planes.counts[fold], planes.table[fold]
+    bits = planes.bits[fold]
+    counts = planes.counts[fold]
+    table = planes.table[fold]
     by_rarity = np.argsort(counts, axis=0)
     order = np.lexsort(np.take_along_axis(counts, by_rarity, axis=0)[::-1])
     rare_bits = bits[by_rarity[:2, order].T, :, order[:, None]]  # (features, 2, words)
     totals = counts[by_rarity[:, order].T, order[:, None]]
 
-    n_features, stride = len(totals), len(table)
+    n_features = len(totals)
+    stride = len(table)
     distinct, slots = np.unique(totals, return_inverse=True)
     row_tables = np.empty((len(distinct), stride * stride), np.int64)
     spread(_tabulate, len(distinct), row_tables.size, table, distinct, row_tables)
@@ -98,19 +114,20 @@ def _tabulate(
 
 @compiled
 def _list_members(
-    first: int, last: int, bits: np.ndarray, nobody: int, members: np.ndarray
+    first: int, last: int, bits: np.ndarray, padding: int, members: np.ndarray
 ) -> None:
-    """List each mask's samples as offsets into the codes, padded with the sample `nobody`."""
+    """List each mask's samples as offsets into the codes, padded with the sample `padding`."""
     for feature in range(first, last):
         for level in range(2):
-            listed, n_listed = members[feature, level], np.uint64(0)
+            listed = members[feature, level]
+            n_listed = np.uint64(0)
             for word in range(bits.shape[2]):
                 mask = bits[feature, level, word]
                 for bit in range(64):  # writing always and advancing on a set bit avoids a branch
                     listed[n_listed] = (64 * word + bit) * _LANES
                     n_listed += (mask >> np.uint64(bit)) & np.uint64(1)
             for k in range(n_listed, len(listed)):
-                listed[k] = nobody * _LANES
+                listed[k] = padding * _LANES
 
 
 @intrinsic
@@ -126,7 +143,8 @@ def _count_cells(typing_context: Any, codes: Any, members: Any, a: Any, b: Any) 
             context.make_array(kind)(context, builder, value)
             for kind, value in zip(signature.args, arguments, strict=True)
         )
-        vector, index = ir.VectorType(ir.IntType(8), _LANES), cgutils.intp_t
+        vector = ir.VectorType(ir.IntType(8), _LANES)
+        index = cgutils.intp_t
         high, low = (cgutils.alloca_once_value(builder, vector(None)) for _ in range(2))
         with cgutils.for_range_slice(builder, index(0), members.nitems, index(_RUN)) as (start, _):
             run = vector(None)
@@ -145,18 +163,40 @@ def _count_cells(typing_context: Any, codes: Any, members: Any, a: Any, b: Any) 
 
 
 @compiled
-def _encode(prepared: _Prepared, features: np.ndarray, margin: np.ndarray) -> np.ndarray:
-    """Return a strip's bytes, sample by sample, and fill `margin` with its packed totals."""
-    members, totals, _, _, stride = prepared
-    codes = np.empty(stride * _LANES, np.uint8)
-    for k in range(len(codes)):  # np.zeros would take longer to compile
-        codes[k] = 0
-    for j, feature in enumerate(features):
-        for level in range(2):
-            for k in range(totals[feature, level]):
-                codes[members[feature, level, k] + j] = 1 if level else 16
-        margin[j] = totals[feature, 0] * stride + totals[feature, 1]
-    return codes
+def _encode(
+    bits: np.ndarray, counts: np.ndarray, start: int, codes: np.ndarray, margin: np.ndarray
+) -> None:
+    """Fill `codes` with a strip's bytes, sample by sample, and `margin` with its packed totals."""
+    stride = len(codes) // _LANES
+    stop = min(start + _LANES, counts.shape[1])
+    first, second = np.empty(_LANES, np.uint8), np.empty(_LANES, np.uint8)
+    for sample in range(stride - 1):
+        if sample % 8 == 0:  # a vector holds more bytes than words
+            word = sample // 64
+            shift = np.uint64(sample % 64)
+            first_words, second_words = bits[0, word, start:stop], bits[1, word, start:stop]
+            for j in range(stop - start):
+                first[j], second[j] = first_words[j] >> shift, second_words[j] >> shift
+        mask = np.uint8(1 << sample % 8)
+        out = codes[sample * _LANES :]
+        for j in range(stop - start):
+            out[j] = 16 * ((first[j] & mask) != 0) + ((second[j] & mask) != 0)
+    for j in range(stop - start):
+        codes[(stride - 1) * _LANES + j] = 0  # the sample that pads the lists of members
+        margin[j] = counts[0, start + j] * stride + counts[1, start + j]
+
+
+@compiled
+def _encode_strips(
+    first: int,
+    last: int,
+    bits: np.ndarray,
+    counts: np.ndarray,
+    codes: np.ndarray,
+    margins: np.ndarray,
+) -> None:
+    for strip in range(first, last):
+        _encode(bits, counts, strip * _LANES, codes[strip], margins[strip])
 
 
 @inlined
@@ -181,15 +221,25 @@ def _index_rows(
 
 @compiled
 def _strip_sums(
-    first: int, last: int, prepared: _Prepared, places: np.ndarray, sums: np.ndarray
+    first: int,
+    last: int,
+    prepared: _Prepared,
+    bits: np.ndarray,
+    counts: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     """Pair each strip of _LANES features with itself and, counted twice, all later features."""
-    n_features, slots, tables = len(prepared.members), prepared.slots, prepared.row_tables
-    cells, index = np.empty((2, _LANES), np.uint8), np.empty((3, _LANES), np.uint16)
+    n_features = len(prepared.members)
+    slots = prepared.slots
+    tables = prepared.row_tables
+    cells = np.empty((2, _LANES), np.uint8)
+    index = np.empty((3, _LANES), np.uint16)
+    codes = np.empty(prepared.stride * _LANES, np.uint8)
     margin = np.empty(_LANES, np.uint16)
     for strip in range(first, last):
         start, stop = strip * _LANES, min((strip + 1) * _LANES, n_features)
-        codes, total = _encode(prepared, places[start:stop], margin), 0.0
+        _encode(bits, counts, start, codes, margin)
+        total = 0.0
         for i in range(start, n_features):
             _index_rows(prepared, i, codes, margin, cells, index)
             top, middle, bottom = tables[slots[i, 0]], tables[slots[i, 1]], tables[slots[i, 2]]
@@ -212,29 +262,35 @@ def _band_information(
     order: np.ndarray,
     codes: np.ndarray,
     margins: np.ndarray,
-    entropy: np.ndarray,
+    left_entropy: np.ndarray,
+    right_entropy: np.ndarray,
     unit: float,
     rounding_units: int,
     result: np.ndarray,
 ) -> None:
-    """Fill bands of rows, taken in `order`, one strip of columns after another."""
-    slots, tables = prepared.slots, prepared.row_tables
-    cells, index = np.empty((2, _LANES), np.uint8), np.empty((3, _LANES), np.uint16)
+    """A task is one strip of columns of one band of rows, which are taken in `order`."""
+    slots = prepared.slots
+    tables = prepared.row_tables
+    cells = np.empty((2, _LANES), np.uint8)
+    index = np.empty((3, _LANES), np.uint16)
     joint = np.empty(_LANES, np.int64)
-    for band in range(first, last):
-        for strip in range(len(codes)):
-            start, stop = strip * _LANES, (strip + 1) * _LANES
-            its_codes, margin, theirs = codes[strip], margins[strip], entropy[start:stop]
-            for i in range(band * _BAND, min((band + 1) * _BAND, len(order))):
-                _index_rows(prepared, i, its_codes, margin, cells, index)
-                top, middle, bottom = tables[slots[i, 0]], tables[slots[i, 1]], tables[slots[i, 2]]
-                for j in range(len(theirs)):
-                    joint[j] = (
-                        look_up(top, index[0, j])
-                        + look_up(middle, index[1, j])
-                        + look_up(bottom, index[2, j])
-                    )
-                own, out = entropy[order[i]], result[order[i], start:stop]
-                for j in range(len(theirs)):
-                    units = own + theirs[j] - joint[j]
-                    out[j] = units * unit if units > rounding_units else 0.0
+    for task in range(first, last):
+        band, strip = divmod(task, len(codes))
+        start, stop = strip * _LANES, (strip + 1) * _LANES
+        its_codes = codes[strip]
+        margin = margins[strip]
+        strip_entropy = right_entropy[start:stop]
+        for i in range(band * _BAND, min((band + 1) * _BAND, len(order))):
+            _index_rows(prepared, i, its_codes, margin, cells, index)
+            top, middle, bottom = tables[slots[i, 0]], tables[slots[i, 1]], tables[slots[i, 2]]
+            for j in range(len(strip_entropy)):
+                joint[j] = (
+                    look_up(top, index[0, j])
+                    + look_up(middle, index[1, j])
+                    + look_up(bottom, index[2, j])
+                )
+            row_entropy = left_entropy[order[i]]
+            out = result[order[i], start:stop]
+            for j in range(len(strip_entropy)):
+                units = row_entropy + strip_entropy[j] - joint[j]
+                out[j] = small_to_float(units) * unit if units > rounding_units else 0.0

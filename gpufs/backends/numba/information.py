@@ -4,39 +4,43 @@ import numpy as np
 
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
 from gpufs.backends.numba import few_samples, many_samples
-from gpufs.backends.numba.runtime import compiled, look_up, popcount, spread
+from gpufs.backends.numba.runtime import compiled, look_up, popcount, small_to_float, spread
 
 _TILE = 256
 _SCRATCH_ROWS = 2
-_LOW = 2**32 - 1
+_LOW_HALF = 2**32 - 1
 
 
 def information(left: Planes, right: Planes, dtype: type) -> np.ndarray:
     result: np.ndarray = np.empty((*left.entropy.shape, right.entropy.shape[1]), dtype)
     if many_samples.suits(left, right):
         many_samples.information(left, right, result)
-    elif left is right and few_samples.suits(left):
-        few_samples.information(left, result)
+    elif few_samples.suits(left, right):
+        few_samples.information(left, right, result)
     else:
         spread(
             _information,
-            *_size_up(left, right),
+            *_tiles_and_cost(left, right),
             *(left.bits, left.counts, left.entropy, right.bits, right.counts, right.entropy),
             *(left.table, UNIT, ROUNDING_UNITS, left is right, result),
         )
     return result
 
 
+def information_rows(planes: Planes, features: np.ndarray, dtype: type) -> np.ndarray:
+    return information(planes.take(np, features), planes, dtype)
+
+
 def joint_entropy_sum(planes: Planes) -> np.ndarray:
-    if few_samples.suits(planes):
+    if few_samples.suits(planes, planes):
         return few_samples.joint_entropy_sum(planes)
-    n_tasks, nanoseconds = _size_up(planes, planes)
+    n_tasks, nanoseconds = _tiles_and_cost(planes, planes)
     totals = np.zeros(n_tasks, np.int64)
     spread(_tile_sums, n_tasks, nanoseconds, planes.bits, planes.counts, planes.table, totals)
     return totals.reshape(len(planes.bits), -1).sum(axis=1, dtype=np.float64)
 
 
-def _size_up(left: Planes, right: Planes) -> tuple[int, float]:
+def _tiles_and_cost(left: Planes, right: Planes) -> tuple[int, float]:
     """Return the number of tiles and their rough cost in nanoseconds."""
     n_folds, n_rows = left.entropy.shape
     n_tiles = -(-n_rows // _TILE) * -(-right.entropy.shape[1] // _TILE)
@@ -46,8 +50,10 @@ def _size_up(left: Planes, right: Planes) -> tuple[int, float]:
 @compiled
 def _locate(task: int, n_rows: int, n_columns: int) -> tuple[int, int, int, int, int]:
     """Return a task's fold, and its tile's top, bottom, start and stop."""
-    n_down, n_across = -(-n_rows // _TILE), -(-n_columns // _TILE)
-    top, start = task // n_across % n_down * _TILE, task % n_across * _TILE
+    n_down = -(-n_rows // _TILE)
+    n_across = -(-n_columns // _TILE)
+    top = task // n_across % n_down * _TILE
+    start = task % n_across * _TILE
     fold = task // (n_down * n_across)
     return fold, top, min(top + _TILE, n_rows), start, min(start + _TILE, n_columns)
 
@@ -74,14 +80,15 @@ def _information(
         fold, top, bottom, start, stop = _locate(task, result.shape[1], result.shape[2])
         if symmetric and start < top:
             continue
-        left, right = (left_bits[fold], left_counts[fold]), (right_bits[fold], right_counts[fold])
+        left = left_bits[fold], left_counts[fold]
+        right = right_bits[fold], right_counts[fold]
         entropy = right_entropy[fold, start:stop]
         for row in range(top, bottom):
             _joint_entropy(left, right, table[fold], row, start, stop, scratch, joint)
             out = result[fold, row, start:stop]
             for j in range(len(out)):
                 units = left_entropy[fold, row] + entropy[j] - joint[j]
-                out[j] = units * unit if units > rounding_units else 0.0
+                out[j] = small_to_float(units) * unit if units > rounding_units else 0.0
         if symmetric and start > top:
             for column in range(start, stop):
                 for row in range(top, bottom):
@@ -103,7 +110,8 @@ def _tile_sums(
         fold, top, bottom, start, stop = _locate(task, bits.shape[3], bits.shape[3])
         if start < top:
             continue
-        planes, total = (bits[fold], counts[fold]), 0
+        planes = bits[fold], counts[fold]
+        total = 0
         for row in range(top, bottom):
             _joint_entropy(planes, planes, table[fold], row, start, stop, scratch, joint)
             for j in range(stop - start):
@@ -126,8 +134,10 @@ def _joint_entropy(
 
     Each side is its (bits, counts).
     """
-    (left_bits, left_counts), (right_bits, right_counts) = left, right
-    n_words, width = left_bits.shape[1], stop - start
+    left_bits, left_counts = left
+    right_bits, right_counts = right
+    n_words = left_bits.shape[1]
+    width = stop - start
 
     if len(left_bits) == 3 and len(right_bits) == 3:
         # Four cells and the margins give the whole 3 × 3 table. A word holds two 32-bit counts.
@@ -143,7 +153,12 @@ def _joint_entropy(
         row0, row1, row2 = left_counts[0, row], left_counts[1, row], left_counts[2, row]
         column0, column1 = right_counts[0, start:stop], right_counts[1, start:stop]
         for j in range(width):
-            n00, n01, n10, n11 = upper[j] >> 32, upper[j] & _LOW, lower[j] >> 32, lower[j] & _LOW
+            n00, n01, n10, n11 = (
+                upper[j] >> 32,
+                upper[j] & _LOW_HALF,
+                lower[j] >> 32,
+                lower[j] & _LOW_HALF,
+            )
             n20, n21 = column0[j] - n00 - n10, column1[j] - n01 - n11
             joint[j] = (
                 look_up(table, n00)

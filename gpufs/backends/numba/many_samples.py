@@ -49,10 +49,12 @@ def _information(
     result: np.ndarray,
 ) -> None:
     """A task is a few rows, which stay in cache while every column passes them."""
-    n_rows, n_tiles = result.shape[1], -(-result.shape[1] // _TILE)
+    n_rows = result.shape[1]
+    n_tiles = -(-result.shape[1] // _TILE)
     cells = np.empty((left_masks.shape[2], right_masks.shape[2]), np.int64)
     for task in range(first, last):
-        fold, top = task // n_tiles, task % n_tiles * _TILE
+        fold = task // n_tiles
+        top = task % n_tiles * _TILE
         for j in range(top if symmetric else 0, result.shape[2]):
             for i in range(top, min(top + _TILE, n_rows)):
                 counts = left_counts[fold, :, i], right_counts[fold, :, j]

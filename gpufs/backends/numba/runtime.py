@@ -16,7 +16,8 @@ from typing import Any
 
 import numba
 
-from gpufs.threads import n_threads
+from gpufs._utils.threads import n_threads
+from gpufs.backends.numba.cache import enable_cache
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LEAST_PIECE_NS = 250_000  # shorter work is not worth handing to a thread
@@ -24,26 +25,31 @@ _LONGEST_PIECE_NS = 50_000_000  # Ctrl-C waits for the pieces that are running
 _PIECES_PER_THREAD = 16
 
 
-def compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(function, **_OPTIONS, cache=True)
-    except RuntimeError:  # no cache folder is writable
-        return numba.njit(function, **_OPTIONS)
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile a function at its first call, to run without the GIL, and cache the code."""
+    dispatcher = numba.njit(function, **_OPTIONS, **options)
+    enable_cache(dispatcher)
+    return dispatcher
+
+
+def compiled_for_sums(function: Callable[..., Any]) -> Any:
+    """Compile with leave to reorder sums and fuse them with products, so that they vectorise."""
+    return compiled(function, fastmath={"reassoc", "contract"})
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """For a step of an inner loop: a call would count references to its arrays, across threads."""
+    """Inline a step of an inner loop, since a call would count references across threads."""
     return numba.njit(function, inline="always")
 
 
 def intrinsic(definition: Callable[..., Any]) -> Any:
-    """Numba's decorator, whose own annotations count the typing context as an argument."""
+    """Apply Numba's decorator, without its annotations, which mislead a type checker."""
     return numba.extending.intrinsic(definition)
 
 
 @intrinsic
 def popcount(typing_context: Any, word: Any) -> Any:
-    """LLVM's ctpop, which vectorises in an innermost loop."""
+    """Count a word's set bits by LLVM's ctpop, which vectorises in an innermost loop."""
     return numba.int64(numba.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
@@ -63,6 +69,21 @@ def look_up(typing_context: Any, table: Any, index: Any) -> Any:
         )
 
     return table.dtype(table, index), generate
+
+
+@intrinsic
+def small_to_float(typing_context: Any, number: Any) -> Any:
+    """Convert an int64 from 0 to 2⁵² − 1 in a way that vectorises, which AVX2's own does not.
+
+    Setting the exponent's bits makes the double 2⁵² + number.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        double = context.get_value_type(numba.float64)
+        bits = builder.or_(arguments[0], arguments[0].type(0x433 << 52))
+        return builder.fsub(builder.bitcast(bits, double), double(2.0**52))
+
+    return numba.float64(numba.int64), generate
 
 
 @cache

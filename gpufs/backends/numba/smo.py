@@ -1,35 +1,31 @@
-"""The two loops of the QPFS solver: the gradient from rows of Q, and SMO on a working set."""
+"""QPFS on a few features: SMO on a working set, and the exact solve on a support."""
+
+from functools import partial
 
 import numpy as np
 
+from gpufs._utils.threads import one_blas_thread
 from gpufs.backends.interface import MIN_CURVATURE
 from gpufs.backends.numba.runtime import compiled, spread
-
-_STRIP = 2048
-
-
-def add_weighted_rows(total: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> None:
-    n_folds, _, n_features = total.shape
-    nanoseconds = np.count_nonzero(weights) * n_features / 4
-    n_tasks = n_folds * -(-n_features // _STRIP)
-    spread(_add_weighted_rows, n_tasks, nanoseconds, total, weights, rows)
+from gpufs.backends.numpy.smo import solve_one_support, submatrix
 
 
-@compiled
-def _add_weighted_rows(
-    first: int, last: int, total: np.ndarray, weights: np.ndarray, rows: np.ndarray
+def solve_on_support(
+    Q: np.ndarray, relevance: np.ndarray, thetas: np.ndarray, weights: np.ndarray
 ) -> None:
-    n_strips = -(-total.shape[2] // _STRIP)
-    for task in range(first, last):
-        fold, start = task // n_strips, task % n_strips * _STRIP
-        for k in range(rows.shape[1]):
-            row = rows[fold, k, start : start + _STRIP]
-            for problem in range(total.shape[1]):
-                weight = weights[fold, problem, k]
-                if weight != 0:
-                    out = total[fold, problem, start : start + _STRIP]
-                    for j in range(len(row)):
-                        out[j] += weight * row[j]
+    """Share the problems among threads. LAPACK does the work, and releases the GIL."""
+
+    def solve(first: int, last: int) -> None:
+        for task in range(first, last):
+            fold, problem = divmod(task, thetas.shape[1])
+            block_of = partial(submatrix, Q[fold])
+            solve_one_support(
+                block_of, relevance[fold], thetas[fold, problem], weights[fold, problem]
+            )
+
+    sizes = np.count_nonzero(weights, axis=2).astype(np.float64)
+    with one_blas_thread:
+        spread(solve, thetas.size, np.sum(sizes**3) / 10)
 
 
 def smo(
@@ -65,10 +61,15 @@ def _smo(
 ) -> None:
     """Take the steps of the NumPy back end's `_smo`, with the same arithmetic."""
     size = blocks.shape[1]
-    diagonal, reach, gain = np.empty(size), np.empty(size), np.empty(size)
+    diagonal = np.empty(size)
+    reach = np.empty(size)
+    gain = np.empty(size)
     for task in range(first, last):
         at = divmod(task, scales.shape[1])
-        Q, scale, gradient, weights = blocks[at[0]], scales[at], gradients[at], all_weights[at]
+        Q = blocks[at[0]]
+        scale = scales[at]
+        gradient = gradients[at]
+        weights = all_weights[at]
         for k in range(size):
             diagonal[k] = Q[k, k]
         while steps[at] < max_steps[at]:
@@ -77,7 +78,9 @@ def _smo(
                 if gradient[k] < least:
                     taker, least = k, gradient[k]
 
-            taker_row, limit, n_violators = Q[taker], tol[at], 0
+            taker_row = Q[taker]
+            limit = tol[at]
+            n_violators = 0
             for k in range(size):
                 gap = gradient[k] - least if weights[k] > 0 else 0.0
                 curvature = scale * (diagonal[taker] + diagonal[k] - 2 * taker_row[k])
@@ -91,7 +94,8 @@ def _smo(
                 if gain[k] > most:
                     giver, most = k, gain[k]
 
-            giver_row, step = Q[giver], min(reach[giver], weights[giver])
+            giver_row = Q[giver]
+            step = min(reach[giver], weights[giver])
             weights[taker] += step
             weights[giver] -= step
             for k in range(size):

@@ -1,0 +1,44 @@
+"""Small array routines. Those that take `xp` work on either device."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+Array: TypeAlias = Any  # a NumPy or a CuPy array, according to the back end
+
+
+def chunks(n_items: int, bytes_each: int, budget: int) -> Iterator[slice]:
+    """Cut items into nearly equal runs within `budget`. A run has at least one item."""
+    n_chunks = -(-n_items // max(1, budget // bytes_each))
+    for k in range(n_chunks):
+        yield slice(n_items * k // n_chunks, n_items * (k + 1) // n_chunks)
+
+
+def take_columns(xp: Any, array: Array, columns: Array) -> Array:
+    """Take columns[f] from the last axis of array[f], for each fold f."""
+    if len(columns) == 1:
+        return array.take(columns[0], axis=-1)
+    starts = xp.arange(math.prod(array.shape[:-1])) * array.shape[-1]
+    index = starts.reshape(len(columns), -1, 1) + columns[:, None]
+    return xp.take(array, index.reshape(*array.shape[:-1], columns.shape[1]))
+
+
+def put_columns(xp: Any, array: Array, columns: Array, values: Array) -> None:
+    """Undo `take_columns` for an array (folds, problems, features)."""
+    if len(columns) == 1:
+        array[:, :, columns[0]] = values
+        return
+    folds = xp.arange(array.shape[0])
+    problems = xp.arange(array.shape[1])
+    array[folds[:, None, None], problems[:, None], columns[:, None]] = values
+
+
+def join_sparse(arrays: Sequence[sparse.coo_array], axis: int) -> sparse.coo_array:
+    starts = np.cumsum([0, *(array.shape[axis] for array in arrays)])
+    coords = np.concatenate([array.coords for array in arrays], axis=1, dtype=np.int64)
+    coords[axis] += np.repeat(starts[:-1], [array.nnz for array in arrays])
+    shape = (*arrays[0].shape[:axis], int(starts[-1]), *arrays[0].shape[axis + 1 :])
+    return sparse.coo_array((np.concatenate([a.data for a in arrays]), tuple(coords)), shape=shape)

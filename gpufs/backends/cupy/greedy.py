@@ -1,0 +1,23 @@
+"""Launching kernels/greedy.cu."""
+
+import cupy
+import numpy as np
+
+from gpufs.backends.cupy.launch import blocks_for, launch
+from gpufs.backends.interface import LEAST_REDUNDANCY, TIE, Array, GreedySearch
+
+
+def greedy_workspace(n_folds: int, n_features: int) -> tuple[Array, Array]:
+    return cupy.empty((n_folds, blocks_for(n_features))), cupy.zeros(n_folds, np.int32)
+
+
+def greedy_step(
+    search: GreedySearch, rows: Array, n_picked: int, quotient: bool, picks: Array
+) -> None:
+    strip_best, n_finished = search.workspace
+    launch(
+        "greedy_step",
+        strip_best.size,
+        *(rows, rows.shape[2], 1 / max(n_picked, 1), quotient, LEAST_REDUNDANCY, TIE),
+        *(search.relevance, search.redundancy, search.scores, strip_best, n_finished, picks),
+    )

@@ -1,0 +1,61 @@
+"""The back end that runs anywhere. `gpufs.backends.interface` documents each primitive."""
+
+import numpy as np
+
+from gpufs.backends.host import (
+    BATCH_BYTES,
+    TILE_BYTES,
+    current_device,
+    free_bytes,
+    to_device,
+    to_host,
+    use_device,
+)
+from gpufs.backends.numpy.admm import admm_step
+from gpufs.backends.numpy.binning import assign_levels, fit_cuts, pack, summarize
+from gpufs.backends.numpy.gradient import add_weighted_rows, certify, marked_first, working_sets
+from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace
+from gpufs.backends.numpy.information import information, information_rows, joint_entropy_sum
+from gpufs.backends.numpy.linear import fit_linear
+from gpufs.backends.numpy.parametric import walk
+from gpufs.backends.numpy.smo import smo, solve_on_support
+
+__all__ = [
+    "BATCH_BYTES",
+    "IS_COMPILED",
+    "TILE_BYTES",
+    "add_weighted_rows",
+    "admm_step",
+    "assign_levels",
+    "certify",
+    "current_device",
+    "fit_cuts",
+    "fit_linear",
+    "free_bytes",
+    "greedy_step",
+    "greedy_workspace",
+    "information",
+    "information_rows",
+    "joint_entropy_sum",
+    "marked_first",
+    "pack",
+    "smo",
+    "solve_on_support",
+    "summarize",
+    "to_device",
+    "to_host",
+    "use_device",
+    "walk",
+    "working_sets",
+]
+
+xp = np
+IS_COMPILED = False
+
+
+def probe() -> None:
+    """Do nothing, since NumPy runs wherever it imports."""
+
+
+def describe() -> str:
+    return f"CPU, NumPy {np.__version__}"

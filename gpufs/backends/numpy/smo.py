@@ -1,0 +1,109 @@
+"""QPFS on a few features: SMO on a working set, and the exact solve on a support."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.linalg import lapack
+
+from gpufs.backends.interface import MIN_CURVATURE, SUPPORT_ATTEMPTS, TIE
+
+
+def smo(
+    Q: np.ndarray,
+    scale: np.ndarray,
+    gradient: np.ndarray,
+    weights: np.ndarray,
+    tol: np.ndarray,
+    max_steps: np.ndarray,
+) -> np.ndarray:
+    steps = np.zeros(scale.shape, np.int64)
+    for fold, problem in np.ndindex(scale.shape):
+        at = fold, problem
+        steps[at] = _smo(
+            Q[fold], scale.item(at), gradient[at], weights[at], tol.item(at), max_steps.item(at)
+        )
+    return steps
+
+
+def _smo(
+    Q: np.ndarray,
+    scale: float,
+    gradient: np.ndarray,
+    weights: np.ndarray,
+    tol: float,
+    max_steps: int,
+) -> int:
+    """Move weight to the variable of least gradient, from the one whose move gains most.
+
+    This is the second-order pair choice of Fan, Chen and Lin (2005).
+    """
+    diagonal = Q.diagonal().copy()
+    for n_steps in range(max_steps):
+        taker = gradient.argmin()
+        gap = np.where(weights > 0, gradient - gradient[taker], 0.0)
+        if gap.max() <= tol:
+            return n_steps
+        curvature = np.maximum(scale * (diagonal[taker] + diagonal - 2 * Q[taker]), MIN_CURVATURE)
+        reach = gap / curvature
+        giver = (gap * reach).argmax()
+        step = min(reach[giver], weights[giver])
+        weights[taker] += step
+        weights[giver] -= step
+        gradient += (step * scale) * (Q[taker] - Q[giver])
+    return max_steps
+
+
+def solve_on_support(
+    Q: np.ndarray, relevance: np.ndarray, thetas: np.ndarray, weights: np.ndarray
+) -> None:
+    for (fold, problem), theta in np.ndenumerate(thetas):
+        solve_one_support(
+            partial(submatrix, Q[fold]), relevance[fold], theta, weights[fold, problem]
+        )
+
+
+def submatrix(Q: np.ndarray, members: np.ndarray) -> np.ndarray:
+    return Q[np.ix_(members, members)]
+
+
+def solve_one_support(
+    block_of: Callable[[np.ndarray], np.ndarray],
+    relevance: np.ndarray,
+    theta: float,
+    weights: np.ndarray,
+) -> None:
+    """Overwrite one problem's `weights` by the exact ones on its support, if those are feasible.
+
+    `block_of` returns Q among some features, as an array that may be overwritten.
+    """
+    support = np.flatnonzero(weights)
+    for _ in range(SUPPORT_ATTEMPTS):
+        solution = _equalize_gradient(block_of(support), relevance[support], theta)
+        if solution is None:
+            return
+        has_weight = solution > TIE
+        if has_weight.all() and abs(solution.sum() - 1) <= TIE:
+            weights[:] = 0
+            weights[support] = solution
+            return
+        if not has_weight.any():
+            return
+        support = support[has_weight]
+
+
+def _equalize_gradient(Q: np.ndarray, relevance: np.ndarray, theta: float) -> np.ndarray | None:
+    """Solve (1−θ)·Qa − θ·s = λ with Σa = 1, or return None if that is singular.
+
+    Subtracting the last equation from the others removes λ, and Σa = 1 takes its place. The system
+    then has the shape of Q, so it is built and factored in Q's own memory.
+    """
+    Q[:-1] -= Q[-1]
+    Q *= 1 - theta
+    Q[-1] = 1
+    right = theta * (relevance - relevance[-1])
+    right[-1] = 1
+    factors, pivots, info = lapack.dgetrf(Q.T, overwrite_a=True)  # LAPACK reads by columns
+    if info != 0:
+        return None
+    return lapack.dgetrs(factors, pivots, right, trans=1)[0]

@@ -1,0 +1,73 @@
+"""What the command says on standard error."""
+
+import os
+import sys
+from typing import Any, TextIO
+
+from gpufs._utils.errors import NamesOptions, Option
+
+# The flag for each option of the library that has one.
+_FLAGS = {
+    "binning": "--binning",
+    "C": "--C",
+    "class_weight": "--class-weight",
+    "Cs": "--C",
+    "max_size": "--max-size",
+    "n_bins": "--bins",
+    "n_features": "-k",
+    "n_features_to_select": "-k",
+    "n_jobs": "--jobs",
+    "rank_by": "--rank-by",
+    "target": "--target-type",
+    "theta": "--theta",
+    "thetas": "--theta",
+}
+# What to add when an argument is at fault that a file supplies.
+_ADVICE = {"y": "--ignore NAME leaves out a sample."}
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def printable(text: str) -> str:
+    """Blank out control characters, so that a file's names cannot command the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def in_flags(problem: object) -> str:
+    """Return the message of an error or a warning, with its options spelled as flags."""
+    if not isinstance(problem, NamesOptions):
+        return str(problem)
+    message = problem.spelled(_as_flag)
+    return f"{message} {_ADVICE[problem.option]}" if problem.option in _ADVICE else message
+
+
+def _as_flag(option: Option) -> str:
+    flag = _FLAGS.get(option.name)
+    if flag is None:
+        return str(option)
+    return flag if option.value is None else f"{flag} {option.value}"
+
+
+class ForgivingStream:
+    """Writes on when its reader has left, so that a closed pipe of messages cannot end the work."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except BrokenPipeError:
+            discard(self._stream)
+        return len(text)
+
+
+def discard(stream: TextIO) -> None:
+    """Send what is still written to a broken stream nowhere, or Python would complain at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,0 +1,81 @@
+"""The flags that say how to read a file, and reading it by them."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import gpufs
+
+
+def add_reading_flags(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        type=Path,
+        help="CSV, TSV, xlsx, Parquet, npz, mat, mtx, ARFF, LIBSVM, gct, res, PLINK raw, h5ad or "
+        "a GEO series matrix",
+    )
+    add = parser.add_argument_group("reading the file").add_argument
+    add(
+        "--target",
+        metavar="NAME",
+        help="the column, row or GEO characteristic that holds the labels",
+    )
+    add(
+        "--labels",
+        type=Path,
+        metavar="FILE",
+        help="a table or .cls file of labels, joined by sample id",
+    )
+    add("--features-in", choices=["rows", "columns"], help="needed only if the file leaves it open")
+    add(
+        "--target-type",
+        choices=["classes", "continuous"],
+        help="needed only if the labels leave it open",
+    )
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="leave out a column, feature or sample; may be repeated",
+    )
+    add("--drop-unlabeled", action="store_true", help="leave out samples that have no label")
+    add("--header", choices=["yes", "no"], help="whether the first row names the columns")
+    add("--labels-sheet", metavar="NAME", help="as --sheet, for the label file")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the fullest that is visible)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    add("--sep", metavar="S", help="what separates cells: one character, tab or space")
+    add("--encoding", metavar="E", help="of text that is not UTF-8, such as cp1251")
+    add(
+        "--na",
+        action="append",
+        default=[],
+        metavar="WORD",
+        help="another word or number that stands for a missing value; may be repeated",
+    )
+    add("--id-column", metavar="NAME", help="the column that names the rows")
+    add(
+        "--max-size",
+        default="2 GB",
+        metavar="SIZE",
+        help="the limit on what a file becomes in memory (default: 2 GB)",
+    )
+
+
+def read_dataset(options: Namespace) -> "gpufs.io.Dataset":
+    return gpufs.io.read(
+        options.file,
+        target=options.target,
+        labels=options.labels,
+        features_in=options.features_in,
+        ignore=options.ignore,
+        drop_unlabeled=options.drop_unlabeled,
+        header=None if options.header is None else options.header == "yes",
+        sheet=options.sheet,
+        labels_sheet=options.labels_sheet,
+        decimal=options.decimal,
+        sep=options.sep,
+        encoding=options.encoding,
+        na=options.na,
+        id_column=options.id_column,
+        max_size=options.max_size,
+    )

@@ -1,0 +1,94 @@
+"""What every gpufs selector shares: an order of all the features, of which it keeps the first."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gpufs._utils.errors import Option, OptionWarning
+from gpufs._utils.options import check_integer
+from gpufs._utils.pickles import Versioned
+from gpufs._utils.warnings import warn
+from gpufs.backends.host import is_cupy
+from gpufs.inputs import containers
+from gpufs.inputs.matrix import Matrix, check_matrix, refuse_infinity
+from gpufs.inputs.rules import InputRules
+from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
+
+
+class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "order_")
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns of X, in X's order. A CuPy array stays on its device."""
+        check_is_fitted(self)
+        if not (is_cupy(X) or containers.is_beyond_sklearn(X)):
+            refuse_infinity(X)  # which scikit-learn lets through wherever it allows NaN
+            return super().transform(containers.with_nan_for_missing(X))
+
+        check_matrix(X)
+        self._check_columns(X, reset=False)
+        return containers.select_columns(X, self.get_support(indices=True), self._gives_frames())
+
+    def _gives_frames(self) -> bool:
+        """Tell whether `set_output` or scikit-learn's configuration asks for frames."""
+        own = getattr(self, "_sklearn_output_config", {})
+        return own.get("transform", get_config()["transform_output"]) != "default"
+
+    def input_rules(self) -> InputRules:
+        """Say what X and y it accepts. See `gpufs.estimators.protocol`."""
+        return InputRules(target=getattr(self, "target", "auto"))
+
+    def _check_data(self, X: Any, y: Any, groups: Any = None) -> tuple[Matrix, Samples]:
+        rules = self.input_rules()
+        matrix = rules.check_matrix(X)
+        warn_if_reordered(X, y=y, groups=groups)
+        return matrix, check_samples(rules.check_target(y, matrix.n_samples), groups=groups)
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.ranking_ <= self.n_features_
+
+    def _check_columns(self, X: Any, reset: bool) -> None:
+        """Record X's width and names, or compare them with the recorded ones."""
+        X = containers.with_names(X)
+        if not containers.repeats_names(X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        elif reset:
+            self.n_features_in_ = X.shape[1]
+            self.feature_names_in_ = np.asarray(X.columns.astype(str), dtype=object)
+        elif not hasattr(self, "feature_names_in_"):
+            unnamed = containers.without_repeated_names(X)
+            validate_data(self, unnamed, reset=False, skip_check_array=True)
+        elif list(X.columns.astype(str)) != list(self.feature_names_in_):
+            raise ValueError("The feature names should match those that were passed during fit.")
+
+    def _keep(self, X: Any, order: np.ndarray, n_features: int) -> None:
+        """Complete a fit on X, keeping the first `n_features` of `order`."""
+        self._check_columns(X, reset=True)
+        self.n_features_ = n_features
+        self.order_ = order.astype(np.intp)
+        self.ranking_ = np.empty_like(self.order_)
+        self.ranking_[order] = np.arange(1, len(order) + 1)
+
+
+def check_n_features(wanted: Any, matrix: Matrix) -> int:
+    """Validate `n_features_to_select`, and lower it to the width of X with a warning."""
+    wanted = check_integer("n_features_to_select", wanted)
+    if wanted > matrix.n_features:
+        message = f" is more than the {matrix.n_features} features of X, so all are kept."
+        warn(OptionWarning(Option("n_features_to_select", wanted), message))
+    return min(wanted, matrix.n_features)

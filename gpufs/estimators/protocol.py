@@ -1,0 +1,42 @@
+"""What evaluation needs from a selector: its order of the features in each of a run of folds.
+
+A selector that can batch its folds implements `FoldSelector` itself. Any other selector or
+pipeline is given the interface by `gpufs.evaluation.adapter`, which fits a clone in each fold.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from gpufs.inputs.matrix import Matrix
+from gpufs.inputs.rules import InputRules
+from gpufs.resampling.folds import Resampling
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """What fresh fits on the training rows of some folds would select."""
+
+    folds: range
+    order: np.ndarray  # (folds, features), or at least as deep as the greatest size asked for
+    n_selected: np.ndarray  # (folds,)
+    matrix: Matrix  # all the rows of X, with the values that the selector would pass on
+    converged: bool = True
+    n_usable: int | None = None  # if it can pass on only so many of the leading features
+
+
+@runtime_checkable
+class FoldSelector(Protocol):
+    def input_rules(self) -> InputRules:
+        """Say how to validate X and y, which the caller does once for all the folds."""
+
+    def rank_folds(
+        self, data: Resampling, folds: range, sizes: np.ndarray | None = None
+    ) -> Iterator[Ranked]:
+        """Yield `folds` in order, in runs of any length, and leave the selector as it is.
+
+        With `sizes`, its own number of features is ignored: for each k among them, the first k of
+        an order are what it would select if it were asked for k.
+        """

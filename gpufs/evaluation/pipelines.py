@@ -1,0 +1,113 @@
+"""Finding the selector in a pipeline, and following the columns of X through the steps before."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from gpufs.inputs.containers import decode_categories, encode_categories
+from gpufs.inputs.matrix import Matrix
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A pipeline, cut at its last selector. A lone selector has no other steps."""
+
+    before: Sequence[Any]
+    selector: Any
+    after: Sequence[Any]
+
+
+def split_steps(selector: Any) -> Steps:
+    steps = _flatten(selector)
+    places = [k for k, step in enumerate(steps) if hasattr(step, "get_support")]
+    if not places or any(isinstance(step, type) for step in steps):
+        raise TypeError(
+            "selector must be a feature selector, such as QPFS() or SelectKBest(), or a pipeline "
+            f"that has one; got {selector!r}."
+        )
+    last = places[-1]
+    if len(places) > 1 and last == len(steps) - 1 and hasattr(steps[last], "predict"):
+        last = places[-2]  # L1SVC both selects and classifies, and here it is the classifier
+    return Steps(before=steps[:last], selector=steps[last], after=steps[last + 1 :])
+
+
+def _flatten(step: Any) -> list[Any]:
+    if isinstance(step, Pipeline):
+        return [inner for _, each in step.steps for inner in _flatten(each)]
+    return [] if step is None or step == "passthrough" else [step]
+
+
+def preprocess(
+    steps: Sequence[Any], matrix: Matrix, train: np.ndarray, y: np.ndarray
+) -> tuple[Any, np.ndarray, dict[int, pd.Index]]:
+    """Fit `steps` on the rows `train`, whose labels are `y`, and apply them to every row.
+
+    Returns the values, the column of X that each of their columns came from, and their categories.
+    """
+    columns = np.arange(matrix.n_features)
+    values = decode_categories(matrix.take(columns), matrix.categories)
+    if matrix.names is not None and not matrix.is_sparse and pd.Index(matrix.names).is_unique:
+        # Steps may choose by name.
+        values = pd.DataFrame(values).set_axis(list(matrix.names), axis=1)
+    for step in steps:
+        fitted = clone(step).fit(_rows(values, train), y)
+        transformed = fitted.transform(values)
+        columns = columns[_sources(fitted, values, transformed)]
+        values = transformed
+    values, categories = encode_categories(values)
+    return values.tocsr() if sparse.issparse(values) else np.asarray(values), columns, categories
+
+
+def _rows(values: Any, rows: np.ndarray) -> Any:
+    if sparse.issparse(values):
+        return values.tocsr()[rows]
+    return values.iloc[rows] if isinstance(values, pd.DataFrame) else values[rows]
+
+
+def _sources(step: Any, before: Any, after: Any) -> np.ndarray:
+    """Return the column of `before` that each column of `after` stands for."""
+    if hasattr(step, "get_support"):
+        return step.get_support(indices=True)
+    inputs = list(getattr(before, "columns", [f"x{k}" for k in range(before.shape[1])]))
+    if hasattr(before, "columns") and hasattr(after, "columns"):
+        outputs = list(after.columns)
+    elif hasattr(step, "get_feature_names_out"):
+        try:
+            outputs = step.get_feature_names_out(list(map(str, inputs)))
+        except AttributeError as error:
+            raise ValueError(
+                f"The columns of X cannot be followed through {type(step).__name__}: {error} Give "
+                "a FunctionTransformer feature_names_out='one-to-one'."
+            ) from None
+    else:
+        outputs = inputs if after.shape[1] == len(inputs) else [None]
+
+    place_of = {str(name): k for k, name in enumerate(inputs)}
+    # A ColumnTransformer writes "scale__age" for "age".
+    names = map(str, outputs)
+    sources = [place_of.get(name, place_of.get(name.partition("__")[2])) for name in names]
+    if None in sources or len(set(sources)) < len(sources):
+        raise ValueError(
+            f"{type(step).__name__} makes new features, so what the pipeline selects from them is "
+            "no set of columns of X. Use scikit-learn's cross_validate for such a pipeline."
+        )
+    return np.array(sources, np.intp)
+
+
+def in_place(
+    matrix: Matrix, values: Any, columns: np.ndarray, categories: dict[int, pd.Index]
+) -> Matrix:
+    """Return X with `values` in place of `columns`, and zeros in those that the steps dropped."""
+    shape = matrix.values.shape
+    if sparse.issparse(values):
+        placed = sparse.csr_array((values.data, columns[values.indices], values.indptr), shape)
+        return Matrix(placed.tocsc(), matrix.names)
+    placed = np.zeros(shape)
+    placed[:, columns] = values
+    return Matrix(placed, matrix.names, {int(columns[k]): each for k, each in categories.items()})

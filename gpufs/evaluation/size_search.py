@@ -1,0 +1,58 @@
+"""Choosing by cross-validation how many features any selector should keep."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from gpufs.estimators.base import BaseSelector
+from gpufs.estimators.search import SEARCHED_SIZES, Search, check_sizes, split_for_search
+from gpufs.evaluation.adapter import as_fold_selector
+from gpufs.evaluation.curves import score_curve
+from gpufs.evaluation.ordering import fit_and_order
+from gpufs.scoring.subsets import SubsetScorer
+
+
+class SizeSearch(BaseSelector):
+    """The search of a method that has no other parameter. Its options are those of `QPFSCV`.
+
+    Besides the attributes of a search it has `selector_`, which is fitted on all the rows.
+    """
+
+    def __init__(
+        self,
+        selector: Any,
+        *,
+        cv: Any = 5,
+        n_features: Any = None,
+        scoring: Any = None,
+        one_standard_error: bool = False,
+        target: str = "auto",
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.selector = selector
+        self.cv = cv
+        self.n_features = n_features
+        self.scoring = scoring
+        self.one_standard_error = one_standard_error
+        self.target = target
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        matrix, samples = self._check_data(X, y, groups)
+        sizes = np.unique(check_sizes(self.n_features, SEARCHED_SIZES, matrix.n_features))
+        data = split_for_search(self.cv, matrix, samples)
+        scorer = SubsetScorer(None, self.scoring)
+        selector = as_fold_selector(self.selector)
+        scores = score_curve(
+            selector, data, sizes, scorer, n_jobs=self.n_jobs, progress=self.progress
+        )
+
+        search = Search({"n_features": sizes}, scores)
+        chosen = search.choose("n_features", self.one_standard_error)
+        refit = fit_and_order(self.selector, X, y, sizes[[chosen]])
+        self._keep(X, refit.order, int(sizes[chosen]))
+        self.selector_ = refit.selector
+        search.record(self, chosen)
+        return self

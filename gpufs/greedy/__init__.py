@@ -1,0 +1,1 @@
+"""Selectors that pick one feature at a time."""

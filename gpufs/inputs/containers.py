@@ -1,0 +1,186 @@
+"""What X may be held in besides an array: frames, Arrow tables and AnnData.
+
+A library is recognised without being imported, since X can be its object only if it is loaded.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gpufs.backends.host import is_cupy, namespace_of
+
+MOST_CATEGORIES = 64  # in a column, since each is a level
+
+
+def _is_instance(X: Any, library: str, *class_names: str) -> bool:
+    module = sys.modules.get(library)
+    return module is not None and any(isinstance(X, getattr(module, name)) for name in class_names)
+
+
+def _is_anndata(X: Any) -> bool:
+    return _is_instance(X, "anndata", "AnnData")
+
+
+def _is_arrow(X: Any) -> bool:
+    return _is_instance(X, "pyarrow", "Table", "RecordBatch")
+
+
+def _has_polars_categories(X: Any) -> bool:
+    return _is_instance(X, "polars", "DataFrame") and any(
+        _is_instance(dtype, "polars", "Categorical", "Enum") for dtype in X.dtypes
+    )
+
+
+def unwrap(X: Any) -> Any:
+    """Return the values of X in a container that scikit-learn can index."""
+    if _is_arrow(X):
+        return X.to_pandas()
+    if _is_anndata(X):
+        values = X.X
+        if values is None:
+            raise ValueError(
+                f"The AnnData has no X, only the layers {list(X.layers)}. Put one of them in X."
+            )
+        if hasattr(values, "to_memory"):  # sparse, and still in its file
+            return values.to_memory()
+        return values if sparse.issparse(values) or is_cupy(values) else np.asarray(values)
+    return X
+
+
+def with_names(X: Any) -> Any:
+    """Return X, or a frame of no rows if scikit-learn could not read the names from X itself."""
+    if _is_arrow(X):
+        return X.slice(0, 0).to_pandas()
+    if _is_anndata(X):
+        return pd.DataFrame(np.empty((0, X.n_vars)), columns=X.var_names)
+    return X
+
+
+def column_names(X: Any) -> Any:
+    """Return the labels of X's columns, or None if it has none."""
+    return getattr(with_names(X), "columns", None)
+
+
+def row_names(X: Any) -> pd.Index | None:
+    """Return the labels of the rows of X, y or groups, or None if it has none."""
+    if _is_anndata(X):
+        return X.obs_names
+    return X.index if isinstance(X, pd.DataFrame | pd.Series) else None
+
+
+def repeats_names(X: Any) -> bool:
+    """Tell whether X is a frame with a repeated name, which scikit-learn's validation refuses."""
+    return isinstance(X, pd.DataFrame) and X.columns.has_duplicates
+
+
+def is_beyond_sklearn(X: Any) -> bool:
+    """Tell whether scikit-learn's own `transform` could refuse or misread X."""
+    if _is_anndata(X) or _is_arrow(X) or repeats_names(X) or _has_polars_categories(X):
+        return True
+    return isinstance(X, pd.DataFrame) and any(
+        isinstance(dtype, pd.CategoricalDtype) and not are_numbers(dtype.categories)
+        for dtype in X.dtypes
+    )
+
+
+def without_repeated_names(X: Any) -> Any:
+    return X.set_axis(range(X.shape[1]), axis=1) if repeats_names(X) else X
+
+
+def with_nan_for_missing(X: Any) -> Any:
+    """Rewrite the markers of a missing value that scikit-learn would ignore or refuse."""
+    if np.ma.isMaskedArray(X) and X.dtype.kind in "biuf":
+        return np.ma.filled(X.astype(np.float64), np.nan)
+    if isinstance(X, pd.DataFrame):
+        dtypes = set(X.dtypes)
+        if any(getattr(dtype, "fill_value", 0) != 0 for dtype in dtypes):  # sparse, but not in 0
+            return pd.DataFrame(X.to_numpy(), index=X.index, columns=X.columns)
+        if np.dtype(object) in dtypes:
+            return X.where(X.notna(), np.nan)
+    return X
+
+
+def select_columns(X: Any, columns: np.ndarray, as_frame: bool) -> Any:
+    """Return some columns of X as an array, or if asked and X is dense, as a frame."""
+    values = with_nan_for_missing(unwrap(X))
+    if isinstance(values, np.ndarray) and as_frame:
+        return pd.DataFrame(values[:, columns], index=row_names(X))
+    if isinstance(values, pd.DataFrame):
+        kept = values.iloc[:, columns]
+    else:
+        kept = values[:, namespace_of(values).asarray(columns)]
+    return kept.to_numpy() if hasattr(kept, "columns") and not as_frame else kept
+
+
+def are_numbers(categories: pd.Index) -> bool:
+    """Tell whether a categorical column keeps its own values. Any others are given codes."""
+    return categories.dtype.kind in "biuf"
+
+
+def encode_categories(X: Any) -> tuple[Any, dict[int, pd.Index]]:
+    """Return X with numbers in its categorical columns, and the categories of each by position."""
+    if _has_polars_categories(X):
+        X = _polars_categories_to_pandas(X)
+    if not isinstance(X, pd.DataFrame):
+        return X, {}
+    columns = [k for k, dtype in enumerate(X.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+    if not columns:
+        return X, {}
+
+    X = X.set_axis(range(X.shape[1]), axis=1)
+    categories = {}
+    encoded = np.empty((len(X), len(columns)), order="F")
+    for place, column in enumerate(columns):
+        values = X[column].array
+        its_categories = _as_numbers_if_all_are(values.categories)
+        if are_numbers(its_categories):
+            numbers = its_categories.to_numpy(np.float64)
+        else:
+            numbers = np.arange(len(its_categories))
+        if len(numbers) <= MOST_CATEGORIES or not are_numbers(its_categories):
+            categories[column] = its_categories  # more numbers than that are a measurement
+        encoded[:, place] = np.append(numbers, np.nan)[values.codes]  # a gap has the code −1
+    parts = [X.drop(columns=columns), pd.DataFrame(encoded, index=X.index, columns=columns)]
+    return pd.concat(parts, axis=1).sort_index(axis=1), categories
+
+
+def _as_numbers_if_all_are(categories: pd.Index) -> pd.Index:
+    """Read categories such as "0" and "1" as the numbers that they spell."""
+    if not all(isinstance(category, str) for category in categories):
+        return categories
+    try:
+        numbers = pd.Index([float(category) for category in categories])
+    except ValueError:
+        return categories
+    return numbers if numbers.is_unique and np.isfinite(numbers).all() else categories
+
+
+def decode_categories(values: Any, categories: dict[int, pd.Index]) -> Any:
+    """Undo `encode_categories` for any of the rows, as a frame if there are any categories."""
+    if not categories:
+        return values
+    columns: dict[int, Any] = dict(enumerate(values.T))
+    for column, its_categories in categories.items():
+        if are_numbers(its_categories):
+            codes = its_categories.astype(np.float64).get_indexer(columns[column])
+        else:
+            codes = np.nan_to_num(columns[column], nan=-1).astype(np.intp)
+        columns[column] = pd.Categorical.from_codes(codes, its_categories)
+    return pd.DataFrame(columns)
+
+
+def _polars_categories_to_pandas(X: Any) -> Any:
+    polars = sys.modules["polars"]
+    columns = {}
+    for column in X:  # `to_pandas` would need pyarrow
+        if isinstance(column.dtype, polars.Enum):
+            categories = column.dtype.categories.to_list()
+            columns[column.name] = pd.Categorical(column.to_list(), categories)
+        elif isinstance(column.dtype, polars.Categorical):
+            columns[column.name] = pd.Categorical(column.to_list())
+        else:
+            columns[column.name] = column.to_numpy()
+    return pd.DataFrame(columns)

@@ -1,0 +1,59 @@
+"""The formats, a module for each.
+
+Each has `matches(source)`, which goes by the file's contents wherever those are certain, and
+`read(source, request)`, which returns `Contents`. One that can hold labels has `read_labels` too.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gpufs.io.contents import Contents, Request
+from gpufs.io.formats import (
+    arff,
+    cls,
+    delimited,
+    gct,
+    geo,
+    h5ad,
+    libsvm,
+    mat,
+    mtx,
+    npz,
+    parquet,
+    plink,
+    res,
+    xlsx,
+)
+from gpufs.io.labels import LabelFile
+from gpufs.io.source import Source
+
+# The first that matches is taken. Those that look at bytes come before those that look at lines.
+_FORMATS = (h5ad, parquet, xlsx, npz, mat, mtx, cls, geo, gct, res, arff, plink, libsvm, delimited)
+_LABEL_FORMATS = (parquet, xlsx, cls, delimited)
+
+
+def read_contents(source: Source, request: Request) -> Contents:
+    with _naming_the_file(source):
+        module = next(module for module in _FORMATS if module.matches(source))
+        return module.read(source, request)
+
+
+def read_labels(source: Source, request: Request) -> LabelFile:
+    with _naming_the_file(source):
+        module = next(module for module in _LABEL_FORMATS if module.matches(source))
+        return module.read_labels(source, request)
+
+
+@contextmanager
+def _naming_the_file(source: Source) -> Iterator[None]:
+    """Start every complaint with the file's name. Damage can make a library raise anything."""
+    name = source.path.name
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, PermissionError, ImportError, MemoryError):
+        raise
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"{name}: it cannot be read, and may be damaged ({cause}).") from error

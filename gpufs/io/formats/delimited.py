@@ -1,0 +1,51 @@
+"""CSV, TSV and other delimited text."""
+
+from gpufs.io.cells import is_number
+from gpufs.io.contents import Contents, Request
+from gpufs.io.labels import LabelFile
+from gpufs.io.source import Source
+from gpufs.io.tables.header import first_row, trim
+from gpufs.io.tables.layout import read_table
+from gpufs.io.tables.records import Records, guess_separator
+from gpufs.io.tables.text import TextTable
+
+
+def matches(source: Source) -> bool:
+    """Take any text that no other format has claimed."""
+    return True
+
+
+def read(source: Source, request: Request) -> Contents:
+    separator = request.separator or guess_separator(source.lines, allow_spaces=True)
+    return read_records(Records.split(source.lines, separator, request.limit), request)
+
+
+def read_labels(source: Source, request: Request) -> LabelFile:
+    # Labels may hold spaces and decimal commas, so a lone column must not be split at them.
+    filled = [line.strip() for line in source.lines if line.strip()]
+    if filled and "," not in filled[0] and all(map(is_number, filled[1:])):
+        separator = "\t"
+    else:
+        plain = [line for line in filled if not line.startswith("#")]
+        starts_with_ids = len({line.split()[0] for line in plain}) == len(plain)
+        separator = guess_separator(source.lines, starts_with_ids, request.separator)
+    records = Records.split(source.lines, separator, request.limit)
+    return read_label_records(source.path.name, records, request)
+
+
+def read_records(records: Records, request: Request) -> Contents:
+    return read_table(TextTable.from_records(trim(records, request), request), request)
+
+
+def read_label_records(name: str, records: Records, request: Request) -> LabelFile:
+    records = trim(records, request)
+    first = first_row(records)
+    body = records[1:]
+    body.check_width(len(first))
+    request.limit.check_matrix(len(body) * len(first), 0)  # every cell becomes a string
+    below = body.columns(range(len(first)))
+    columns = [[cell, *cells] for cell, cells in zip(first, below, strict=True)]
+    columns = [column for column in columns if any(column)]
+    if not columns:
+        raise ValueError("it holds no table.")
+    return LabelFile(name=name, columns=columns, target=request.target, id_column=request.id_column)

@@ -1,0 +1,116 @@
+"""Parquet tables."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from gpufs._utils.extras import optional
+from gpufs.io.cells import as_text
+from gpufs.io.contents import Contents, Request
+from gpufs.io.labels import LabelFile
+from gpufs.io.limits import BYTES_PER_STRING, Limit
+from gpufs.io.names import find, listing
+from gpufs.io.source import Source
+from gpufs.io.tables.layout import read_table
+from gpufs.io.tables.table import Numbers, Table
+
+_MOST_ROWS_AT_ONCE = 1 << 16
+
+
+class _FrameTable(Table):
+    def __init__(self, frame: pd.DataFrame, request: Request) -> None:
+        super().__init__([as_text(name) for name in frame.columns], len(frame))
+        self._frame = frame
+        self._request = request
+
+    def row(self, i: int) -> Sequence[str]:
+        return [as_text(cell) for cell in self._frame.iloc[[i]].to_numpy(object)[0]]
+
+    def _read_columns(self, columns: Sequence[int]) -> Sequence[Sequence[str]]:
+        return [[as_text(cell) for cell in self._frame.iloc[:, j].tolist()] for j in columns]
+
+    def parse(self, columns: Sequence[int]) -> Numbers:
+        numbers = Numbers.missing(*self._frame.shape)
+        if columns:
+            frame = self._frame.iloc[:, list(columns)]
+            decimal = self._request.decimal or "."
+            numbers.fill(slice(None), columns, frame, decimal, self._request.missing)
+        return numbers
+
+
+def matches(source: Source) -> bool:
+    # A table may begin with the gene PAR1.
+    return source.data.startswith(b"PAR1") and source.data.endswith(b"PAR1")
+
+
+def read(source: Source, request: Request) -> Contents:
+    frame, nested = _read_frame(source, request.limit)
+    ignored = {nested[k] for name in request.ignore for k in find(name, nested)}
+    if unreadable := [name for name in nested if name not in ignored]:
+        raise ValueError(
+            f"its column {listing(unreadable)} holds lists or records, not one value in a cell. "
+            "Give each feature a column of its own, or leave this one out with --ignore."
+        )
+    for name in nested:
+        frame[name] = None
+    return read_table(_FrameTable(frame, request), request)
+
+
+def read_labels(source: Source, request: Request) -> LabelFile:
+    frame, nested = _read_frame(source, request.limit)
+    if nested:
+        request.notes.append(f"Left out {listing(nested)}, for holding lists or records.")
+    request.limit.check_matrix(frame.size, 0)  # every cell becomes a string
+    table = _FrameTable(frame, request)
+    return LabelFile(
+        name=source.path.name,
+        columns=[[name, *table.column(j)] for j, name in enumerate(table.header)],
+        target=request.target,
+        id_column=request.id_column,
+    )
+
+
+def _read_frame(source: Source, limit: Limit) -> tuple[pd.DataFrame, list[str]]:
+    """Return the plain columns, led by any index, and the names of the nested ones."""
+    parquet = optional("pyarrow.parquet", "Reading Parquet", "parquet")
+    file = parquet.ParquetFile(io.BytesIO(source.data))
+    nested = [field.name for field in file.schema_arrow if field.type.num_fields > 0]
+    _check_size(file, nested, limit)
+    plain = [name for name in file.schema_arrow.names if name not in nested] if nested else None
+    frame = file.read(plain).to_pandas()
+    if frame.empty and not nested:
+        raise ValueError("it holds no table.")
+    if not isinstance(frame.index, pd.RangeIndex) or frame.index.name is not None:
+        names = [name or "" for name in frame.index.names]
+        ids = frame.index.to_frame(index=False).set_axis(names, axis=1)
+        frame = pd.concat([ids, frame.reset_index(drop=True)], axis=1)
+    return frame, nested
+
+
+def _check_size(file: Any, nested: Sequence[str], limit: Limit) -> None:
+    """Count the numbers, and the strings as they will be. The file stores a repeated one once."""
+    metadata = file.metadata
+    groups = [metadata.row_group(k) for k in range(metadata.num_row_groups)]
+    n_rows = max(metadata.num_rows, sum(group.num_rows for group in groups))
+    limit.check(sum(group.total_byte_size for group in groups))
+    limit.check_matrix(n_rows, metadata.num_columns, n_values=n_rows * metadata.num_columns)
+
+    flat = set(file.schema_arrow.names) - set(nested)
+    texts = {
+        j: column.path
+        for j, column in enumerate(file.schema)
+        if column.physical_type.endswith("BYTE_ARRAY") and column.path in flat
+    }
+    if not (texts and groups):
+        return
+    # No row's strings are longer than all that its group stores, so a batch stays in the limit.
+    longest = max(sum(group.column(j).total_uncompressed_size for j in texts) for group in groups)
+    rows_at_once = min(max(limit.max_bytes // max(longest, 1), 1), _MOST_ROWS_AT_ONCE)
+    n_bytes = BYTES_PER_STRING * n_rows * len(texts)
+    for batch in file.iter_batches(rows_at_once, columns=list(texts.values())):
+        for column in batch.columns:
+            is_encoded = hasattr(column, "dictionary_decode")
+            n_bytes += column.dictionary_decode().nbytes if is_encoded else column.nbytes
+        limit.check(n_bytes)

@@ -1,0 +1,96 @@
+"""The names of columns and rows: what they say of the contents, and matching and listing them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+LABEL_NAMES = frozenset(["class", "label", "target"])
+TOTAL_NAMES = frozenset(["total", "totals", "grand total", "sum"])  # of a spreadsheet's last row
+
+# What read counters append to their genes. R puts an X before a leading underscore.
+_HTSEQ = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
+_STAR = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
+_SUMMARIES = {*_STAR, *(prefix + name for prefix in ("", "__", "X__") for name in _HTSEQ)}
+
+# Whole names only, since ID1, BID and GID4 are genes.
+_ID_NAME = re.compile(
+    r"""\#?(
+        | unnamed:\ \d+ | \.\.\.\d+ | index | level_0 | row([ _.]?names?)?
+        | id | id[ _]ref | name | mrn | .*[ _.-]ids? | (?-i:.*[a-z]I[Dd]) | .*accession.*
+        | (sample | patient | participant | subject | donor | case | gene | probe([ _]?set)?
+            | entrez([ _]?gene)? | feature | array)s?
+          ([ _.]?(id | name | code | no\.? | nr\.? | num | number | \#))?
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_INDEX_NAME = re.compile(r"|Unnamed: \d+|index|X|\.\.\.1")
+_LONGEST_SHOWN = 60  # characters
+
+
+def is_id_name(name: str) -> bool:
+    """Tell whether a name, such as `patient_id` or none at all, is one that ids are given."""
+    return _ID_NAME.fullmatch(name) is not None
+
+
+def counts_rows(cells: Sequence[str]) -> bool:
+    """Tell whether cells count from 0 or from 1."""
+    if not cells or cells[0] not in ("0", "1"):
+        return False
+    return all(cell == str(number) for number, cell in enumerate(cells, int(cells[0])))
+
+
+def is_row_index(name: str, cells: Sequence[str]) -> bool:
+    """Tell whether a column is the index that pandas or R wrote, and no id that someone gave."""
+    return _INDEX_NAME.fullmatch(name) is not None and counts_rows(cells)
+
+
+def mostly_distinct(cells: Sequence[str]) -> bool:
+    """Tell whether cells differ enough to be ids. A few recurring words do not."""
+    return 2 * len(set(cells)) > len(cells)
+
+
+def find_summaries(names: Sequence[str]) -> list[int]:
+    """Return the places of a read counter's totals among the names of features."""
+    found = [k for k, name in enumerate(names) if name in _SUMMARIES]
+    if all(names[k] == "ambiguous" for k in found):  # alone, it is an ordinary word
+        return []
+    return found
+
+
+def find(name: str | None, names: Sequence[str]) -> list[int]:
+    """Return the places of `name`, if any; failing an exact match, whatever its case and spaces."""
+    if name is None:
+        return []
+    exact = [k for k, other in enumerate(names) if other == name]
+    loose = _loosely(name)
+    return exact or [k for k, other in enumerate(names) if _loosely(other) == loose]
+
+
+def _loosely(name: str) -> str:
+    return "".join(name.replace("_", " ").split()).casefold()
+
+
+def number_repeats(names: Iterable[str]) -> list[str]:
+    """Make names distinct by numbering their repeats: "a", "a (2)", "a (3)"."""
+    names = list(names)
+    taken = set(names)
+    if len(taken) == len(names):
+        return names
+    seen = Counter[str]()
+    for k, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name} ({seen[name]})" in taken:
+                seen[name] += 1
+            names[k] = f"{name} ({seen[name]})"
+            taken.add(names[k])
+    return names
+
+
+def listing(names: Sequence[Any], most: int = 8) -> str:
+    """Quote the first few names, for a message."""
+    shown = ", ".join(repr(str(name)[:_LONGEST_SHOWN]) for name in names[:most])
+    if len(names) > most:
+        return f"{shown} and {len(names) - most:,} more"
+    return shown

@@ -1,0 +1,265 @@
+"""What is done alike with every format's contents: finding ids, labels and what to leave out."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gpufs.io.annotations import find_missing, parse_annotation, parse_labels
+from gpufs.io.arrays import flatten
+from gpufs.io.cells import as_text, is_number, value_of
+from gpufs.io.contents import HEADER, Contents, Request
+from gpufs.io.names import (
+    TOTAL_NAMES,
+    find,
+    find_summaries,
+    listing,
+    mostly_distinct,
+    number_repeats,
+)
+
+_MOST_SAMPLES_SHOWN = 20
+_MOST_TARGETS_SHOWN = 30
+_ROUNDING = 0.01  # the relative error in a total of rounded numbers
+
+
+class Study:
+    """A file's contents, with the labels found and the samples and features chosen."""
+
+    def __init__(
+        self, name: str, contents: Contents, request: Request, drop_unlabeled: bool
+    ) -> None:
+        self._name = name
+        self._contents = contents
+        self._request = request
+        self._notes = request.notes
+        self._annotations = dict(contents.annotations)
+        if contents.X.dtype.kind not in "biuf" or 0 in contents.X.shape:
+            raise ValueError(f"{name}: it has no numbers to select from.")
+        self._keeps_sample = np.ones(contents.X.shape[0], bool)
+        self._keeps_feature = np.ones(contents.X.shape[1], bool)
+
+        self._ids = self._find_ids()
+        self._labels = self._join_labels() if request.labels else self._find_labels()
+        self._leave_out_by_name()
+        self._leave_out_total()
+        self._leave_out_ignored()
+        if self._labels is not None:
+            self._leave_out_unlabeled(self._labels, drop_unlabeled)
+        if not (self._keeps_sample.any() and self._keeps_feature.any()):
+            raise ValueError(f"{name}: nothing is left to select from. {' '.join(self._notes)}")
+
+    def matrix(self) -> Any:
+        X = self._contents.X
+        samples = np.flatnonzero(self._keeps_sample)
+        features = np.flatnonzero(self._keeps_feature)
+        if len(samples) < X.shape[0]:
+            X = X[samples]
+        if len(features) < X.shape[1]:
+            X = X[:, features]
+        X = self._with_na_missing(X)
+        if np.isinf(X.data if sparse.issparse(X) else X).any():
+            rows, columns = (abs(X) == np.inf).nonzero()
+            feature = self._contents.feature_names[features[columns[0]]]
+            raise ValueError(
+                f"{self._name}: sample {samples[rows[0]] + 1} has infinity in the feature "
+                f"{feature!r}."
+            )
+        return X
+
+    def labels(self) -> np.ndarray | None:
+        if self._labels is None:
+            return None
+        return parse_labels(self._kept(self._labels), self._request)
+
+    def feature_names(self) -> np.ndarray:
+        given = self._contents.feature_names
+        names = number_repeats(name or f"feature {k + 1}" for k, name in enumerate(given))
+        if changed := [new for new, old in zip(names, given, strict=True) if new != old]:
+            self._notes.append(
+                f"{len(changed):,} repeated or empty feature name(s) are numbered: "
+                f"{listing(changed, 3)}."
+            )
+        return np.array(names, object)[self._keeps_feature]
+
+    def sample_ids(self) -> np.ndarray | None:
+        if self._ids is None:
+            return None
+        ids = self._kept(self._ids)
+        if repeated := [sample for sample, count in Counter(ids).items() if count > 1]:
+            self._notes.append(f"Some sample ids repeat: {listing(repeated)}.")
+        return np.array(ids, object)
+
+    def annotations(self) -> dict[str, np.ndarray]:
+        return {
+            name: parse_annotation(self._kept(cells), self._request.na)
+            for name, cells in self._annotations.items()
+        }
+
+    def _kept(self, cells: Sequence[str]) -> list[str]:
+        return np.array(cells, object)[self._keeps_sample].tolist()
+
+    def _find_ids(self) -> Sequence[str] | None:
+        """Return the annotation that --id-column or the label file points to, or the file's ids."""
+        ids = self._contents.sample_ids
+        wanted = self._request.id_column
+        labels = self._request.labels
+        names = list(self._annotations)
+        if wanted:
+            if found := find(wanted, names):
+                return self._annotations[names[found[0]]]
+            names = [*names, *self._contents.other_columns, *(labels.header if labels else [])]
+            if not find(wanted, names):
+                raise ValueError(
+                    f"{self._name}: --id-column names {wanted!r}, which is not among its columns "
+                    f"of ids or text: {listing(list(dict.fromkeys(names))) or 'it has none'}."
+                )
+        if labels and not (ids and labels.share_known(ids) > 0):
+            for name, cells in self._annotations.items():
+                # Numbers, such as ages, can match by chance.
+                are_words = not all(map(is_number, cells))
+                if are_words and mostly_distinct(cells) and labels.knows(cells):
+                    self._notes.append(f"The sample ids are {name!r}; else pass --id-column.")
+                    return cells
+        return ids
+
+    def _join_labels(self) -> Sequence[str]:
+        label_file = self._request.labels
+        assert label_file is not None
+        labels, annotations = label_file.join(self._ids, len(self._keeps_sample), self._notes)
+        for name, cells in annotations.items():
+            if list(self._annotations.setdefault(name, cells)) != cells:
+                self._annotations[f"{name} ({label_file.name})"] = cells
+        return labels
+
+    def _find_labels(self) -> Sequence[str] | None:
+        target = self._contents.target or self._request.target
+        names = list(self._annotations)
+        offer = "Name a file of them with --labels."
+        if names:
+            offer = f"--target may be {listing(names, _MOST_TARGETS_SHOWN)}."
+        if target is None:
+            if names:
+                self._notes.append(offer)
+            return None
+
+        unnumbered = [re.sub(r" \(\d+\)$", "", name) for name in names]
+        found = [names[k] for k in find(target, names) or find(target, unnumbered)]
+        if not found:
+            found = self._move_to_annotations(find(target, self._contents.feature_names))
+        if not found:
+            raise ValueError(f"{self._name}: it has no labels named {target!r}. {offer}")
+        if len(found) > 1:
+            raise ValueError(
+                f"{self._name}: {target!r} could be {listing(found)}. Say which with --target."
+            )
+        where = "in the header" if found[0] == HEADER else repr(found[0])
+        self._notes.append(f"The labels are {where}.")
+        return self._annotations[found[0]]
+
+    def _move_to_annotations(self, features: Sequence[int]) -> list[str]:
+        """Leave features out, and return the names of the annotations that they become."""
+        features = [j for j in features if self._keeps_feature[j]]
+        given = [self._contents.feature_names[j] for j in features]
+        names = number_repeats([*self._annotations, *given])[len(self._annotations) :]
+        for name, j in zip(names, features, strict=True):
+            self._annotations[name] = self._cells(j)
+            self._keeps_feature[j] = False
+        return names
+
+    def _leave_out_by_name(self) -> None:
+        names = self._contents.feature_names
+        label_names = self._request.label_names()
+        labels = [j for j, name in enumerate(names) if name.casefold() in label_names]
+        labels = [j for j in labels if self._could_hold_labels(j)]
+        reasons = {"a label, by its name": labels, "a read counter's total": find_summaries(names)}
+        for reason, features in reasons.items():
+            if moved := self._move_to_annotations(features):
+                self._notes.append(
+                    f"Left out {len(moved):,} feature(s) ({reason}): {listing(moved)}."
+                )
+
+    def _could_hold_labels(self, j: int) -> bool:
+        """Tell a copy of the labels, in any coding, from a count of the word "class"."""
+        if self._labels is None:
+            return True
+        is_labeled = ~find_missing(self._labels, self._request.na)
+        pairs = set(compress(zip(self._cells(j), self._labels, strict=True), is_labeled))
+        return len(pairs) == len({cell for cell, _ in pairs})
+
+    def _cells(self, j: int) -> list[str]:
+        return [as_text(value) for value in flatten(self._contents.X[:, [j]]).tolist()]
+
+    def _leave_out_total(self) -> None:
+        """Leave out a last sample named Total, if it has no label or is the sum of the others."""
+        if not self._ids or self._ids[-1].casefold() not in TOTAL_NAMES:
+            return
+        is_unlabeled = self._labels and find_missing(self._labels, self._request.na)[-1]
+        if is_unlabeled or _ends_with_sums(self._contents.X):
+            self._keeps_sample[-1] = False
+            self._notes.append(f"Left out {self._ids[-1]!r}, which is no sample.")
+
+    def _leave_out_ignored(self) -> None:
+        for name in self._request.ignore:
+            if find(name, self._contents.other_columns):
+                continue
+            samples = find(name, self._ids or [])
+            features = find(name, self._contents.feature_names)
+            if not (samples or features or find(name, list(self._annotations))):
+                raise ValueError(f"--ignore names {name!r}, which is no column, feature or sample.")
+            self._keeps_sample[samples] = False
+            self._move_to_annotations(features)
+            self._notes.append(f"Left out {name!r} (--ignore).")
+
+    def _leave_out_unlabeled(self, labels: Sequence[str], drop_unlabeled: bool) -> None:
+        is_unlabeled = find_missing(labels, self._request.na) & self._keeps_sample
+        if not is_unlabeled.any():
+            return
+        places = self._ids or self._contents.places
+        unlabeled = np.flatnonzero(is_unlabeled).tolist()
+        names = [places[i] if places else f"sample {i + 1}" for i in unlabeled]
+        label_file = self._request.labels
+        where = f" in {label_file.name}" if label_file else ""
+        problem = f"{len(names):,} sample(s) have no label{where}: "
+        problem += f"{listing(names, _MOST_SAMPLES_SHOWN)}."
+        if words := sorted({labels[i] for i in unlabeled} - {""}):
+            problem += (
+                f" A label of {listing(words)} counts as missing; if it is a class, rename it."
+            )
+        if label_file and self._ids and label_file.share_known(names) == 0:
+            problem += label_file.explain_mismatch(names)
+
+        self._keeps_sample &= ~is_unlabeled
+        if not self._keeps_sample.any():
+            raise ValueError(f"{problem} Give them labels, or check --id-column and --target.")
+        if not drop_unlabeled:
+            raise ValueError(
+                f"{problem} Give them labels, or leave them out with --ignore or --drop-unlabeled."
+            )
+        self._notes.append(f"{problem} They are left out.")
+
+    def _with_na_missing(self, X: Any) -> Any:
+        """Return X with NaN in place of the numbers that --na names."""
+        codes = [value_of(word) for word in self._request.na if is_number(word)]
+        if not codes:
+            return X
+        if sparse.issparse(X) and 0 in codes:
+            n_samples, n_features = X.shape
+            self._request.limit.check_matrix(n_samples, n_features, n_samples * n_features)
+            X = X.toarray()
+        if X.dtype.kind != "f":
+            X = X.astype(np.float64)
+        values = X.data if sparse.issparse(X) else X
+        values[np.isin(values, np.array(codes, X.dtype))] = np.nan
+        return X
+
+
+def _ends_with_sums(X: Any) -> bool:
+    """Tell whether the last row is the sum of the others in most columns."""
+    sums = X[:-1].sum(axis=0) if sparse.issparse(X) else np.nansum(X[:-1], axis=0)
+    is_sum = np.isclose(flatten(X[[-1]]), flatten(sums), rtol=_ROUNDING)
+    return bool(is_sum.mean() > 0.5)

@@ -1,0 +1,261 @@
+"""From a table to its contents: which way round it is, and where its ids and its target are."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from gpufs.io.cells import is_faulty_number
+from gpufs.io.contents import HEADER, Contents, Request
+from gpufs.io.names import (
+    TOTAL_NAMES,
+    find,
+    is_id_name,
+    is_row_index,
+    listing,
+    mostly_distinct,
+    number_repeats,
+)
+from gpufs.io.tables.roles import DESCRIPTION, Role, Roles, are_distinct_integers
+from gpufs.io.tables.table import Table
+
+_MOST_CLASSES = 50
+_FIRST_ROWS = 5  # which may continue the header
+
+
+def read_table(
+    table: Table, request: Request, declared: Mapping[int, Role] | None = None
+) -> Contents:
+    """Return a table's contents. `declared` holds any roles that its format gives to columns."""
+    return _Layout(table, request, Roles(table, request, declared)).contents()
+
+
+def choose_name_column(table: Table, request: Request, annotation_columns: Sequence[int]) -> int:
+    """Return the one of a format's annotation columns that --id-column names, or the first."""
+    names = [table.header[j] for j in annotation_columns]
+    found = find(request.id_column, names)
+    return annotation_columns[found[0] if found else 0]
+
+
+class _Layout:
+    def __init__(self, table: Table, request: Request, roles: Roles) -> None:
+        self._table = table
+        self._request = request
+        self._roles = roles
+        self._name_columns = roles.name_columns()
+        self._measurements = roles.measurements()
+
+    def contents(self) -> Contents:
+        request = self._request
+        target_columns = find(request.target, self._table.header)
+        names = self._table.columns(self._name_columns)
+        target_rows = sorted({i for cells in names for i in find(request.target, cells)})
+
+        # A header of labels needs no --target, but may be named by its first cell.
+        names_header = bool(target_columns) and target_columns[:1] == self._name_columns[:1]
+        wants_header = request.labels is None and (request.target is None or names_header)
+        in_header = wants_header and not target_rows and self._header_holds_labels()
+        if in_header and request.features_in != "columns":
+            return self._features_in_rows(None, labels_in_header=True)
+
+        side = request.features_in or self._guess_side(bool(target_columns), bool(target_rows))
+        found = target_columns if side == "columns" else target_rows
+        if request.target and len(found) != 1:
+            raise ValueError(self._no_single_target(side.removesuffix("s"), len(found)))
+        target = found[0] if found else None
+        if side == "columns":
+            return self._features_in_columns(target)
+        return self._features_in_rows(target, labels_in_header=False)
+
+    def _header_holds_labels(self) -> bool:
+        """Tell whether a few names repeat over the columns, beside rows with names of their own."""
+        names = [self._table.header[j] for j in self._measurements]
+        if "" in names or not 2 <= len(set(names)) <= min(len(names) / 2, _MOST_CLASSES):
+            return False
+        id_columns = self._id_columns()
+        return bool(id_columns) and id_columns[0] == self._name_columns[0]
+
+    def _id_columns(self) -> list[int]:
+        """List the columns that could identify samples, the likeliest first."""
+        table = self._table
+        if chosen := find(self._request.id_column, table.header):
+            return chosen[:1]
+        distinct = [j for j in self._name_columns if mostly_distinct(table.column(j))]
+        return [j for j in distinct if not self._is_index(j)] or distinct
+
+    def _is_index(self, j: int) -> bool:
+        return is_row_index(self._table.header[j], self._table.column(j))
+
+    def _guess_side(self, target_is_column: bool, target_is_row: bool) -> str:
+        """Say where the features are, if the file makes that certain."""
+        table = self._table
+        request = self._request
+        labels = request.labels
+        if self._roles.labeled or list(self._roles.of.values()).count(Role.CALLS) > 1:
+            return "rows"
+        if request.target and not (target_is_row or target_is_column):
+            raise ValueError(self._no_single_target("column or row", 0))
+        in_rows = target_is_row
+        in_columns = target_is_column
+        advice = "Pass" if request.target else "Name the labels with --target or --labels, or pass"
+        if labels:
+            names = [table.header[j] for j in self._measurements]
+            ids = table.columns(self._id_columns())
+            in_rows = table.has_header and labels.knows(names)
+            in_columns = any(map(labels.knows, ids))
+            if not (in_rows or in_columns):
+                in_rows = labels.could_list(len(names))
+                in_columns = labels.could_list(table.n_rows)
+            advice = "Pass" if in_rows else self._no_match(names, ids[0] if ids else [])
+        if in_rows != in_columns:
+            return "rows" if in_rows else "columns"
+        raise ValueError(
+            f"its features could be its {table.n_rows:,} rows or its {len(self._measurements):,} "
+            f"columns. {advice} --features-in rows|columns."
+        )
+
+    def _no_match(self, column_names: Sequence[str], row_names: Sequence[str]) -> str:
+        assert self._request.labels is not None
+        return (
+            f"The label file matches neither its rows ({listing(row_names, 3) or 'unnamed'}) nor "
+            f"its columns ({listing(column_names, 3)})."
+            f"{self._request.labels.explain_mismatch([*column_names, *row_names])} "
+            "Check the ids, and pass"
+        )
+
+    def _no_single_target(self, kind: str, n_found: int) -> str:
+        target = self._request.target
+        header = self._table.header
+        if n_found:
+            return f"it has {n_found} {kind}s named {target!r}. Rename all but the target."
+        likely = [*(header[j] for j in self._name_columns), *header[:2], header[-1]]
+        names = listing([name for name in dict.fromkeys(likely) if name])
+        hint = " If its cells are run together, pass --sep." if len(header) == 1 else ""
+        return f"it has no {kind} named {target!r}. Its columns include {names}.{hint}"
+
+    def _features_in_columns(self, target: int | None) -> Contents:
+        table = self._table
+        header = table.header
+        roles = self._roles
+        label_names = self._request.label_names()
+        for j, name in enumerate(header):
+            if roles.of.get(j) == Role.EMPTY and name and not DESCRIPTION.search(name):
+                del roles.of[j]  # a feature whose values are all missing
+            if j not in roles.of and name.casefold() in label_names:
+                roles.of[j] = Role.LABEL
+        if target is not None:
+            roles.of[target] = Role.LABEL
+        features = roles.measurements()
+
+        ids = [j for j in self._id_columns() if j != target]
+        if labels := self._request.labels:
+            ids.sort(key=lambda j: labels.share_known(table.column(j)), reverse=True)
+            ids = [j for j in ids if not self._is_index(j) or labels.knows(table.column(j))]
+        if not ids and features[:1] == [0] and are_distinct_integers(table.column(0)):
+            self._request.notes.append(
+                f"Column 1 ({header[0]!r}) is taken as data. If it holds ids, name it with "
+                "--id-column, or --ignore it."
+            )
+        self._note_columns("columns", ids, target)
+
+        others = [j for j, role in sorted(roles.of.items()) if role != Role.EMPTY]
+        table.columns(others)  # in one pass
+        others = [j for j in others if j == target or not self._is_index(j)]
+        names = number_repeats(self._column_name(j) for j in others)
+        rows = range(table.n_rows)
+        return Contents(
+            X=table.take(roles.numbers, rows, features),
+            feature_names=[self._column_name(j) for j in features],
+            sample_ids=table.column(ids[0]) if ids else None,
+            annotations=dict(zip(names, table.columns(others), strict=True)),
+            target=None if target is None else names[others.index(target)],
+            other_columns=[header[j] for j in roles.of],
+            places=[table.place(i) for i in rows],
+        )
+
+    def _features_in_rows(self, target: int | None, labels_in_header: bool) -> Contents:
+        table = self._table
+        samples = self._measurements
+        name_columns = self._roles.name_columns(of_features=True)
+        self._note_columns("rows", name_columns, None)
+        names = self._row_names(name_columns)
+
+        is_annotation = self._mark_annotation_rows(names)
+        if left_out := [names[i] for i in np.flatnonzero(is_annotation) if i != target]:
+            self._request.notes.append(
+                f"Left out {len(left_out):,} row(s) of text, ids, labels or totals: "
+                f"{listing(left_out)}."
+            )
+        if target is not None:
+            is_annotation[target] = True
+        others = np.flatnonzero(is_annotation).tolist()
+        features = np.flatnonzero(~is_annotation).tolist()
+
+        other_names = number_repeats(names[i] for i in others)
+        annotations = {
+            name: _pick(table.row(i), samples) for name, i in zip(other_names, others, strict=True)
+        }
+        target_name = None if target is None else other_names[others.index(target)]
+        sample_ids = None
+        if labels_in_header:
+            target_name = HEADER
+            annotations[HEADER] = _pick(table.header, samples)
+        elif table.has_header:
+            sample_ids = _pick(table.header, samples)
+        return Contents(
+            X=table.take(self._roles.numbers, features, samples).T,
+            feature_names=_pick(names, features),
+            sample_ids=sample_ids,
+            annotations=annotations,
+            target=target_name,
+            other_columns=[table.header[j] for j in self._roles.of],
+            places=[f"column {j + 1}" for j in samples],
+        )
+
+    def _row_names(self, name_columns: Sequence[int]) -> list[str]:
+        """Name each row by the first name column, or by a column of ids where that is empty."""
+        table = self._table
+        ids = [j for j in name_columns[1:] if self._roles.of[j] == Role.IDS]
+        names = [""] * table.n_rows
+        for cells in table.columns([*name_columns[:1], *ids]):
+            names = [name or cell for name, cell in zip(names, cells, strict=True)]
+        return [name or table.place(i) for i, name in enumerate(names)]
+
+    def _mark_annotation_rows(self, names: Sequence[str]) -> np.ndarray:
+        numbers = self._roles.numbers
+        samples = self._roles.labeled or self._measurements
+        is_annotation = np.zeros(len(names), bool)
+        for i in np.flatnonzero(numbers.is_word[:, samples].sum(axis=1) > 1).tolist():
+            if np.isnan(numbers.values[i, samples]).all():
+                cells = _pick(self._table.row(i), samples)
+                is_annotation[i] = not any(map(is_faulty_number, cells))
+
+        label_names = self._request.label_names()
+        is_annotation |= [name.casefold() in label_names or name.startswith("__") for name in names]
+        is_annotation[:_FIRST_ROWS] |= [is_id_name(name) for name in names[:_FIRST_ROWS]]
+        is_annotation[-1] |= names[-1].casefold() in TOTAL_NAMES
+        return is_annotation
+
+    def _column_name(self, j: int) -> str:
+        return self._table.header[j] or f"column {j + 1}"
+
+    def _note_columns(self, side: str, id_columns: Sequence[int], target: int | None) -> None:
+        notes = self._request.notes
+        notes.append(f"Features are in {side}.")
+        if id_columns:
+            kind = "feature" if side == "rows" else "sample"
+            name = self._table.header[id_columns[0]]
+            is_guess = len(id_columns) > 1 or not is_id_name(name)
+            hint = "; else pass --id-column" if is_guess and not self._request.id_column else ""
+            notes.append(f"The {kind} ids are in column {id_columns[0] + 1} ({name!r}){hint}.")
+        names_by_role = defaultdict(list)
+        for j, role in sorted(self._roles.of.items()):
+            if j != target and j not in id_columns[:1]:
+                names_by_role[role].append(self._column_name(j))
+        for role, names in names_by_role.items():
+            shown = listing(list(dict.fromkeys(names)))
+            notes.append(f"Left out {len(names):,} column(s) ({role}): {shown}.")
+
+
+def _pick(cells: Sequence[str], places: Sequence[int]) -> Sequence[str]:
+    return [cells[k] for k in places]

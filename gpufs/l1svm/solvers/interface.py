@@ -1,0 +1,49 @@
+"""What the rest of gpufs knows of a solver."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from gpufs._utils import memory
+from gpufs.backends.interface import Backend
+from gpufs.l1svm.programs import Programs
+from gpufs.l1svm.solution import Solution
+
+ROUNDING_REMEDY = "Rounding limits the proof: use standardize=True, a smaller C or a larger tol."
+
+_TYPICAL_WIDTH = 5  # working-set features for each sample; it only sizes batches
+_BYTES_PER_ENTRY = 32  # a float64 and its temporaries
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The user's `tol`, `max_iter`, `finish` and `memory_limit`."""
+
+    tol: float
+    max_iter: int | None
+    finish: bool
+    memory: Any
+
+    def budget(self, backend: Backend) -> int:
+        """Return the bytes that one batch may take."""
+        return min(memory.budget(self.memory, backend), backend.BATCH_BYTES)
+
+
+class Solver(Protocol):
+    @property
+    def backend(self) -> Backend:
+        """Where it runs, and so where its programs must be."""
+
+    @property
+    def remedy(self) -> str:
+        """What the user can do about problems that it leaves unconverged."""
+
+    def solve(self, programs: Programs, Cs: np.ndarray) -> Solution:
+        """Solve each group for its row of `Cs` (groups, problems), in the user's units."""
+
+
+def bytes_per_group(n_samples: int, n_features: int, n_Cs: int) -> int:
+    """Estimate the working memory of one fold and class."""
+    width = n_samples + min(n_features, _TYPICAL_WIDTH * n_samples)
+    return _BYTES_PER_ENTRY * (n_features + width * (min(n_samples, n_features) + 4 * n_Cs))

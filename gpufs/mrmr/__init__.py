@@ -1,1 +1,0 @@
-"""Minimum redundancy, maximum relevance (Peng, Long and Ding 2005)."""

@@ -1,0 +1,116 @@
+"""What the command line and the report ask of a method."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gpufs.evaluation.ordering import fit_and_order
+from gpufs.evaluation.size_search import SizeSearch
+from gpufs.inputs.target import Target
+from gpufs.io import Dataset
+from gpufs.similarity.functions import mutual_info
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """What a method's search varies, besides or in place of the number of features."""
+
+    name: str  # in `best_params_`
+    symbol: str
+    path_title: str
+    effect: str  # a sentence on what a larger value does
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The best features of a data set, and what a method knows of all of them."""
+
+    features: np.ndarray  # column indices, best first
+    relevance: np.ndarray  # (all features,)
+    weights: np.ndarray | None = None
+    copy_of: np.ndarray | None = None
+    remark: str | None = None  # for the user, on how they were chosen
+
+
+class Method(ABC):
+    """A way to select features. A subclass needs only a `title` and a `selector`.
+
+    Its search then chooses the number of features, and its report has no path.
+    """
+
+    title: ClassVar[str]  # as the subject of a sentence
+    flags: ClassVar[tuple[str, ...]] = ()  # those of the methods' flags that apply to it
+    parameter: ClassVar[Parameter | None] = None
+    weights_note: ClassVar[str] = ""
+    tested_with: ClassVar[str] = "a linear model on the standardised features"
+
+    def __init__(self, options: Mapping[str, Any], target: Target) -> None:
+        """`options` are the command's flags, with None for those that were not given."""
+        self.options = options
+        self.target = target
+
+    @abstractmethod
+    def selector(self, k: int) -> Any:
+        """Return an unfitted scikit-learn selector that keeps k features."""
+
+    def notes(self, n_missing: int) -> list[str]:
+        """Tell the user what it does with their values."""
+        return []
+
+    def select(self, dataset: Dataset, k: int) -> Selection:
+        """Find the k best features of all the samples."""
+        found = fit_and_order(self.selector(k), dataset.X, dataset.y, np.array([k]))
+        return self.describe(dataset, found.selector, found.order[:k])
+
+    def describe(self, dataset: Dataset, fitted: Any, features: np.ndarray) -> Selection:
+        """Return `features`, with what a fitted selector knows of them."""
+        relevance = getattr(fitted, "relevance_", None)
+        if relevance is None:
+            relevance = mutual_info(dataset.X, dataset.y, target=self.target.kind)
+        return Selection(
+            features=features,
+            relevance=relevance,
+            weights=getattr(fitted, "weights_", None),
+            copy_of=getattr(fitted, "copy_of_", None),
+        )
+
+    def search(self, **settings: Any) -> Any:
+        """Return an unfitted search, with the `settings` that all of gpufs's searches take."""
+        return SizeSearch(
+            self.selector(1), n_features=self.options["k"], target=self.target.kind, **settings
+        )
+
+    def describe_choice(self, dataset: Dataset, search: Any) -> Selection:
+        """Return the features that a fitted search chose."""
+        fitted = getattr(search, "selector_", search)
+        return self.describe(dataset, fitted, search.order_[: search.n_features_])
+
+    def chosen_selector(self, search: Any) -> Any:
+        """Return an unfitted selector with the values that a fitted search chose."""
+        return self.selector(search.n_features_)
+
+    def path(self, dataset: Dataset, search: Any) -> Any:
+        """Return the path over `parameter` on all the samples, for `gpufs.plot.path`."""
+        return None
+
+    def given(self, **flag_of_keyword: str) -> dict[str, Any]:
+        """Return keyword arguments for those of some flags that the user gave."""
+        values = {keyword: self.options.get(flag) for keyword, flag in flag_of_keyword.items()}
+        return {keyword: value for keyword, value in values.items() if value is not None}
+
+    @property
+    def binning(self) -> dict[str, Any]:
+        """The keyword arguments that say how to cut values into levels."""
+        return self.given(binning="binning", n_bins="bins")
+
+
+class InformationMethod(Method):
+    """A method that bins the values, and measures mutual information."""
+
+    flags: ClassVar[tuple[str, ...]] = ("binning", "bins")
+
+    def notes(self, n_missing: int) -> list[str]:
+        return ["A missing value joins its feature's commonest level."] if n_missing else []

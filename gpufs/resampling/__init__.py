@@ -1,0 +1,1 @@
+"""Splitting the samples into folds, and sharing the folds among workers."""

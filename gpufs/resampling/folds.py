@@ -1,0 +1,66 @@
+"""Data with its cross-validation splits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gpufs.backends.interface import Backend, FoldRows
+from gpufs.inputs.matrix import Matrix
+from gpufs.inputs.samples import Samples
+from gpufs.inputs.target import Target
+from gpufs.resampling.splits import Split, make_splits
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """All that a worker needs to know about the data."""
+
+    matrix: Matrix
+    samples: Samples
+    splits: tuple[Split, ...]
+
+    @classmethod
+    def all_rows(cls, matrix: Matrix, samples: Samples) -> Self:
+        """Make one fold that trains on all the rows."""
+        rows = np.arange(matrix.n_samples)
+        return cls(matrix, samples, splits=((rows, rows[:0]),))
+
+    @classmethod
+    def split(cls, cv: Any, matrix: Matrix, samples: Samples) -> Self:
+        """Split by anything that scikit-learn's `cv` takes. None is one fold of all the rows."""
+        if cv is not None:
+            return cls(matrix, samples, splits=make_splits(cv, samples))
+        if samples.groups is not None:
+            raise ValueError("groups has no effect without cv. Pass a splitter such as GroupKFold.")
+        return cls.all_rows(matrix, samples)
+
+    @property
+    def target(self) -> Target:
+        return self.samples.target
+
+    def trains(self, folds: range) -> list[np.ndarray]:
+        """Return the training rows of each of `folds`."""
+        return [self.splits[fold][0] for fold in folds]
+
+    def refuse_constant_folds(self, folds: range, varies: np.ndarray) -> None:
+        """Raise if no feature varies in one of `folds`. `varies` is (folds, features)."""
+        for fold, its_features in zip(folds, varies, strict=True):
+            if not its_features.any():
+                where = f" in the training rows of fold {fold}" if len(self.splits) > 1 else ""
+                raise ValueError(f"No column of X varies{where}, so there is nothing to select.")
+
+    def require_test_rows(self) -> None:
+        for fold, (_, test) in enumerate(self.splits):
+            if len(test) == 0:
+                raise ValueError(f"Fold {fold} of cv has no test rows, so it cannot be scored.")
+
+
+def fold_rows(backend: Backend, trains: Sequence[np.ndarray]) -> FoldRows:
+    """Put the training rows of some folds on the device, padded to one length."""
+    sizes = np.array([len(train) for train in trains], np.int32)
+    rows = np.zeros((len(trains), sizes.max()), np.int32)
+    for padded, train in zip(rows, trains, strict=True):
+        padded[: len(train)] = train
+    return FoldRows(backend.to_device(rows), backend.to_device(sizes), trains)

@@ -1,0 +1,133 @@
+"""Running a job over many folds: here, in local processes, or on a Dask cluster."""
+
+import pickle
+import platform
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from numbers import Integral
+from os import getpid
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import joblib
+from tqdm.auto import tqdm
+
+from gpufs import backends
+from gpufs._utils import memory, threads
+from gpufs._utils.arrays import chunks
+from gpufs._utils.options import bad_value, check_boolean
+from gpufs._utils.warnings import warn
+
+Result = TypeVar("Result")
+# A job is given some folds, and yields each run of them that it completes with its result.
+Job: TypeAlias = Callable[[range], Iterator[tuple[range, Result]]]
+
+_TASKS_PER_WORKER = 4  # evens out the load, and limits what a lost worker costs
+
+
+@dataclass(frozen=True)
+class _Caller:
+    """What local workers take over from the caller."""
+
+    backend: str
+    device: int
+    n_workers: int  # which share its memory budget
+
+
+@dataclass(frozen=True)
+class _Outcome(Generic[Result]):
+    """What a worker sends back for one task."""
+
+    runs: list[tuple[range, Result]]
+    warnings: list[Warning]  # which the caller's filters could not see
+
+
+def map_folds(
+    job: Job[Result], n_folds: int, n_jobs: int | None, progress: bool
+) -> Iterator[Result]:
+    """Yield the job's results for all folds, in order. `n_jobs` is joblib's."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise bad_value("n_jobs", "None or a whole number other than 0", n_jobs)
+    n_workers = joblib.effective_n_jobs(n_jobs)
+    client = getattr(joblib.parallel.get_active_backend()[0], "client", None)
+    with tqdm(total=n_folds, unit="fold", disable=not check_boolean("progress", progress)) as bar:
+        if client is None and min(n_workers, n_folds) <= 1:
+            runs = job(range(n_folds))
+        else:
+            runs = _in_workers(job, n_folds, n_jobs, max(n_workers, 1), client)
+        with closing(runs):  # type: ignore[type-var]
+            for folds, result in runs:
+                bar.update(len(folds))
+                yield result
+
+
+def _in_workers(
+    job: Job[Result], n_folds: int, n_jobs: int | None, n_workers: int, client: Any
+) -> Iterator[tuple[range, Result]]:
+    # Local workers follow the caller. A cluster's machines may differ, so each chooses for itself.
+    caller = None
+    if client is None:
+        device = backends.current().current_device()
+        caller = _Caller(backends.get_backend(), device, n_workers=min(n_workers, n_folds))
+    shared = job if client is None else _share(client, job)
+    size = -(-n_folds // (_TASKS_PER_WORKER * n_workers))
+    tasks = (
+        joblib.delayed(_run)(shared, part.start, part.stop, caller, _this_process())
+        for part in chunks(n_folds, 1, size)
+    )
+    if not joblib.parallel.get_active_backend()[0].supports_return_generator:
+        yield from _unpack(joblib.Parallel(n_jobs)(tasks))
+        return
+    results = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)(tasks)
+    try:
+        yield from _unpack(results)
+    finally:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # joblib would list the tasks that Ctrl-C cancels
+            results.close()
+
+
+def _unpack(outcomes: Iterable[_Outcome[Result]]) -> Iterator[tuple[range, Result]]:
+    """Yield the runs of each task, and pass on each different warning once."""
+    seen = set()
+    for outcome in outcomes:
+        for warning in outcome.warnings:
+            if str(warning) not in seen:
+                seen.add(str(warning))
+                warn(warning)
+        yield from outcome.runs
+
+
+def _this_process() -> tuple[str, int]:
+    return platform.node(), getpid()
+
+
+def _share(client: Any, job: Job[Result]) -> Any:
+    """Send the job and its data once, as a task: unlike scattered data, that survives a worker."""
+    import cloudpickle
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
+
+
+def _run(
+    job: Job[Result], start: int, stop: int, caller: _Caller | None, home: tuple[str, int]
+) -> _Outcome[Result]:
+    """Do one task in a worker. `home` is the process that asked for it."""
+    is_home = _this_process() == home
+    caught: list[warnings.WarningMessage] = []
+    with ExitStack() as stack:
+        if caller is not None:
+            stack.enter_context(backends.use_backend(caller.backend))
+            stack.enter_context(backends.current().use_device(caller.device))
+            stack.enter_context(memory.shared_among(caller.n_workers))
+        # Dask and joblib's threads run a task on each core. Its processes are given their share.
+        if caller is None or is_home:
+            stack.enter_context(threads.single_threaded())
+        if not is_home:
+            caught = stack.enter_context(warnings.catch_warnings(record=True))
+            warnings.simplefilter("always", UserWarning)
+        runs = list(job(range(start, stop)))
+    return _Outcome(runs, [each.message for each in caught if isinstance(each.message, Warning)])

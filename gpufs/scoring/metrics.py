@@ -1,0 +1,93 @@
+"""scikit-learn's commonest scores, from the decision values of many models at once.
+
+Each takes the array module, decision values (designs, rows, problems), the true targets (designs,
+rows), and the marks of the rows that count. It returns (designs,), and greater is better.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpufs._utils.arrays import Array
+from gpufs.inputs.target import Classes, Target
+
+Metric: TypeAlias = Callable[[Any, Array, Array, Array], Array]
+
+DECIMALS = 9  # that count in a classifier's decision, so that rounding cannot break a tie
+
+
+def find_metric(scoring: Any, target: Target) -> Metric | None:
+    """Return the batched form of a scikit-learn scorer, or None if it has none for this target."""
+    metrics: dict[str | None, Metric]
+    if isinstance(target, Classes):
+        metrics = {None: accuracy, "accuracy": accuracy, "balanced_accuracy": balanced_accuracy}
+        if len(target.classes) == 2:
+            metrics["roc_auc"] = roc_auc
+    else:
+        metrics = {
+            None: r2,
+            "r2": r2,
+            "neg_mean_squared_error": negative_mean_squared_error,
+            "neg_root_mean_squared_error": negative_root_mean_squared_error,
+        }
+    return metrics.get(scoring) if scoring is None or isinstance(scoring, str) else None
+
+
+def predicted_classes(decisions: Array) -> Array:
+    """Return class numbers (designs, rows). A tie goes to the first class."""
+    decisions = decisions.round(DECIMALS)
+    if decisions.shape[2] == 1:
+        return (decisions[:, :, 0] > 0).astype(np.int64)
+    return decisions.argmax(axis=2)
+
+
+def accuracy(xp: Any, decisions: Array, truth: Array, counted: Array) -> Array:
+    return _mean(xp, predicted_classes(decisions) == truth, counted)
+
+
+def balanced_accuracy(xp: Any, decisions: Array, truth: Array, counted: Array) -> Array:
+    """Average the recall of the classes that are present."""
+    classes = xp.arange(max(decisions.shape[2], 2))
+    is_member = (truth[:, None] == classes[:, None]) & counted[:, None]
+    is_right = predicted_classes(decisions) == truth
+    return _mean(xp, _mean(xp, is_right[:, None], is_member), is_member.any(axis=2))
+
+
+def roc_auc(xp: Any, decisions: Array, truth: Array, counted: Array) -> Array:
+    """Return the share of (positive, negative) pairs in the right order; NaN if there are none.
+
+    Ties count a half. A stable sort and its mirror image break each tie in opposite ways.
+    """
+    values = decisions[:, :, 0].round(DECIMALS)
+    is_positive, is_negative = counted & (truth == 1), counted & (truth == 0)
+    n_right = 0
+    for order in (xp.argsort(values, kind="stable"), xp.argsort(-values, kind="stable")[:, ::-1]):
+        negatives_so_far = xp.cumsum(xp.take_along_axis(is_negative, order, axis=1), axis=1)
+        n_right += (negatives_so_far * xp.take_along_axis(is_positive, order, axis=1)).sum(axis=1)
+    n_pairs = is_positive.sum(axis=1) * is_negative.sum(axis=1)
+    return n_right / xp.where(n_pairs > 0, 2.0 * n_pairs, np.nan)
+
+
+def negative_mean_squared_error(xp: Any, decisions: Array, truth: Array, counted: Array) -> Array:
+    return -_mean(xp, (decisions[:, :, 0] - truth) ** 2, counted)
+
+
+def negative_root_mean_squared_error(
+    xp: Any, decisions: Array, truth: Array, counted: Array
+) -> Array:
+    return -xp.sqrt(-negative_mean_squared_error(xp, decisions, truth, counted))
+
+
+def r2(xp: Any, decisions: Array, truth: Array, counted: Array) -> Array:
+    """Return R². As in scikit-learn, it is NaN for one row, and 0 or 1 for a constant truth."""
+    error = -negative_mean_squared_error(xp, decisions, truth, counted)
+    shifted = truth - truth[:, :1]  # a constant becomes exactly zero
+    variance = _mean(xp, (shifted - _mean(xp, shifted, counted)[:, None]) ** 2, counted)
+    unexplained = xp.where(variance > 0, error / xp.where(variance > 0, variance, 1.0), error > 0)
+    return xp.where(counted.sum(axis=1) > 1, 1 - unexplained, np.nan)
+
+
+def _mean(xp: Any, values: Array, counted: Array) -> Array:
+    """Average the counted values along the last axis. The mean of none is zero."""
+    return xp.where(counted, values, 0.0).sum(axis=-1) / xp.maximum(counted.sum(axis=-1), 1)

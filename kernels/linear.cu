@@ -1,0 +1,214 @@
+// The linear models that score subsets of features. One block minimises
+//
+//     ½‖w‖² + Σᵢ cᵢ·(tᵢ − w·zᵢ)²    over the active samples i,
+//
+// which are those inside the margin, tᵢ·w·zᵢ < 1, for the SVM, and all of them for ridge regression.
+// The method is the finite Newton one that gpufs/backends/numpy/linear.py states.
+//
+// Thread t owns the samples, and the weights, t, t + BLOCK, ...
+
+constexpr int LANES_PER_SAMPLE = 8;  // which share a dot product; their loads fill two sectors
+constexpr int PATCH = 4;             // a thread sums this many rows and columns of ZᵀCZ at once
+
+// One block's problem, and its share of the workspace.
+struct Problem {
+    const double* samples;  // Z: (n_samples, width), of which `n_columns` columns are in use
+    const double* gram;     // ZZᵀ: (n_samples, n_samples)
+    const double* targets;  // t
+    const double* costs;    // c; zero for padding
+    int n_samples, width, n_columns;
+    bool hinge;
+    int* active;  // lists the active samples
+    double* room;
+
+    __device__ const double* sample(int i) const { return samples + int64(i) * width; }
+
+    __device__ bool is_active(int i, double output) const {
+        return costs[i] > 0 && (!hinge || targets[i] * output < 1);
+    }
+
+    // outputs = Zw, for any thread to read.
+    __device__ void multiply(const double* weights, double* outputs) const {
+        const int lane = threadIdx.x % LANES_PER_SAMPLE;
+        for (int first = 0; first < n_samples; first += BLOCK / LANES_PER_SAMPLE) {
+            const int i = first + threadIdx.x / LANES_PER_SAMPLE;
+            const double* z = sample(min(i, n_samples - 1));
+            double sum = 0;
+#pragma unroll 4
+            for (int j = lane; j < n_columns; j += LANES_PER_SAMPLE) sum = fma(z[j], weights[j], sum);
+            for (int distance = LANES_PER_SAMPLE / 2; distance > 0; distance /= 2) {
+                sum += __shfl_xor_sync(WHOLE_WARP, sum, distance);
+            }
+            if (lane == 0 && i < n_samples) outputs[i] = sum;
+        }
+        __syncthreads();
+    }
+
+    __device__ int list_active(const double* outputs) const {
+        int count = 0;
+        for (int i = threadIdx.x; i < n_samples; i += BLOCK) count += is_active(i, outputs[i]);
+        Tally tally = block_tally(count);
+        for (int i = threadIdx.x; i < n_samples; i += BLOCK) {
+            if (is_active(i, outputs[i])) active[tally.before++] = i;
+        }
+        __syncthreads();
+        return tally.total;
+    }
+
+    // (ZZᵀ + diag(1/2c))·α = t on the active samples, and then w = Zᵀα.
+    __device__ void solve_by_samples(int n_active, double* weights) const {
+        const SymmetricSystem system(n_active, room);
+        system.fill([&](int r, int c) {
+            const int i = active[r];
+            if (c == n_active) return targets[i];
+            const double product = gram[int64(i) * n_samples + active[c]];
+            return c == r ? product + 0.5 / costs[i] : product;
+        });
+        system.solve();
+        for (int j = threadIdx.x; j < n_columns; j += BLOCK) {
+            double sum = 0;
+#pragma unroll 4
+            for (int r = 0; r < n_active; ++r) sum = fma(system.solution(r), sample(active[r])[j], sum);
+            weights[j] = sum;
+        }
+    }
+
+    // (ZᵀCZ + ½I)·w = ZᵀCt on the active samples, with t standing beside the columns of Z.
+    __device__ void solve_by_columns(int n_active, double* weights) const {
+        const SymmetricSystem system(n_columns, room);
+        const int n_across = n_columns / PATCH + 1;
+        for (int patch = threadIdx.x; patch < n_across * n_across; patch += BLOCK) {
+            const int top = patch / n_across * PATCH, left = patch % n_across * PATCH;
+            if (left < top) continue;
+            double sums[PATCH][PATCH] = {};
+            for (int k = 0; k < n_active; ++k) add_sample(active[k], top, left, sums);
+#pragma unroll
+            for (int k = 0; k < PATCH * PATCH; ++k) {
+                const int r = top + k / PATCH, c = left + k % PATCH;
+                if (r > c || r >= n_columns || c > n_columns) continue;
+                system.row(r)[c] = sums[k / PATCH][k % PATCH] + (c == r ? 0.5 : 0.0);
+            }
+        }
+        system.solve();
+        for (int j = threadIdx.x; j < n_columns; j += BLOCK) weights[j] = system.solution(j);
+    }
+
+    __device__ void add_sample(int i, int top, int left, double (&sums)[PATCH][PATCH]) const {
+        const double* z = sample(i);
+        double down[PATCH], across[PATCH];
+#pragma unroll
+        for (int k = 0; k < PATCH; ++k) {
+            down[k] = top + k < n_columns ? costs[i] * z[top + k] : 0.0;
+            across[k] = left + k < n_columns ? z[left + k] : targets[i];
+        }
+#pragma unroll
+        for (int r = 0; r < PATCH; ++r) {
+#pragma unroll
+            for (int c = 0; c < PATCH; ++c) sums[r][c] = fma(down[r], across[c], sums[r][c]);
+        }
+    }
+
+    // Tell whether any sample changes sides of the margin, by more than `slack`.
+    __device__ bool any_crosses(const double* outputs, const double* new_outputs, double slack) const {
+        bool crosses = false;
+        for (int i = threadIdx.x; hinge && i < n_samples; i += BLOCK) {
+            const double beyond = targets[i] * new_outputs[i] - 1;
+            crosses |= costs[i] > 0 && (is_active(i, outputs[i]) ? beyond : -beyond) > slack;
+        }
+        return __syncthreads_or(crosses);
+    }
+
+    // The share of the way from the old point to the new one at which the objective is least.
+    __device__ double search_line(
+        const double* weights, const double* new_weights, const double* outputs,
+        const double* new_outputs, double slack, int max_steps
+    ) const {
+        double own_slope = 0, own_curvature = 0;  // halves of those of ½‖w‖², like the samples'
+        for (int j = threadIdx.x; j < n_columns; j += BLOCK) {
+            const double change = new_weights[j] - weights[j];
+            own_slope += weights[j] * change / 2;
+            own_curvature += change * change / 2;
+        }
+        double low = 0, high = infinity(), share = 1;
+        for (int step = 0; step < max_steps; ++step) {
+            double slope = own_slope, curvature = own_curvature;
+            for (int i = threadIdx.x; i < n_samples; i += BLOCK) {
+                const double change = new_outputs[i] - outputs[i];
+                if (!is_active(i, outputs[i] + share * change)) continue;
+                slope += costs[i] * (outputs[i] - targets[i]) * change;
+                curvature += costs[i] * change * change;
+            }
+            slope = block_sum(slope);
+            const double root = -slope / block_sum(curvature);
+            if (fabs(root - share) <= slack * share) break;
+            (root > share ? low : high) = share;
+            share = low < root && root < high ? root : (low + high) / 2;
+        }
+        return share;
+    }
+};
+
+extern "C" __global__ void __launch_bounds__(BLOCK, 2) fit_linear(
+    const double* __restrict__ samples,  // in  (designs, n_samples, width)
+    const double* __restrict__ grams,    // in  (designs, n_samples, n_samples), if `has_gram`
+    const double* __restrict__ targets,  // in  (designs, n_problems, n_samples)
+    const double* __restrict__ costs,    // in  (designs, n_samples)
+    int64 n_problems,
+    int64 n_samples,
+    int64 width,
+    int64 n_columns,
+    int64 has_gram,
+    int64 hinge,
+    double slack,
+    int64 max_steps,
+    int* active,      // workspace (designs, n_problems, n_samples)
+    double* vectors,  // workspace (designs, n_problems, 2·n_samples + width)
+    double* systems,  // workspace (designs, n_problems, system_length)
+    int64 system_length,
+    double* weights,           // in and out (designs, n_problems, width)
+    bool* __restrict__ solved  // out (designs, n_problems)
+) {
+    const int64 own = blockIdx.x, design = own / n_problems;
+    const Problem problem = {
+        samples + design * n_samples * width,
+        grams + has_gram * design * n_samples * n_samples,
+        targets + own * n_samples,
+        costs + design * n_samples,
+        int(n_samples),
+        int(width),
+        int(n_columns),
+        hinge != 0,
+        active + own * n_samples,
+        systems + own * system_length,
+    };
+    double* outputs = vectors + own * (2 * n_samples + width);
+    double* new_outputs = outputs + n_samples;
+    double* new_weights = new_outputs + n_samples;
+    weights += own * width;
+
+    problem.multiply(weights, outputs);
+    for (int step = 0; step < max_steps; ++step) {
+        const int n_active = problem.list_active(outputs);
+        if (has_gram && n_active < n_columns) {
+            problem.solve_by_samples(n_active, new_weights);
+        } else {
+            problem.solve_by_columns(n_active, new_weights);
+        }
+        __syncthreads();
+        problem.multiply(new_weights, new_outputs);
+        if (!problem.any_crosses(outputs, new_outputs, slack)) {
+            for (int j = threadIdx.x; j < n_columns; j += BLOCK) weights[j] = new_weights[j];
+            if (threadIdx.x == 0) solved[own] = true;
+            return;
+        }
+        const double share =
+            problem.search_line(weights, new_weights, outputs, new_outputs, slack, max_steps);
+        for (int j = threadIdx.x; j < n_columns; j += BLOCK) {
+            weights[j] += share * (new_weights[j] - weights[j]);
+        }
+        for (int i = threadIdx.x; i < n_samples; i += BLOCK) {
+            outputs[i] += share * (new_outputs[i] - outputs[i]);
+        }
+    }
+    if (threadIdx.x == 0) solved[own] = false;
+}
