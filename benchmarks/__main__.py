@@ -12,15 +12,20 @@ from benchmarks import peers
 from benchmarks.compare import compare, print_rows
 from benchmarks.measuring import machine, print_machine
 
-_WIDE = ["synthetic", "colon", "gordon", "nakayama"]
+_WIDE = ["synthetic", "colon", "gordon"]
 _DATA = {
     "matrix": _WIDE,
     "mrmr": _WIDE,
     "sweep": _WIDE,
-    "l1": ["colon", "golub", "arcene", "gordon", "nakayama"],
+    "curve": ["gcm_desouto_1363"],
+    "search": ["gcm_desouto_1363"],
+    "scoring": ["synthetic", "gcm_desouto_1363", "madelon", "pcmac"],
+    "l1": ["colon", "golub", "arcene"],
+    "l1-classes": ["synthetic"],
+    "l1-tall": ["madelon"],
     "l1-sweep": ["synthetic"],
 }
-_OTHERS = ["floors", "scaling", "startup", "files", "layers"]
+_OTHERS = ["protocol", "device", "launches", "floors", "scaling", "startup", "files", "layers"]
 
 
 def main() -> int:
@@ -42,6 +47,9 @@ def main() -> int:
     for part in options.parts or [*_DATA, *_OTHERS]:
         if part == "layers" and find_spec("cvxpylayers") is None:
             print("layers: left out, since its extra is not installed.")
+        elif part.startswith("l1") and find_spec("highspy") is None:
+            print(f"{part}: left out, since highspy is not installed.")
+            continue
         elif part in _OTHERS:
             import_module(f"benchmarks.{part}").main()
         for data in options.data or _DATA[part] if part in _DATA else []:

@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks import studies
 from benchmarks.contenders import JOBS, Answer, Study
 from benchmarks.measuring import in_new_process, timed, watched
+from gpufs.datasets import make_microarray
 
 _ONE_RUN_ABOVE = 15.0  # seconds
 # A short job is rehearsed just before it is timed. Otherwise it would pay for loading its code, and
@@ -74,7 +75,10 @@ def _first_run(job: str, data: str, name: str) -> tuple[Answer, float, float, fl
     """Return the answer, its seconds, those of a small run that loads the code, and peak MB."""
     X, y = studies.load(data)
     small = Study.of(np.ascontiguousarray(X[_WARM_UP]), y)
-    loading = _timed(dict(JOBS[job](small))[name])[1] if job != "l1-sweep" else 0.0
+    if job.startswith("l1-"):  # few columns would make its paths longer
+        small = Study.of(*make_microarray(40, 5000, n_classes=2))
+    is_slow_when_small = name.startswith("LIBLINEAR")
+    loading = 0.0 if is_slow_when_small else _timed(dict(JOBS[job](small))[name])[1]
     run = dict(JOBS[job](Study.of(X, y)))[name]
     (answer, seconds), peak = watched(lambda: _timed(run))
     return answer, seconds, loading, peak

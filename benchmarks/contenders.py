@@ -8,16 +8,25 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedShuffleSplit
-from sklearn.preprocessing import scale
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
+from sklearn.svm import LinearSVC
 
 import gpufs
 from benchmarks import baselines, peers
+from benchmarks.jobs import THETAS, paper_splits
 from gpufs import backends
 from gpufs.backends.host import to_host
+from gpufs.evaluation.error_curve import SIZES
+from gpufs.inputs.matrix import check_matrix
+from gpufs.inputs.samples import Samples
+from gpufs.inputs.target import check_classes
+from gpufs.resampling.folds import Resampling
+from gpufs.scoring.subsets import SubsetScorer
 
-THETAS = np.linspace(0.1, 0.9, 16)
 _PICKS_COMPARED = 20  # later ones can differ by how ties and copies are treated
+_TALL_FROM = 1_000  # samples
+_LIBLINEAR = make_pipeline(StandardScaler(), LinearSVC(dual=False, tol=1e-2, max_iter=20_000))
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,12 @@ def _first_row(matrix: Any) -> Answer:
 
 def matrix_and_fit(study: Study) -> Contenders:
     def fit(X: Any, y: np.ndarray) -> Answer:
-        return Answer("order", gpufs.QPFS().fit(X, y).order_)
+        selector = gpufs.QPFS().fit(X, y)
+        return Answer("order", selector.order_, remark=f"theta {selector.theta_:.5f}")
+
+    def sampled(X: Any, y: np.ndarray) -> Answer:
+        theta = gpufs.QPFS(theta="sampled").fit(X, y).theta_
+        return Answer("theta", theta, remark=f"theta {theta:.5f}")
 
     def by_praznik() -> Answer:
         row, seconds = peers.praznik("matrix", study.levels, study.y)
@@ -89,10 +103,13 @@ def matrix_and_fit(study: Study) -> Contenders:
         yield f"matrix, fast-select {device}", partial(lambda job: _first_row(job()), job)
     yield from _ours("matrix", lambda X, _: _first_row(gpufs.mutual_info_matrix(X)), study)
     yield from _ours("whole fit", fit, study, "numpy", "numba", "cupy")
+    yield from _ours("sampled theta", sampled, study)
 
 
 def _fast_select_devices() -> list[str]:
-    return ["cpu"] + ["gpu"] * _can_run("cupy") if find_spec("fast_select") else []
+    if find_spec("fast_select") is None:
+        return []
+    return ["cpu", "gpu"] if _can_run("cupy") else ["cpu"]
 
 
 def mrmr(study: Study) -> Contenders:
@@ -108,10 +125,6 @@ def mrmr(study: Study) -> Contenders:
 
 
 def sweep(study: Study) -> Contenders:
-    def splits(n_folds: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        cv = StratifiedShuffleSplit(n_folds, test_size=max(14, len(study.y) // 10), random_state=0)
-        return list(cv.split(study.y, study.y))
-
     def separate(X: Any, y: np.ndarray) -> Answer:
         folds = ((X[backends.current().to_device(train)], y[train]) for train, _ in ten)
         fits = (gpufs.QPFS(theta=theta).fit(*fold) for fold in folds for theta in THETAS)
@@ -123,14 +136,71 @@ def sweep(study: Study) -> Contenders:
         path = gpufs.qpfs_path(X, y, THETAS, cv=cv, depth=400)
         return Answer(str(len(cv)), path.order.reshape(16 * len(cv), -1))
 
-    ten = splits(10)
+    ten = paper_splits(study.y, 10)
     yield from _ours("160 separate fits", separate, study)
     yield from _ours("10 folds x 16 thetas", partial(batched, ten), study)
-    yield from _ours("100 folds x 16 thetas", partial(batched, splits(100)), study)
+    yield from _ours("100 folds x 16 thetas", partial(batched, paper_splits(study.y, 100)), study)
+
+
+def _against_liblinear(job: Callable[..., np.ndarray], study: Study, *backends: str) -> Contenders:
+    """Yield `job(estimator, X, y)`, which returns errors or accuracies.
+
+    The baseline stops far short of the optimum. Our answers are checked against LIBLINEAR run to
+    the end, in the form that converges on this shape of data.
+    """
+
+    def run(kind: str, estimator: Any, X: Any, y: np.ndarray) -> Answer:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Liblinear failed to converge")
+            scores = job(estimator, X, y)
+        return Answer(kind, scores.round(9), remark=f"mean {scores.mean():.4f}")
+
+    exact = LinearSVC(dual=len(study.X) < _TALL_FROM, tol=1e-8, max_iter=1_000_000)
+    converged = make_pipeline(StandardScaler(), exact)
+    yield "LIBLINEAR", partial(run, "rough scores", _LIBLINEAR, study.X, study.y)
+    yield "LIBLINEAR to 1e-8", partial(run, "scores", converged, study.X, study.y)
+    yield from _ours("batched", partial(run, "scores", None), study, *backends)
+
+
+def curve(study: Study) -> Contenders:
+    """Ten splits of the paper's protocol."""
+
+    def job(estimator: Any, X: Any, y: np.ndarray) -> np.ndarray:
+        return gpufs.error_curve(gpufs.QPFS(), X, y, cv=splits, estimator=estimator).errors
+
+    splits = paper_splits(study.y, 10)
+    return _against_liblinear(job, study)
+
+
+def search(study: Study) -> Contenders:
+    """QPFSCV with its defaults."""
+
+    def job(estimator: Any, X: Any, y: np.ndarray) -> np.ndarray:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*near-constant")
+            return gpufs.QPFSCV(estimator=estimator).fit(X, y).cv_results_["mean_test_score"]
+
+    return _against_liblinear(job, study)
+
+
+def scoring(study: Study) -> Contenders:
+    """The scoring alone of four splits of the paper's protocol."""
+
+    def job(estimator: Any, X: Any, y: np.ndarray) -> np.ndarray:
+        data = Resampling.split(splits, check_matrix(X), Samples(check_classes(y, len(y))))
+        return SubsetScorer(estimator, "accuracy").score_orders(
+            data, range(4), orders, np.array(SIZES)
+        )
+
+    splits = paper_splits(study.y, 4)
+    orders = gpufs.qpfs_path(study.X, study.y, "sampled", cv=splits, depth=max(SIZES)).order
+    return _against_liblinear(job, study, "numpy", "numba", "cupy")
 
 
 def _path(X: Any, y: np.ndarray, **options: Any) -> Answer:
-    path = gpufs.l1svm_path(X, y, depth=1, **options)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "C_min is infinite")
+        path = gpufs.l1svm_path(X, y, depth=1, **options)
     remark = f"gap {path.dual_gap.max():.0e}; {path.used_simplex.mean():.0%} by simplex"
     return Answer("objective", path.objective.ravel(), remark=remark)
 
@@ -138,22 +208,54 @@ def _path(X: Any, y: np.ndarray, **options: Any) -> Answer:
 def l1_path(study: Study) -> Contenders:
     """The commonest class against the rest, standardised, over the automatic grid of 30."""
     X, y = scale(study.X), study.y == np.bincount(study.y).argmax()
-    Cs, study = gpufs.l1svm_path(X, y, solver="simplex").Cs, Study.of(X, y)
+    Cs = gpufs.l1svm_path(X, y).Cs
+    study = Study.of(X, y)
     by_linprog = partial(baselines.l1_objectives_by_linprog, X, 2.0 * y - 1, Cs)
-    yield "linprog for each C", lambda: Answer("objective", by_linprog())
-    yield "simplex", partial(_path, X, y, Cs=Cs, solver="simplex")
-    yield "simplex, finding the grid too", partial(_path, X, y, solver="simplex")
-    yield from _ours("admm", partial(_path, Cs=Cs, solver="admm"), study)
-    yield from _ours("admm, no finish", partial(_path, Cs=Cs, solver="admm", finish=False), study)
-    yield from _ours("subgradient", partial(_path, Cs=Cs, solver="subgradient"), study)
+    yield "simplex", partial(_path, X, y, solver="simplex")
+    yield from _ours(
+        "parametric", partial(_path, solver="parametric"), study, "numpy", "numba", "cupy"
+    )
+    yield "linprog, given the grid", lambda: Answer("objective", by_linprog())
+    yield from _ours("admm, given the grid", partial(_path, Cs=Cs, solver="admm"), study)
+    yield from _ours(
+        "subgradient, given the grid", partial(_path, Cs=Cs, solver="subgradient"), study
+    )
+
+
+def _solvers(study: Study, *, with_admm: bool = False, **options: Any) -> Contenders:
+    job = partial(_path, standardize=True, **options)
+    yield "simplex", partial(job, study.X, study.y, solver="simplex")
+    yield from _ours("parametric", partial(job, solver="parametric"), study)
+    if with_admm:
+        yield from _ours("admm", partial(job, solver="admm"), study, "cupy")
+
+
+def l1_classes(study: Study) -> Contenders:
+    """Every class, over the automatic grid of 30."""
+    return _solvers(study)
+
+
+def l1_tall(study: Study) -> Contenders:
+    """Ten values of C up to 0.1, where hundreds of features have weight."""
+    return _solvers(study, Cs=np.geomspace(0.002, 0.1, 10))
 
 
 def l1_sweep(study: Study) -> Contenders:
-    """Every class, 30 values of C and 10 folds: the job for which ADMM is meant."""
-    cv = StratifiedShuffleSplit(10, test_size=max(14, len(study.y) // 10), random_state=0)
-    job = partial(_path, Cs=np.geomspace(0.02, 1, 30), cv=cv, standardize=True)
-    yield "simplex", partial(job, study.X, study.y, solver="simplex")
-    yield from _ours("admm", partial(job, solver="admm"), study, "cupy")
+    """Every class, 30 values of C and 10 folds."""
+    return _solvers(
+        study, with_admm=True, Cs=np.geomspace(0.02, 1, 30), cv=paper_splits(study.y, 10)
+    )
 
 
-JOBS = {"matrix": matrix_and_fit, "mrmr": mrmr, "sweep": sweep, "l1": l1_path, "l1-sweep": l1_sweep}
+JOBS = {
+    "matrix": matrix_and_fit,
+    "mrmr": mrmr,
+    "sweep": sweep,
+    "curve": curve,
+    "search": search,
+    "scoring": scoring,
+    "l1": l1_path,
+    "l1-classes": l1_classes,
+    "l1-tall": l1_tall,
+    "l1-sweep": l1_sweep,
+}

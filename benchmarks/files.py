@@ -1,7 +1,8 @@
-"""`gpufs select` on a synthetic CSV file, against `pandas.read_csv` on it."""
+"""`gpufs.io.read` and `gpufs select` on a synthetic CSV file, against `pandas.read_csv` on it."""
 
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +11,7 @@ import pandas as pd
 
 from benchmarks.measuring import median_seconds
 from gpufs.datasets import make_microarray
+from gpufs.io import read
 
 
 def write(folder: Path, n_features: int, features_in: str) -> Path:
@@ -32,15 +34,19 @@ def main() -> None:
         for features_in in ("rows", "columns"):
             usual, large = (write(Path(name), n, features_in) for n in (16_063, 160_630))
             select(usual)
-            jobs = {"pandas": partial(pd.read_csv, usual)}
-            jobs |= {
-                key: partial(select, file)
-                for key, file in [("start", tiny), ("usual", usual), ("large", large)]
+            jobs: dict[str, Callable[[], object]] = {
+                "pandas": partial(pd.read_csv, usual),
+                "read": partial(read, usual, target="y"),
+                "start": partial(select, tiny),
+                "usual": partial(select, usual),
+                "large": partial(select, large),
             }
             times = median_seconds(jobs, 3)
-            work, more = times["usual"] - times["start"], times["large"] - times["start"]
+            work = times["usual"] - times["start"]
+            more = times["large"] - times["start"]
             print(
-                f"Features in {features_in}: read_csv {times['pandas']:.2f} s; select {work:.2f} s "
+                f"Features in {features_in}: read_csv {times['pandas']:.2f} s; "
+                f"gpufs.io.read {times['read']:.2f} s; select {work:.2f} s "
                 f"({work / times['pandas']:.1f} x) after {times['start']:.1f} s of start-up; "
                 f"ten times the features {more:.1f} s ({more / work:.1f} x)"
             )

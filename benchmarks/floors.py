@@ -8,8 +8,8 @@ import numba
 import numpy as np
 
 from benchmarks.measuring import timed
+from gpufs._utils.threads import n_threads, thread_map
 from gpufs.backends.numba.runtime import look_up
-from gpufs.threads import n_threads, thread_map
 
 _N_FEATURES = 16_063
 _STRIP = 128

@@ -1,45 +1,51 @@
-"""Everything that needs a GPU, within eight minutes and with no network.
+"""Everything that needs a GPU, with no network: the tests, the sanitizers and the benchmarks."""
 
-The GPU tests, where any skip fails; compute-sanitizer's memory and race checks; the benchmarks.
-"""
-
+import argparse
 import os
 import signal
 import subprocess
 import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
+from dataclasses import dataclass
 from pathlib import Path
+from time import perf_counter
 
 from gpufs import backends
+from gpufs._utils.threads import n_threads
+from gpufs.backends import cuda_sources
 
 _ROOT = Path(__file__).parents[1]
+_MOST_TEST_WORKERS = 12
+# CuPy's pool would hide an overrun inside one of its large allocations.
+_CHECK_WITHOUT_POOL = (
+    "import cupy, sys; from gpufs.cli import main; "
+    "cupy.cuda.set_allocator(None); sys.exit(main(['check']))"
+)
 
 
-def stages() -> list[tuple[str, int, list[str]]]:
-    """Return each stage's name, its limit in seconds, and its command."""
+@dataclass(frozen=True)
+class Stage:
+    seconds: int  # its limit
+    command: list[str]
+
+
+def stages() -> dict[str, Stage]:
+    python = sys.executable
     chosen = "device" if "GPUFS_DATA" in os.environ else "device and not data"
-    tests = [sys.executable, "-m", "pytest", "-q", "-n", "6", "--require-gpu", "-m", chosen]
-    tests += [] if find_spec("cvxpylayers") else ["--ignore", "tests/test_layers.py"]
+    workers = str(min(n_threads(), _MOST_TEST_WORKERS))
+    check = [python, "-m", "gpufs", "check"]
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
-    check = [sys.executable, "-m", "gpufs", "check"]
-    benchmarks = [sys.executable, "-m", "benchmarks", "--data", "synthetic", "--repeats", "3"]
-    cpu_peers = [
-        "--skip",
-        "praznik",
-        "fast-select cpu",
-        "NumPy",
-        "numpy",
-        "thetas, numba",
-        "fits, numba",
-    ]
-    return [
-        ("tests", 130, tests),
-        ("memory check", 50, [*sanitizer, "memcheck", *check]),
-        ("race check", 70, [*sanitizer, "racecheck", *check]),
-        ("QPFS benchmarks", 130, [*benchmarks, "matrix", "sweep", *cpu_peers]),
-        ("L1 benchmark", 90, [*benchmarks, "l1-sweep", "--repeats", "1"]),
-    ]
+    names = {name.partition("<")[0] for some in cuda_sources.KERNELS.values() for name in some}
+    our_kernels = ["--kernel-name", "regex=" + "|".join(sorted(names))]
+    return {
+        "warm-up": Stage(90, check),  # compiles, and fills CuPy's cache for the other stages
+        "tests": Stage(
+            150, [python, "-m", "pytest", "-q", "-n", workers, "--require-gpu", "-m", chosen]
+        ),
+        "memory": Stage(50, [*sanitizer, "memcheck", python, "-c", _CHECK_WITHOUT_POOL]),
+        "race": Stage(90, [*sanitizer, "racecheck", *our_kernels, *check]),
+        "benchmarks": Stage(90, [python, "-m", "benchmarks", "device"]),
+    }
 
 
 def run(command: Sequence[str], seconds: float) -> str:
@@ -59,14 +65,24 @@ def run(command: Sequence[str], seconds: float) -> str:
             child.wait()
 
 
-def main() -> int:
+def main(arguments: Sequence[str] | None = None) -> int:
+    known = stages()
+    parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("stages", nargs="*", help=f"of {', '.join(known)} (default: all)")
+    wanted = parser.parse_args(arguments).stages or list(known)
+    if unknown := set(wanted) - set(known):
+        parser.error(f"there is no stage {unknown.pop()!r}")
     if why := backends.obstacle("cupy"):
         print(f"The cupy back end cannot run here: {why}", file=sys.stderr)
         return 2
-    outcomes = {name: run(command, seconds) for name, seconds, command in stages()}
-    for name, outcome in outcomes.items():
-        print(f"{name:<16} {outcome}")
-    return int(set(outcomes.values()) != {"passed"})
+
+    outcomes = {}
+    for name in wanted:
+        start = perf_counter()
+        outcomes[name] = run(known[name].command, known[name].seconds), perf_counter() - start
+    for name, (outcome, seconds) in outcomes.items():
+        print(f"{name:<12}{seconds:4.0f} s  {outcome}")
+    return int(any(outcome != "passed" for outcome, _ in outcomes.values()))
 
 
 if __name__ == "__main__":

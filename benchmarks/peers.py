@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from gpufs.threads import n_threads
+from gpufs._utils.threads import n_threads
 
 
 @cache

@@ -1,0 +1,44 @@
+"""The main jobs at GCM's size, on synthetic data that is already on the back end's device."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import StratifiedShuffleSplit
+
+import gpufs
+from gpufs import backends
+
+THETAS = np.linspace(0.1, 0.9, 16)
+
+
+def paper_splits(y: np.ndarray, n_splits: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return stratified 90/10 splits, with a test sample for each class if a tenth is fewer."""
+    n_tested = max(len(np.unique(y)), -(-len(y) // 10))
+    return list(StratifiedShuffleSplit(n_splits, test_size=n_tested, random_state=0).split(y, y))
+
+
+def main_jobs(n_folds: int) -> dict[str, Callable[[], np.ndarray]]:
+    """Each job returns an answer on the host, on which the back ends must agree."""
+    backend = backends.current()
+    on_host, y = gpufs.datasets.make_microarray()
+    X, splits = backend.to_device(on_host), paper_splits(y, n_folds)
+
+    def fit(selector: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*near-constant")
+            return selector.fit(X, y)
+
+    def search() -> np.ndarray:
+        return fit(gpufs.QPFSCV(splits, thetas=THETAS)).cv_results_["mean_test_score"]
+
+    folds = f"{n_folds} folds x {len(THETAS)} thetas"
+    return {
+        "matrix": lambda: backend.to_host(gpufs.mutual_info_matrix(X)[0].copy()),
+        "fit": lambda: fit(gpufs.QPFS()).order_,
+        "fit, sampled theta": lambda: fit(gpufs.QPFS(theta="sampled")).order_,
+        "MRMR(400)": lambda: fit(gpufs.MRMR(400)).order_,
+        folds: lambda: gpufs.qpfs_path(X, y, THETAS, cv=splits, depth=400).order,
+        f"{folds}, with scoring": search,
+    }
