@@ -43,10 +43,12 @@ KERNELS = {
         "joint_entropy_sum<true>",
         "joint_entropy_sum<false>",
     ),
+    "lasso.cu": ("walk_lasso",),
     "linear.cu": ("fit_linear",),
     "marks.cu": ("marked_first",),
     "parametric.cu": ("walk",),
     "smo.cu": ("smo",),
+    "sparse.cu": ("sparse_products",),
 }
 _HEADERS = ("common.cuh", "symmetric.cuh")
 

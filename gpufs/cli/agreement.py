@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 import gpufs
 from gpufs.datasets import make_microarray
@@ -37,6 +38,12 @@ def _awkward_data(n_samples: int, n_features: int) -> tuple[np.ndarray, np.ndarr
     return X, y
 
 
+def _sparse_data(n_samples: int, n_features: int) -> tuple[sparse.csr_array, np.ndarray]:
+    X, y = _awkward_data(n_samples, n_features)
+    threshold = np.nanquantile(X, 0.7, axis=0)
+    return sparse.csr_array(np.where(threshold > X, 0.0, X)), y
+
+
 def _information(n_samples: int, n_features: int, **binning: Any) -> Results:
     X, y = _awkward_data(n_samples, n_features)
     X = X.round() if binning.get("binning") == "discrete" else X
@@ -49,14 +56,41 @@ def _information(n_samples: int, n_features: int, **binning: Any) -> Results:
 
 def _qpfs(n_samples: int, n_features: int, continuous: bool = False, **options: Any) -> Results:
     X, y = _awkward_data(n_samples, n_features)
-    path = gpufs.qpfs_path(X, y + X[:, 5] if continuous else y, **options)
+    return _of_path(gpufs.qpfs_path(X, y + X[:, 5] if continuous else y, **options), 1e-12)
+
+
+def _of_path(path: "gpufs.QPFSPath", theta_tolerance: float) -> Results:
     return {
-        "thetas": (path.thetas, 1e-12),
+        "thetas": (path.thetas, theta_tolerance),
         "converged": (path.converged, 0),
         "objective": (path.objective, 1e-10),
         "weights": (path.weights.toarray(), 1e-8),
         "order": (path.order, 0),
     }
+
+
+def _signed_path(n_samples: int, n_features: int, **options: Any) -> Results:
+    """Shared factors make features leave the path as well as enter it."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_samples, 8)) @ rng.normal(size=(8, n_features))
+    X += rng.normal(size=X.shape)
+    y = X @ rng.random(n_features)
+    return _of_path(gpufs.qpfs_path(X, y, measure="signed_correlation", **options), 1e-9)
+
+
+def _sparse_qpfs(n_samples: int, n_features: int, **options: Any) -> Results:
+    X, y = _sparse_data(n_samples, n_features)
+    return _of_path(gpufs.qpfs_path(X, y, **options), 1e-9)
+
+
+def _sparse_mrmr(n_samples: int, n_features: int) -> Results:
+    X, y = _sparse_data(n_samples, n_features)
+    return {"order": (gpufs.MRMR(12, measure="correlation").fit(X, y).order_, 0)}
+
+
+def _conditional(selector: str, n_samples: int, n_features: int, **options: Any) -> Results:
+    X, y = _awkward_data(n_samples, n_features)
+    return {"order": (getattr(gpufs, selector)(12, **options).fit(X, y).order_, 0)}
 
 
 def _mrmr(n_samples: int, n_features: int, **options: Any) -> Results:
@@ -109,11 +143,18 @@ PROBLEMS: dict[str, Callable[[], Results]] = {
     "QPFS, continuous target": partial(_qpfs, 100, 150, continuous=True),
     "QPFS, correlation": partial(_qpfs, 100, 150, measure="correlation"),
     "QPFS, a large support": partial(_qpfs, 130, 330, thetas=[0.0], depth=120),
+    "signed QPFS, with folds": partial(_signed_path, 90, 600, depth=45, cv=2),
+    "signed QPFS, to the end of the path": partial(_signed_path, 120, 50),
+    "signed QPFS, sparse": partial(_sparse_qpfs, 80, 300, measure="signed_correlation", depth=15),
+    "QPFS, sparse correlation": partial(_sparse_qpfs, 80, 70, measure="correlation", cv=2),
     "mRMR, by difference": partial(_mrmr, 60, 700),
     "mRMR, five levels and many ties": partial(_mrmr, 8, 700, binning="quantile", n_bins=5),
     "mRMR, by quotient of correlations": partial(
         _mrmr, 60, 300, criterion="quotient", measure="correlation"
     ),
+    "mRMR, sparse correlation": partial(_sparse_mrmr, 150, 70),
+    "JMI": partial(_conditional, "JMI", 60, 700),
+    "CMIM, five levels": partial(_conditional, "CMIM", 130, 300, binning="quantile", n_bins=5),
     "scoring, classes": partial(_scoring, 280, [2, 40, 110, 170]),
     "scoring, tall measurements": partial(_scoring, 600, [1, 12], continuous=True),
     "exact L1 path, wide": partial(_exact_path, 40, 4000, Cs=4, standardize=True),

@@ -11,9 +11,11 @@ from gpufs.backends.cupy.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.cupy.gradient import add_weighted_rows, certify, marked_first, working_sets
 from gpufs.backends.cupy.greedy import greedy_step, greedy_workspace
 from gpufs.backends.cupy.information import information, information_rows, joint_entropy_sum
+from gpufs.backends.cupy.lasso import walk_lasso
 from gpufs.backends.cupy.linear import fit_linear
 from gpufs.backends.cupy.parametric import walk
 from gpufs.backends.cupy.smo import smo, solve_on_support
+from gpufs.backends.cupy.sparse import sparse_products
 from gpufs.backends.interface import Array
 
 __all__ = [
@@ -37,11 +39,13 @@ __all__ = [
     "pack",
     "smo",
     "solve_on_support",
+    "sparse_products",
     "summarize",
     "to_device",
     "to_host",
     "use_device",
     "walk",
+    "walk_lasso",
     "working_sets",
 ]
 

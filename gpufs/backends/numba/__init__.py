@@ -17,9 +17,11 @@ from gpufs.backends.numba.admm import admm_step
 from gpufs.backends.numba.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.numba.gradient import add_weighted_rows, certify, working_sets
 from gpufs.backends.numba.information import information, information_rows, joint_entropy_sum
+from gpufs.backends.numba.lasso import walk_lasso
 from gpufs.backends.numba.linear import fit_linear
 from gpufs.backends.numba.parametric import walk
 from gpufs.backends.numba.smo import smo, solve_on_support
+from gpufs.backends.numba.sparse import sparse_products
 from gpufs.backends.numpy.gradient import marked_first
 from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace
 
@@ -44,11 +46,13 @@ __all__ = [
     "pack",
     "smo",
     "solve_on_support",
+    "sparse_products",
     "summarize",
     "to_device",
     "to_host",
     "use_device",
     "walk",
+    "walk_lasso",
     "working_sets",
 ]
 

@@ -16,9 +16,11 @@ from gpufs.backends.numpy.binning import assign_levels, fit_cuts, pack, summariz
 from gpufs.backends.numpy.gradient import add_weighted_rows, certify, marked_first, working_sets
 from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace
 from gpufs.backends.numpy.information import information, information_rows, joint_entropy_sum
+from gpufs.backends.numpy.lasso import walk_lasso
 from gpufs.backends.numpy.linear import fit_linear
 from gpufs.backends.numpy.parametric import walk
 from gpufs.backends.numpy.smo import smo, solve_on_support
+from gpufs.backends.numpy.sparse import sparse_products
 
 __all__ = [
     "BATCH_BYTES",
@@ -41,11 +43,13 @@ __all__ = [
     "pack",
     "smo",
     "solve_on_support",
+    "sparse_products",
     "summarize",
     "to_device",
     "to_host",
     "use_device",
     "walk",
+    "walk_lasso",
     "working_sets",
 ]
 

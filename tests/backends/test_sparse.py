@@ -1,0 +1,61 @@
+"""Products with sparse columns, against dense ones."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from gpufs import backends
+from gpufs.backends.interface import SparseColumns
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+
+def products(X, features, vectors):
+    """Multiply the columns of X (folds, samples, features), once they are compressed."""
+    module = backends.current()
+    matrix = sparse.csc_array(np.hstack(list(X)))
+    columns = SparseColumns(
+        starts=module.to_device(matrix.indptr.astype(np.int64)),
+        rows=module.to_device(matrix.indices.astype(np.int32)),
+        values=module.to_device(matrix.data),
+        n_features=X.shape[2],
+    )
+    found = module.sparse_products(columns, module.to_device(features), module.to_device(vectors))
+    return module.to_host(found)
+
+
+def from_empty_to_full(rng, n_folds, n_samples, n_features):
+    X = rng.normal(size=(n_folds, n_samples, n_features))
+    return X * (rng.random(X.shape) < np.linspace(0, 1, n_features) ** 3)
+
+
+@pytest.mark.parametrize("n_vectors", [1, 2, 3, 4, 7, 16, 31, 32, 33, 300])
+def test_products_with_every_column_are_the_dense_ones(n_vectors):
+    rng = np.random.default_rng(n_vectors)
+    X = from_empty_to_full(rng, 3, 101, 37)
+    vectors = rng.normal(size=(3, 101, n_vectors))
+    found = products(X, np.tile(np.arange(37), (3, 1)), vectors)
+    assert_allclose(found, vectors.transpose(0, 2, 1) @ X, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_vectors", [1, 5, 70])
+def test_each_fold_has_its_own_features_in_any_order_and_with_repeats(n_vectors):
+    rng = np.random.default_rng(0)
+    X = from_empty_to_full(rng, 2, 3000, 20)
+    features = rng.integers(20, size=(2, 45))
+    vectors = rng.normal(size=(2, 3000, n_vectors))
+    expected = [vectors[fold].T @ X[fold][:, features[fold]] for fold in range(2)]
+    assert_allclose(products(X, features, vectors), expected, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("n_vectors", [1, 5, 70])
+def test_a_matrix_without_entries_gives_zeros(n_vectors):
+    found = products(np.zeros((2, 4, 3)), np.array([[0, 2], [1, 2]]), np.ones((2, 4, n_vectors)))
+    assert_array_equal(found, np.zeros((2, n_vectors, 2)))
+
+
+@pytest.mark.parametrize(("n_vectors", "m"), [(3, 0), (0, 3)])
+def test_no_features_or_no_vectors_give_no_products(n_vectors, m):
+    found = products(np.ones((2, 4, 3)), np.zeros((2, m), np.int64), np.ones((2, 4, n_vectors)))
+    assert found.shape == (2, n_vectors, m)
