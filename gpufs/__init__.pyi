@@ -5,6 +5,8 @@ from . import plot as plot
 from .backends import get_backend as get_backend
 from .backends import set_backend as set_backend
 from .backends import use_backend as use_backend
+from .estimators.conditional import CMIM as CMIM
+from .estimators.conditional import JMI as JMI
 from .estimators.l1svc import L1SVC as L1SVC
 from .estimators.l1svc_cv import L1SVCCV as L1SVCCV
 from .estimators.mrmr import MRMR as MRMR

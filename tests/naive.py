@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.linear_model import lars_path_gram
 from sklearn.metrics import mutual_info_score
+from sklearn.preprocessing import normalize
 
 
 def levels(column, binning="std", n_bins=3, n_std=1.0):
@@ -77,7 +79,6 @@ def copy_of(X, **binning):
 
 def mrmr_order(Q, s, candidates, n_picks, criterion):
     """The candidates in mRMR's order. Equal scores go by relevance, and then by index."""
-    combine = np.subtract if criterion == "difference" else np.divide
     picks, score = [], s
     while True:
         others = [j for j in candidates if j not in picks]
@@ -85,7 +86,8 @@ def mrmr_order(Q, s, candidates, n_picks, criterion):
         if len(picks) == n_picks:
             return picks + others
         picks.append(others[0])
-        score = combine(s, np.maximum(Q[picks].mean(axis=0), 1e-12))
+        mean = Q[picks].mean(axis=0)
+        score = s - mean if criterion == "difference" else s / np.maximum(mean, 1e-12)
 
 
 def correlations(X, y, continuous=False):
@@ -115,3 +117,59 @@ def solve(Q, s, theta):
     return np.array(
         clarabel.DefaultSolver(P, -theta * s, constraints, bounds, cones, settings).solve().x
     )
+
+
+def residuals(A, confounders):
+    design = np.column_stack([np.ones(len(A)), confounders])
+    return A - design @ np.linalg.lstsq(design, A, rcond=None)[0]
+
+
+def signed_correlations(X, y, continuous=False, confounders=None):
+    """Q and s of signed correlation, with zeros for the features that take no part."""
+    X = pd.DataFrame(X).pipe(lambda frame: frame.fillna(frame.mean()).fillna(0)).to_numpy(float)
+    Z = np.clip(X, X.mean(axis=0) - 2 * X.std(axis=0), X.mean(axis=0) + 2 * X.std(axis=0))
+    Z = np.where(np.ptp(X, axis=0) > 0, Z - Z.mean(axis=0), 0)
+    if continuous:
+        Y = (y - y.mean())[:, None] / np.linalg.norm(y - y.mean())
+    else:
+        Y = np.column_stack([((y == k) - np.mean(y == k)) / np.sum(y == k) ** 0.5 for k in set(y)])
+    if confounders is not None:
+        Z, Y = residuals(Z, confounders), residuals(Y, confounders)
+    Z = normalize(Z * (np.linalg.norm(Z, axis=0) > 1e-9), axis=0)
+    B = Y.T @ Z
+    s = np.linalg.norm(B, axis=0)
+    s[s < 1e-12] = 0
+    directions = normalize(B * (s > 0), axis=0)
+    return (Z.T @ Z) * (directions.T @ directions), s
+
+
+def order_of_entry(Q, s):
+    """The features in the order in which they first have weight, and the weights on the way."""
+    *_, path = lars_path_gram(s, Q, n_samples=1, method="lasso", positive=True, max_iter=5000)
+    return list(dict.fromkeys(np.nonzero(path.T[:-1] > 1e-12)[1].tolist())), path.T
+
+
+def conditional_picks(D, y, n_picks, method, keep=()):
+    """The picks and scores of JMI or CMIM, by praznik's definitions. Ties go by relevance."""
+    s = information(D, y)
+    picks, scores, score = [], [], s
+    while len(picks) < n_picks:
+        others = [j for j in range(D.shape[1]) if j not in picks]
+        best = min(others, key=lambda j: (-round(score[j], 9), -round(s[j], 9), j))
+        pick = keep[len(picks)] if len(picks) < len(keep) else best
+        scores.append(score[pick])
+        joint = information(D + (D.max() + 1) * D[:, [pick]], y)
+        if method == "CMIM":
+            score = np.minimum(score, joint - s[pick])
+        else:
+            score = score + joint if picks else joint
+        picks.append(pick)
+    return picks, scores
+
+
+def martingale_residuals(y):
+    def hazard(until):
+        times = y["time"][y["event"] & (y["time"] <= until)]
+        return sum(1 / np.sum(y["time"] >= time) for time in times)
+
+    return y["event"] - np.array([hazard(time) for time in y["time"]])

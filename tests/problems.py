@@ -28,3 +28,13 @@ def convex(seed, size):
     rng = np.random.default_rng(seed)
     factor = rng.normal(size=(2 * size, size))
     return factor.T @ factor / size, rng.random(size)
+
+
+def survival(seed, n_samples=80, n_features=30):
+    """The first three features raise the hazard. Times are whole, so that some are tied."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_samples, n_features))
+    time = rng.exponential(20 * np.exp(-X[:, :3].sum(axis=1)))
+    censored_at = rng.exponential(40, n_samples)
+    fields = [time < censored_at, np.minimum(time, censored_at).round()]
+    return X, np.rec.fromarrays(fields, names="event,time")

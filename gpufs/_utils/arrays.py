@@ -36,6 +36,22 @@ def put_columns(xp: Any, array: Array, columns: Array, values: Array) -> None:
     array[folds[:, None, None], problems[:, None], columns[:, None]] = values
 
 
+def descending(xp: Any, values: Array, tie: float) -> Array:
+    """Return each row's columns by descending value. Values within `tie` keep their order."""
+    n_columns = values.shape[1]
+    order = xp.argsort(-values, axis=1)
+    ordered = take_columns(xp, values, order)
+    tier = xp.zeros(order.shape, np.int64)
+    tier[:, 1:] = xp.cumsum(ordered[:, 1:] < ordered[:, :-1] - tie, axis=1)
+    return xp.sort(tier * n_columns + order, axis=1) % n_columns
+
+
+def descending_by_two(xp: Any, first: Array, second: Array, tie: float) -> Array:
+    """Return each row's columns by descending `first`. Ties go by `second`, and then by index."""
+    by_second = descending(xp, second, tie)
+    return take_columns(xp, by_second, descending(xp, take_columns(xp, first, by_second), tie))
+
+
 def join_sparse(arrays: Sequence[sparse.coo_array], axis: int) -> sparse.coo_array:
     starts = np.cumsum([0, *(array.shape[axis] for array in arrays)])
     coords = np.concatenate([array.coords for array in arrays], axis=1, dtype=np.int64)

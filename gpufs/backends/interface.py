@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, Protocol
 
 import numpy as np
@@ -32,6 +33,12 @@ LEAST_REDUNDANCY = 1e-12
 # A sample this near the margin may count on either side, which changes no digit that matters.
 MARGIN_SLACK = 1e-10
 MAX_NEWTON_STEPS = 500  # about six are usual
+# On the lasso path, whose Q has ones on its diagonal and whose penalty starts below 1:
+SAME_PENALTY = 1e-12  # breakpoints this close are one
+LAST_PENALTY = 1e-10  # a breakpoint below this is the end, where the penalty is 0
+LEAST_RATE = 1e-9  # a weight or a slack that shrinks more slowly than this never reaches 0
+LEAST_PIVOT = 1e-11  # a feature with less squared length outside the support's span lies in it
+PIVOTS_PER_FEATURE = 4  # bounds the pivots of a leg beyond one for each breakpoint
 
 
 @dataclass(frozen=True)
@@ -104,13 +111,23 @@ class Kinks:
         return scale * self.left[:, None], scale * self.right[:, None]
 
 
+class GreedyRule(IntEnum):
+    """How a feature's score follows from its relevance and its redundancy with each pick."""
+
+    MINUS_MEAN = 0
+    OVER_MEAN = 1
+    MINUS_GREATEST = 2  # the greatest is at least 0
+
+
 @dataclass(frozen=True)
 class GreedySearch:
     """The state of greedy selection in each fold, which `greedy_step` updates."""
 
     relevance: Array  # (folds, features); −inf for a feature that is picked or takes no part
-    redundancy: Array  # (folds, features): the sum of the picks' rows of Q
+    redundancy: Array  # (folds, features): the sum of the picks' rows, or the greatest
     scores: Array  # (folds, features)
+    picks: Array  # (steps, folds, 1) int64
+    scores_of_picks: Array  # (steps, folds)
     workspace: Any  # from `greedy_workspace`
 
 
@@ -126,6 +143,24 @@ class LinearProblems:
     targets: Array  # (designs, problems, samples)
     costs: Array  # (designs, samples); zero for a sample that only pads
     hinge: bool
+
+
+@dataclass(frozen=True)
+class LassoLeg:
+    """Successive breakpoints of each fold's lasso path. One that ends early repeats its last."""
+
+    penalties: Array  # (folds, breakpoints)
+    weights: Array  # (folds, breakpoints, m)
+
+
+@dataclass(frozen=True)
+class SparseColumns:
+    """The columns of several folds in compressed form, one fold after another."""
+
+    starts: Array  # (folds × features + 1) int64
+    rows: Array  # (entries,) int32, counted within the fold
+    values: Array  # (entries,) float64
+    n_features: int
 
 
 class Backend(Protocol):
@@ -235,17 +270,31 @@ class Backend(Protocol):
         `relevance` (folds, m) and `weights` (folds, problems, m).
         """
 
+    def walk_lasso(
+        self, Q: Array, relevance: Array, weights: Array, penalties: Array, n_breakpoints: int
+    ) -> LassoLeg:
+        """Lower λ in: minimise ½βᵀQβ − sᵀβ + λ·Σβ over β ≥ 0, from breakpoint to breakpoint.
+
+        Each fold starts from the optimum `weights` (folds, m) at λ = `penalties` (folds,). Q is
+        (folds, m, m) and positive semidefinite. A feature of `relevance` −inf never enters.
+        """
+
+    def sparse_products(self, columns: SparseColumns, features: Array, vectors: Array) -> Array:
+        """Multiply `vectors` (folds, samples, k) with the columns `features` (folds, m).
+
+        Returns (folds, k, m).
+        """
+
     def greedy_workspace(self, n_folds: int, n_features: int) -> Any:
         """Return whatever `greedy_step` needs besides the search's own arrays."""
 
     def greedy_step(
-        self, search: GreedySearch, rows: Array, n_picked: int, quotient: bool, picks: Array
+        self, search: GreedySearch, rows: Array, n_picked: int, rule: GreedyRule, forced: int
     ) -> None:
-        """Add float64 `rows` (folds, 1, features) to the redundancy, and write `picks` (folds, 1).
+        """Add float64 `rows` (folds, 1, features) to the redundancy, and make pick `n_picked`.
 
-        A score is the relevance minus, or over, the mean redundancy with the `n_picked` picks so
-        far. Of the features that tie for the best score, the pick is the first that ties for their
-        greatest relevance.
+        The pick is `forced`, unless that is −1. Otherwise, of the features that tie for the best
+        score, it is the first that ties for their greatest relevance.
         """
 
     def fit_linear(self, problems: LinearProblems, n_columns: int, weights: Array) -> Array:

@@ -104,6 +104,23 @@ def _add_sweep(parser: ArgumentParser) -> None:
 def _add_shared(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
+        "--measure",
+        choices=["mutual_info", "correlation", "signed_correlation"],
+        help="qpfs and mrmr: how features are compared (default: mutual_info)",
+    )
+    add(
+        "--keep",
+        action="append",
+        metavar="NAME",
+        help="a feature or other variable that is always selected; may be repeated",
+    )
+    add(
+        "--adjust-for",
+        action="append",
+        metavar="NAME",
+        help="a confounder, such as a batch, for signed_correlation; may be repeated",
+    )
+    add(
         "--rank-by",
         choices=["weight", "contribution", "entry", "class"],
         help="qpfs: weight, or contribution, which demotes near-constant features; l1svm: "
@@ -112,7 +129,7 @@ def _add_shared(parser: ArgumentParser) -> None:
     add(
         "--binning",
         choices=["std", "quantile", "uniform", "discrete"],
-        help="qpfs and mrmr (default: std)",
+        help="for mutual information (default: std)",
     )
     add("--bins", type=_at_least(2), help="for quantile and uniform binning (default: 3)")
     add(

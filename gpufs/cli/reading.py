@@ -25,6 +25,8 @@ def add_reading_flags(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="a table or .cls file of labels, joined by sample id",
     )
+    add("--time", metavar="NAME", help="for survival: the time to the event, or to censoring")
+    add("--event", metavar="NAME", help="for survival: 1 if the event happened, and 0 if not")
     add("--features-in", choices=["rows", "columns"], help="needed only if the file leaves it open")
     add(
         "--target-type",
@@ -64,7 +66,7 @@ def add_reading_flags(parser: ArgumentParser) -> None:
 def read_dataset(options: Namespace) -> "gpufs.io.Dataset":
     return gpufs.io.read(
         options.file,
-        target=options.target,
+        target=options.time or options.target,
         labels=options.labels,
         features_in=options.features_in,
         ignore=options.ignore,

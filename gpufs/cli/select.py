@@ -14,7 +14,7 @@ _DEFAULT_K = 50
 def run(options: Namespace) -> int:
     output.check_destinations([options.output], [options.file, options.labels])
     dataset, method = prepare(options)
-    k = min(options.k or _DEFAULT_K, dataset.X.shape[1])
+    k = min(options.k or max(_DEFAULT_K, len(method.kept)), dataset.X.shape[1])
     if options.k and options.k > k:
         say(f"warning: -k is {options.k}, but there are only {k} features, so all are listed.")
     with counters.shown(not options.no_progress):

@@ -52,11 +52,12 @@ class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
         """Say what X and y it accepts. See `gpufs.estimators.protocol`."""
         return InputRules(target=getattr(self, "target", "auto"))
 
-    def _check_data(self, X: Any, y: Any, groups: Any = None) -> tuple[Matrix, Samples]:
+    def _check_data(self, X: Any, y: Any, **known: Any) -> tuple[Matrix, Samples]:
+        """Validate X, y and what else is `known` of the samples, by the keywords of `fit`."""
         rules = self.input_rules()
         matrix = rules.check_matrix(X)
-        warn_if_reordered(X, y=y, groups=groups)
-        return matrix, check_samples(rules.check_target(y, matrix.n_samples), groups=groups)
+        warn_if_reordered(X, y=y, **known)
+        return matrix, check_samples(rules.check_target(y, matrix.n_samples), **known)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
@@ -64,7 +65,7 @@ class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
 
     def _check_columns(self, X: Any, reset: bool) -> None:
         """Record X's width and names, or compare them with the recorded ones."""
-        X = containers.with_names(X)
+        X = containers.with_names(X.values if isinstance(X, Matrix) else X)
         if not containers.repeats_names(X):
             validate_data(self, X, reset=reset, skip_check_array=True)
         elif reset:
@@ -76,7 +77,7 @@ class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
         elif list(X.columns.astype(str)) != list(self.feature_names_in_):
             raise ValueError("The feature names should match those that were passed during fit.")
 
-    def _keep(self, X: Any, order: np.ndarray, n_features: int) -> None:
+    def _set_order(self, X: Any, order: np.ndarray, n_features: int) -> None:
         """Complete a fit on X, keeping the first `n_features` of `order`."""
         self._check_columns(X, reset=True)
         self.n_features_ = n_features

@@ -9,6 +9,7 @@ from gpufs._utils.options import bad_value, is_real_number
 from gpufs.estimators.base import check_n_features
 from gpufs.estimators.l1svc_base import BaseL1SVC
 from gpufs.estimators.protocol import Ranked
+from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.l1svm import batch
 from gpufs.l1svm.diagnostics import warn_of_empty_folds
 from gpufs.l1svm.training import TrainingSet
@@ -119,6 +120,8 @@ class L1SVC(BaseL1SVC):
         self, data: Resampling, folds: range, sizes: np.ndarray | None = None
     ) -> Iterator[Ranked]:
         """Rank many folds in one batch. See `gpufs.estimators.protocol`."""
+        if data.samples.confounders is not None:
+            raise refusal_of_confounders("The L1 discriminant")
         depth = None if sizes is None else int(sizes.max())
         wanted = depth or self.n_features_to_select
         plan = self._plan(depth)

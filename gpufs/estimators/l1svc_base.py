@@ -127,7 +127,7 @@ class BaseL1SVC(ClassifierMixin, BaseSelector):
             ((_, order, _),) = rank_folds(plan, training, data, n_features, range(1))
         warn_of_faults(plan, training, path)
 
-        self._keep(X, order[0], n_features or path.n_active.item())
+        self._set_order(X, order[0], n_features or path.n_active.item())
         if self.impute:
             self._means = training_means(matrix, data.splits[0][0], training.samples.weights)
         self.classes_ = training.classes

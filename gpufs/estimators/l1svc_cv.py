@@ -11,7 +11,7 @@ from gpufs._utils.options import check_boolean
 from gpufs.estimators.l1svc import L1SVC
 from gpufs.estimators.l1svc_base import BaseL1SVC
 from gpufs.estimators.search import Search, split_for_search
-from gpufs.inputs.samples import ROUTED_TO_FIT
+from gpufs.inputs.samples import GROUPS_ROUTED
 from gpufs.l1svm import grid
 from gpufs.l1svm.batch import solve_folds
 from gpufs.l1svm.diagnostics import warn_if_unconverged
@@ -57,7 +57,7 @@ class L1SVCCV(BaseL1SVC):
     1.0
     """
 
-    __metadata_request__fit = ROUTED_TO_FIT
+    __metadata_request__fit = GROUPS_ROUTED
 
     def __init__(
         self,
@@ -166,7 +166,7 @@ def _as_classifiers(
     for step, C in enumerate(path.Cs):
         model = L1SVC(C)
         size = np.abs(coef[:, step]).max(axis=0)
-        model._keep(X, np.argsort(-size, kind="stable"), int(np.count_nonzero(size)))
+        model._set_order(X, np.argsort(-size, kind="stable"), int(np.count_nonzero(size)))
         model._adopt(path, fold, step, coef[:, step])
         model.classes_ = classes
         yield model

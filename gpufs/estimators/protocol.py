@@ -40,3 +40,9 @@ class FoldSelector(Protocol):
         With `sizes`, its own number of features is ignored: for each k among them, the first k of
         an order are what it would select if it were asked for k.
         """
+
+
+def selected_first(order: np.ndarray, is_selected: np.ndarray) -> np.ndarray:
+    """Move the selected features to the head of each order. Both are (..., features)."""
+    places = np.argsort(~np.take_along_axis(is_selected, order, axis=-1), axis=-1, kind="stable")
+    return np.take_along_axis(order, places, axis=-1)

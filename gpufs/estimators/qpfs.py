@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from gpufs.estimators.base import check_n_features
-from gpufs.estimators.protocol import Ranked
-from gpufs.estimators.qpfs_base import BaseQPFS
+from gpufs.estimators.protocol import Ranked, selected_first
+from gpufs.estimators.qpfs_base import BaseQPFS, kept_or_weighted
+from gpufs.inputs.samples import CONFOUNDERS_ROUTED
 from gpufs.qpfs.batch import solve_folds
 from gpufs.qpfs.theta import Thetas, check_thetas
 from gpufs.resampling.folds import Resampling
@@ -26,14 +27,21 @@ class QPFS(BaseQPFS):
     theta : "auto", "sampled" or float
         From 0 (only redundancy counts) to 1 (only relevance). "auto" is q̄ / (q̄ + s̄). "sampled"
         estimates q̄ from a sample of the pairs, which saves most of the time of a wide fit.
-    measure : {"mutual_info", "correlation"}
+        Under signed correlation, both lower θ from 1 until `n_features_to_select` features have
+        had weight, or for None as far as they can, and rank by that order of entry.
+    keep : column indices or names, or None
+        Features that lead `order_`, and count toward `n_features_to_select`. Signed correlation
+        takes them as confounders. Other measures rank the rest as they would without `keep`.
+    measure : {"mutual_info", "correlation", "signed_correlation"}
+        Signed correlation counts only the redundancy that concerns y, and makes the problem convex.
     solver : {"smo", "qp"}
         "qp" is the papers' standard form, for comparison: it forms Q, drops its negative
         eigenvalues, and calls Clarabel.
     nystrom : float or None
         Approximate Q from this share of its rows, also for comparison.
-    target : {"auto", "classes", "continuous"}
-        "auto" takes fractional numbers as continuous, and other labels as classes.
+    target : {"auto", "classes", "continuous", "survival"}
+        "auto" takes fractional numbers as continuous, a structured array of (event, time) as
+        survival, and other labels as classes.
     binning, n_bins, n_std
         How mutual information cuts the columns. See `discretize`.
     rank_by : {"weight", "contribution"}
@@ -72,13 +80,18 @@ class QPFS(BaseQPFS):
     >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
     >>> gpufs.QPFS(20).fit_transform(X, y).shape
     (83, 20)
+    >>> gpufs.QPFS(20, measure="signed_correlation").fit(X, y).order_[:3].tolist()
+    [741, 122, 1605]
     """
+
+    __metadata_request__fit = CONFOUNDERS_ROUTED
 
     def __init__(
         self,
         n_features_to_select: int | None = None,
         *,
         theta: float | str = "auto",
+        keep: Any = None,
         measure: str = "mutual_info",
         solver: str = "smo",
         nystrom: float | None = None,
@@ -95,6 +108,7 @@ class QPFS(BaseQPFS):
         self.n_features_to_select = n_features_to_select
         self.theta = theta
         super().__init__(
+            keep=keep,
             measure=measure,
             solver=solver,
             nystrom=nystrom,
@@ -109,10 +123,14 @@ class QPFS(BaseQPFS):
             random_state=random_state,
         )
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Rank the columns of X (n_samples, n_features) against y (n_samples,)."""
+    def fit(self, X: Any, y: Any, confounders: Any = None) -> Self:
+        """Rank the columns of X (n_samples, n_features) against y (n_samples,).
+
+        `confounders` are numbers or categories with a row for each sample. Signed correlation
+        takes them out of both X and y.
+        """
         theta = self._theta(1)
-        matrix, samples = self._check_data(X, y)
+        matrix, samples = self._check_data(X, y, confounders=confounders)
         wanted = self.n_features_to_select
         n_features = None if wanted is None else check_n_features(wanted, matrix)
         self._fit_at(X, matrix, samples, theta, n_features)
@@ -125,14 +143,16 @@ class QPFS(BaseQPFS):
         depth = None if sizes is None else int(sizes.max())
         wanted = depth or self.n_features_to_select
         thetas = self._theta(len(data.splits))
-        for run, path in solve_folds(self._plan(depth), self._measure(), data, thetas, folds):
-            yield Ranked(
-                folds=run,
-                order=path.order[:, 0],
-                n_selected=np.full(len(run), wanted) if wanted else path.n_active[:, 0],
-                matrix=data.matrix,
-                converged=bool(path.converged.all()),
-            )
+        plan = self._plan(data.matrix, wanted, depth)
+        for run, path in solve_folds(plan, self._measure(), data, thetas, folds):
+            order = path.order[:, 0]
+            if wanted:
+                n_selected = np.full(len(run), wanted)
+            else:
+                is_selected = kept_or_weighted(plan, path)
+                n_selected = is_selected.sum(axis=1)
+                order = selected_first(order, is_selected)
+            yield Ranked(run, order, n_selected, data.matrix, converged=bool(path.converged.all()))
 
     def _theta(self, n_folds: int) -> Thetas:
         theta = check_thetas("theta", self.theta, 1)

@@ -7,15 +7,18 @@ import numpy as np
 from gpufs._utils.errors import Option, OptionWarning
 from gpufs._utils.warnings import warn
 from gpufs.estimators.base import BaseSelector
+from gpufs.inputs.kept import check_keep
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
 from gpufs.qpfs.batch import (
     Plan,
     draw_seed,
     fit_folds,
+    follows_path,
     solve_similarity,
     warn_if_unconverged,
 )
+from gpufs.qpfs.result import QPFSPath
 from gpufs.qpfs.solver import Stopping
 from gpufs.qpfs.theta import Thetas
 from gpufs.resampling.folds import Resampling
@@ -30,6 +33,7 @@ class BaseQPFS(BaseSelector):
     def __init__(
         self,
         *,
+        keep: Any,
         measure: str,
         solver: str,
         nystrom: float | None,
@@ -43,6 +47,7 @@ class BaseQPFS(BaseSelector):
         memory_limit: int | str | None,
         random_state: Any,
     ) -> None:
+        self.keep = keep
         self.measure = measure
         self.solver = solver
         self.nystrom = nystrom
@@ -56,7 +61,7 @@ class BaseQPFS(BaseSelector):
         self.memory_limit = memory_limit
         self.random_state = random_state
 
-    def _plan(self, depth: int | None = None) -> Plan:
+    def _plan(self, matrix: Matrix, n_wanted: int | None, depth: int | None = None) -> Plan:
         return Plan(
             stopping=Stopping(self.tol, self.max_iter),
             rank_by=self.rank_by,
@@ -65,6 +70,8 @@ class BaseQPFS(BaseSelector):
             seed=draw_seed(self.random_state),
             solver=self.solver,
             nystrom=self.nystrom,
+            kept=check_keep(self.keep, matrix, n_wanted),
+            n_wanted=n_wanted,
         )
 
     def _measure(self) -> Measure:
@@ -78,13 +85,17 @@ class BaseQPFS(BaseSelector):
         theta: Thetas,
         n_features: int | None,
     ) -> None:
-        plan = self._plan()
+        plan = self._plan(matrix, n_features)
         data = Resampling.all_rows(matrix, samples)
-        ((_, similarity),) = fit_folds(plan, self._measure(), data, 1, range(1))
+        ((_, similarity),) = fit_folds(plan, self._measure(), data, theta, range(1))
         path = solve_similarity(plan, similarity, theta)
         warn_if_unconverged(plan.stopping, path.kkt_violation)
 
-        self._keep(X, path.order[0, 0], n_features or path.weights.nnz)
+        is_weighted = kept_or_weighted(plan, path)[0]
+        self._set_order(X, path.order[0, 0], n_features or int(is_weighted.sum()))
+        # On an exact path, a feature can enter early and still have no weight at the end.
+        is_scattered = n_features is None and follows_path(self._measure(), theta)
+        self._support = is_weighted if is_scattered else None
         self.weights_ = path.weights.toarray()[0, 0]
         self.relevance_ = similarity.backend.to_host(similarity.relevance)[0]
         self.copy_of_ = similarity.copy_of[0]
@@ -94,12 +105,16 @@ class BaseQPFS(BaseSelector):
         self.converged_ = path.converged.item()
         self.n_iter_ = path.n_iter.item()
         if isinstance(similarity, Information):
-            self._warn_of_near_constants(similarity, matrix)
+            self._warn_of_near_constants(similarity, matrix, n_kept=len(plan.kept))
 
-    def _warn_of_near_constants(self, similarity: Information, matrix: Matrix) -> None:
+    def _get_support_mask(self) -> np.ndarray:
+        support = getattr(self, "_support", None)
+        return super()._get_support_mask() if support is None else support.copy()
+
+    def _warn_of_near_constants(self, similarity: Information, matrix: Matrix, n_kept: int) -> None:
         """Little entropy on Q's diagonal attracts weight, whatever the relevance."""
         varies = similarity.varies[0]
-        selected = self.order_[: self.n_features_]
+        selected = self.order_[n_kept : self.n_features_]
         near_constant = varies & (similarity.commonest_share()[0] >= _NEAR_CONSTANT)
         picks = selected[near_constant[selected]].tolist()
         if picks:  # the median costs more than all the rest of this check
@@ -116,3 +131,10 @@ class BaseQPFS(BaseSelector):
         else:
             remedy = " already ranks them low; select fewer features."
         warn(OptionWarning(finding, Option("rank_by", "contribution"), remedy))
+
+
+def kept_or_weighted(plan: Plan, path: QPFSPath) -> np.ndarray:
+    """Mark what is selected when no number is asked for: (folds, features)."""
+    is_selected = path.weights.toarray()[:, 0] > 0
+    is_selected[:, list(plan.kept)] = True
+    return is_selected

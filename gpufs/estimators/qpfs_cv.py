@@ -8,8 +8,9 @@ import numpy as np
 
 from gpufs._utils.options import check_boolean
 from gpufs.estimators.qpfs_base import BaseQPFS
-from gpufs.estimators.search import SEARCHED_SIZES, Search, check_sizes, split_for_search
-from gpufs.inputs.samples import ROUTED_TO_FIT
+from gpufs.estimators.search import Search, searched_sizes, split_for_search
+from gpufs.inputs.kept import check_keep
+from gpufs.inputs.samples import CONFOUNDERS_ROUTED, GROUPS_ROUTED
 from gpufs.qpfs.batch import Plan, solve_folds, warn_if_unconverged
 from gpufs.qpfs.theta import Thetas, check_thetas
 from gpufs.resampling.folds import Resampling
@@ -25,20 +26,21 @@ class QPFSCV(BaseQPFS):
     ----------
     cv : int, splitter or iterable of splits
     thetas : array of floats, "auto" or "sampled"
+        With "auto", only the number of features is searched.
     n_features : array of ints, or None
         The numbers of features to try. None is 1, 2, 5, 10, 20, 50, 100 and 200.
     estimator : scikit-learn estimator or None
         What the selected features are for. None standardises them and fits a linear SVM, or ridge
-        regression for a continuous target.
+        regression for a continuous target, or a ridge Cox model for survival.
     scoring : str, callable or None
-        None is the estimator's own score.
+        None is the estimator's own score: by default accuracy, R² or concordance.
     one_standard_error : bool
         Take the fewest features whose mean score is within one standard error of the best.
     n_jobs : int or None
         joblib workers, which share out the folds.
     progress : bool
         Show a progress bar.
-    measure, solver, nystrom, target, binning, n_bins, n_std
+    keep, measure, solver, nystrom, target, binning, n_bins, n_std
     rank_by, tol, max_iter, memory_limit, random_state
         As in `QPFS`.
 
@@ -47,7 +49,7 @@ class QPFSCV(BaseQPFS):
     cv_results_, best_index_, best_params_, best_score_
         As in scikit-learn's GridSearchCV. `best_score_` chose the winner, so it is optimistic.
     theta_, n_features_, order_ and every other attribute of `QPFS`
-        Those of a fresh `QPFS(n_features_, theta=theta_)`.
+        Those of a fresh `QPFS(n_features_, theta=best_params_["theta"])`.
 
     Examples
     --------
@@ -58,7 +60,7 @@ class QPFSCV(BaseQPFS):
     20
     """
 
-    __metadata_request__fit = ROUTED_TO_FIT
+    __metadata_request__fit = GROUPS_ROUTED | CONFOUNDERS_ROUTED
 
     def __init__(
         self,
@@ -71,6 +73,7 @@ class QPFSCV(BaseQPFS):
         one_standard_error: bool = False,
         n_jobs: int | None = None,
         progress: bool = False,
+        keep: Any = None,
         measure: str = "mutual_info",
         solver: str = "smo",
         nystrom: float | None = None,
@@ -93,6 +96,7 @@ class QPFSCV(BaseQPFS):
         self.n_jobs = n_jobs
         self.progress = progress
         super().__init__(
+            keep=keep,
             measure=measure,
             solver=solver,
             nystrom=nystrom,
@@ -107,16 +111,16 @@ class QPFSCV(BaseQPFS):
             random_state=random_state,
         )
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, confounders: Any = None) -> Self:
         """Search and refit. Rows that share a value of `groups` stay together if `cv` is an int."""
         scorer = SubsetScorer(self.estimator, self.scoring, self.memory_limit)
         one_standard_error = check_boolean("one_standard_error", self.one_standard_error)
         thetas = check_thetas("thetas", self.thetas, 1)
-        matrix, samples = self._check_data(X, y, groups)
-        sizes = np.unique(check_sizes(self.n_features, SEARCHED_SIZES, matrix.n_features))
+        matrix, samples = self._check_data(X, y, groups=groups, confounders=confounders)
+        sizes = searched_sizes(self.n_features, matrix, check_keep(self.keep, matrix))
         data = split_for_search(self.cv, matrix, samples)
 
-        plan = self._plan(depth=int(sizes.max()))
+        plan = self._plan(matrix, n_wanted=int(sizes.max()), depth=int(sizes.max()))
         n_folds = len(data.splits)
         grid = thetas if isinstance(thetas, str) else np.repeat(thetas, n_folds, axis=0)
         ranker = partial(_rank_at_each_theta, plan, self._measure(), data, grid)

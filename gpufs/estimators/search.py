@@ -14,7 +14,7 @@ from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
 from gpufs.resampling.folds import Resampling
 
-SEARCHED_SIZES = (1, 2, 5, 10, 20, 50, 100, 200)
+_SEARCHED_SIZES = (1, 2, 5, 10, 20, 50, 100, 200)
 
 _N_FOLDS = 5
 _DIGITS = 12  # means that differ only by the order of their terms are equal
@@ -67,14 +67,25 @@ class Search:
 
 def split_for_search(cv: Any, matrix: Matrix, samples: Samples) -> Resampling:
     """Make folds that can all be scored. As in scikit-learn, None is five of them."""
-    data = Resampling.split(_N_FOLDS if cv is None else cv, matrix, samples)
-    data.require_test_rows()
-    return data
+    return Resampling.split(_N_FOLDS if cv is None else cv, matrix, samples).for_scoring()
 
 
 def standard_error(scores: np.ndarray) -> np.ndarray:
     """Return the standard error of the mean over folds, the first axis, as if independent."""
     return scores.std(axis=0) / max(len(scores) - 1, 1) ** 0.5
+
+
+def searched_sizes(sizes: Any, matrix: Matrix, kept: tuple[int, ...]) -> np.ndarray:
+    """Return the numbers of features that a search tries, which must hold the kept ones."""
+    checked = check_sizes(sizes, _SEARCHED_SIZES, matrix.n_features)
+    if sizes is not None and checked.min() < len(kept):
+        raise OptionError(
+            Option("n_features"),
+            f" goes down to {checked.min()}, but must count the {len(kept)} features of ",
+            Option("keep"),
+            ".",
+        )
+    return np.unique(np.maximum(checked, len(kept)))
 
 
 def check_sizes(sizes: Any, default: tuple[int, ...], n_features: int) -> np.ndarray:

@@ -8,12 +8,13 @@ import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from gpufs._utils.warnings import warn
-from gpufs.backends.host import namespace_of
 from gpufs.estimators.base import BaseSelector
 from gpufs.estimators.protocol import FoldSelector, Ranked
 from gpufs.evaluation.ordering import fit_and_order
 from gpufs.evaluation.pipelines import Steps, in_place, preprocess, split_steps
+from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.inputs.containers import decode_categories
+from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.rules import InputRules
 from gpufs.inputs.samples import Samples
 from gpufs.resampling.folds import Resampling
@@ -47,19 +48,16 @@ class _FittedInEachFold:
         selector = self.steps.selector
         matrix = data.matrix
         train = data.splits[fold][0]
-        samples = data.samples.take(train)
+        samples = data.samples_in(fold).take(train)
         y = samples.target.labels
 
-        if isinstance(selector, BaseSelector) and not self.steps.before:  # it may stay on a GPU
-            values, columns = matrix.values, np.arange(matrix.n_features)
-            categories = matrix.categories
-        else:
-            values, columns, categories = preprocess(self.steps.before, matrix, train, y)
-        X = decode_categories(values[namespace_of(values).asarray(train)], categories)
-        found = fit_and_order(selector, X, y, sizes, **_fit_arguments(selector, samples))
-
+        seen, columns = matrix, np.arange(matrix.n_features)
         if self.steps.before:
-            matrix = in_place(matrix, values, columns, categories)
+            seen, columns = preprocess(self.steps.before, matrix, train, y)
+            matrix = in_place(matrix, seen, columns)
+        X = as_input_of(selector, seen.take_rows(train))
+        found = fit_and_order(selector, X, y, sizes, **fit_arguments_of(selector, samples))
+
         if sizes is not None and sizes.max() > len(columns):
             warn(
                 "The steps before the selector keep fewer features than the greatest size, "
@@ -80,8 +78,17 @@ class _FittedInEachFold:
         return InputRules(target=None)
 
 
-def _fit_arguments(selector: Any, samples: Samples) -> dict[str, Any]:
+def as_input_of(selector: Any, matrix: Matrix) -> Any:
+    """Return X for `selector.fit`. Our own selectors take it with its names and its device."""
+    if isinstance(selector, BaseSelector):
+        return matrix
+    return decode_categories(matrix.take(np.arange(matrix.n_features)), matrix.categories)
+
+
+def fit_arguments_of(selector: Any, samples: Samples) -> dict[str, Any]:
     """Return what `selector` can use. RFECV hands whatever it is given to its splitter."""
+    if samples.confounders is not None and not has_fit_parameter(selector, "confounders"):
+        raise refusal_of_confounders(type(selector).__name__)
     splits_by_group = "Group" in type(getattr(selector, "cv", None)).__name__
     return {
         name: value

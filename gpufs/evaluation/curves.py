@@ -8,26 +8,17 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from gpufs._utils.warnings import warn
-from gpufs.estimators.protocol import FoldSelector
-from gpufs.inputs.target import Target
+from gpufs.evaluation.trial import Trial
 from gpufs.resampling.folds import Resampling
 from gpufs.scoring.folds import Candidates, score_folds
-from gpufs.scoring.subsets import SubsetScorer
 
 
 def score_curve(
-    selector: FoldSelector,
-    data: Resampling,
-    sizes: np.ndarray,
-    scorer: SubsetScorer,
-    *,
-    selected_for: Target | None = None,
-    n_jobs: int | None = None,
-    progress: bool = False,
+    trial: Trial, data: Resampling, sizes: np.ndarray, *, n_jobs: int | None, progress: bool
 ) -> np.ndarray:
-    """Return the scores (folds, sizes). `selected_for` is y as the selector reads it, if other."""
-    ranker = partial(_rank, selector, data, selected_for or data.target, sizes)
-    scores, converged = score_folds(ranker, len(data.splits), sizes, scorer, n_jobs, progress)
+    """Return the scores (folds, sizes)."""
+    ranker = partial(_rank, trial, data, sizes)
+    scores, converged = score_folds(ranker, len(data.splits), sizes, trial.scorer, n_jobs, progress)
     warn_of_unconverged_folds(converged)
     return scores[:, 0]
 
@@ -40,11 +31,8 @@ def warn_of_unconverged_folds(converged: Iterable[bool]) -> None:
         )
 
 
-def _rank(
-    selector: FoldSelector, data: Resampling, target: Target, sizes: np.ndarray, folds: range
-) -> Iterator[Candidates]:
-    as_selected = replace(data, samples=replace(data.samples, target=target))
-    for ranked in selector.rank_folds(as_selected, folds, sizes):
+def _rank(trial: Trial, data: Resampling, sizes: np.ndarray, folds: range) -> Iterator[Candidates]:
+    for ranked in trial.selector.rank_folds(trial.as_selected(data), folds, sizes):
         yield Candidates(
             folds=ranked.folds,
             orders=ranked.order[:, None],

@@ -1,27 +1,20 @@
 """Test error against the number of features."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupShuffleSplit, StratifiedShuffleSplit
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit, StratifiedShuffleSplit
 from sklearn.utils import check_random_state
 
 from gpufs._utils.options import check_boolean
 from gpufs._utils.pickles import Versioned
 from gpufs.estimators.search import check_sizes, standard_error
-from gpufs.evaluation.adapter import as_fold_selector
 from gpufs.evaluation.curves import score_curve
-from gpufs.evaluation.pipelines import split_steps
-from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
-from gpufs.inputs.target import check_classes
-from gpufs.resampling.folds import Resampling
+from gpufs.evaluation.trial import Trial
+from gpufs.inputs.samples import Samples
 from gpufs.resampling.splits import Split
-from gpufs.scoring.subsets import SubsetScorer
+from gpufs.scoring.metrics import as_errors, usual_scoring
 
 # Each size is one more fit of the classifier, so the paper's 1 to 400 is thinned.
 SIZES = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 40, 50, 70, 100, 150, 200, 300, 400)
@@ -31,13 +24,15 @@ _TEST_SHARE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class ErrorCurve(Versioned):
-    """Test errors, as fractions.
+    """Test errors: one minus the score, or for a negated loss such as RMSE the loss itself.
 
     Attributes
     ----------
     n_features : array of shape (sizes,)
     errors : array of shape (folds, sizes)
     splits : tuple of (training rows, test rows), one for each fold
+    scoring : str
+        The name of the score.
 
     Examples
     --------
@@ -51,6 +46,7 @@ class ErrorCurve(Versioned):
     n_features: np.ndarray
     errors: np.ndarray
     splits: tuple[Split, ...]
+    scoring: str = "accuracy"
 
     @property
     def mean(self) -> np.ndarray:
@@ -71,7 +67,9 @@ def error_curve(
     n_features: Any = None,
     cv: Any = None,
     groups: Any = None,
+    confounders: Any = None,
     estimator: Any = None,
+    scoring: Any = None,
     shuffle_labels: bool = False,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -85,14 +83,19 @@ def error_curve(
         It is left as it is, and its own number of features is ignored. The steps of a pipeline
         that follow its last selector are part of the `estimator`.
     X : array, sparse matrix or frame of shape (n_samples, n_features)
-    y : classes, of shape (n_samples,)
+    y : classes, measurements or survival, of shape (n_samples,)
     n_features : array of ints, or None
         The values of k. None is 18 values from 1 to 400.
     cv : int, splitter, iterable of splits, or None
         None is the paper's 100 stratified 90/10 splits, or with `groups` 100 splits of the groups.
     groups : array of shape (n_samples,)
-    estimator : scikit-learn classifier or None
-        None standardises, and fits the papers' L2-loss linear SVM exactly.
+    confounders : array or frame with a row for each sample
+        The selector is given those of each split's training rows. The model never sees them.
+    estimator : scikit-learn estimator or None
+        None standardises, and fits exactly the papers' L2-loss linear SVM, ridge regression or a
+        ridge Cox model.
+    scoring : str, callable or None
+        None is accuracy, the root mean squared error, or concordance.
     shuffle_labels : bool
         Permute y first. This is a control: its error should be that of chance.
     random_state : int, RandomState or None
@@ -108,62 +111,32 @@ def error_curve(
     >>> bool(curve.mean[1] < 0.1 < curve.mean[0])
     True
     """
-    fold_selector = as_fold_selector(selector)
-    model = _with_later_steps(split_steps(selector).after, estimator)
-    scorer = SubsetScorer(model, "accuracy", getattr(selector, "memory_limit", None))
-    rules = fold_selector.input_rules()
-    matrix = rules.check_matrix(X)
-    warn_if_reordered(X, y=y, groups=groups)
-    sizes = check_sizes(n_features, SIZES, matrix.n_features)
-
-    # The model always classifies, also where the selector is told to read y as a measurement.
-    n_samples = matrix.n_samples
-    classes = (
-        rules.check_target(y, n_samples)
-        if rules.target == "classes"
-        else check_classes(y, n_samples)
+    trial = Trial.check(
+        selector, X, y, estimator=estimator, scoring=scoring, groups=groups, confounders=confounders
     )
-    selected_for = rules.check_target(y, n_samples) if rules.target == "continuous" else classes
+    if scoring is None:
+        scoring = usual_scoring(trial.samples.target)
+        trial = trial.scored_by(scoring)
+    sizes = check_sizes(n_features, SIZES, trial.matrix.n_features)
     if check_boolean("shuffle_labels", shuffle_labels):
-        shuffled = check_random_state(random_state).permutation(n_samples)
-        classes, selected_for = classes.take(shuffled), selected_for.take(shuffled)
-
-    samples = check_samples(classes, groups=groups)
-    data = Resampling.split(
-        _papers_splitter(samples, random_state) if cv is None else cv, matrix, samples
+        shuffled = check_random_state(random_state).permutation(len(trial.samples))
+        trial = trial.with_labels_of(shuffled)
+    data = trial.split(_papers_splitter(trial.samples, random_state) if cv is None else cv)
+    scores = score_curve(trial, data, sizes, n_jobs=n_jobs, progress=progress)
+    return ErrorCurve(
+        n_features=sizes,
+        errors=as_errors(scoring, scores),
+        splits=data.splits,
+        scoring=scoring if isinstance(scoring, str) else "score",
     )
-    data.require_test_rows()
-    accuracy = score_curve(
-        fold_selector,
-        data,
-        sizes,
-        scorer,
-        selected_for=selected_for,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
-    return ErrorCurve(n_features=sizes, errors=1 - accuracy, splits=data.splits)
 
 
 def _papers_splitter(samples: Samples, random_state: Any) -> Any:
+    strata = samples.target.strata
     if samples.groups is not None:
         return GroupShuffleSplit(_N_SPLITS, test_size=_TEST_SHARE, random_state=random_state)
-    n_classes = len(np.unique(samples.target.values))  # a stratified test set holds one of each
-    test_size = n_classes if _TEST_SHARE * len(samples) < n_classes else _TEST_SHARE
+    if strata is None:
+        return ShuffleSplit(_N_SPLITS, test_size=_TEST_SHARE, random_state=random_state)
+    n_strata = len(np.unique(strata))  # a stratified test set holds one of each
+    test_size = n_strata if _TEST_SHARE * len(samples) < n_strata else _TEST_SHARE
     return StratifiedShuffleSplit(_N_SPLITS, test_size=test_size, random_state=random_state)
-
-
-def _with_later_steps(steps: Sequence[Any], estimator: Any) -> Any:
-    """Return the model that is fitted on the selected features; None is the default one."""
-    if not steps:
-        return estimator
-    if hasattr(steps[-1], "predict"):
-        if estimator is not None:
-            raise ValueError(
-                f"The pipeline ends in {type(steps[-1]).__name__}, so estimator must be None."
-            )
-        return make_pipeline(*steps)
-    if estimator is None:
-        default = LinearSVC(tol=1e-8, max_iter=1_000_000, random_state=0)
-        return make_pipeline(*steps, StandardScaler(), default)
-    return make_pipeline(*steps, estimator)

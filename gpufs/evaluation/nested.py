@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from gpufs.inputs.containers import decode_categories
 from gpufs.inputs.samples import Samples
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.splits import Split
@@ -37,8 +36,7 @@ def _search_and_score(
         with warnings.catch_warnings():  # the search on all the rows gives these once
             warnings.filterwarnings("ignore", "The least populated class|.*near-constant")
             fitted = clone(search).set_params(cv=_inner_splits(splitter, samples))
-            X_train = decode_categories(X[train], data.matrix.categories)
-            fitted.fit(X_train, y[train], **samples.fit_arguments())
+            fitted.fit(data.matrix.take_rows(train), y[train], **samples.fit_arguments())
 
         this_fold = range(fold, fold + 1)
         if is_classifier(fitted):

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.feature_selection import SequentialFeatureSelector
 
 from gpufs._utils.warnings import warn
+from gpufs.estimators.protocol import selected_first
 
 _SIZE_OPTIONS = ("n_features_to_select", "k")
 
@@ -53,6 +54,8 @@ def fit_and_order(
                 f"so at sizes other than its own, {n_selected}, they go by position."
             )
         order = np.argsort(-times_kept, kind="stable")
+    if sizes is None:
+        order = selected_first(order, support)
     return Ordered(fitted, order, n_selected)
 
 

@@ -1,7 +1,7 @@
 """Finding the selector in a pipeline, and following the columns of X through the steps before."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from gpufs.inputs.containers import decode_categories, encode_categories
-from gpufs.inputs.matrix import Matrix
+from gpufs.inputs.containers import decode_categories
+from gpufs.inputs.matrix import Matrix, check_matrix
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ def _flatten(step: Any) -> list[Any]:
 
 def preprocess(
     steps: Sequence[Any], matrix: Matrix, train: np.ndarray, y: np.ndarray
-) -> tuple[Any, np.ndarray, dict[int, pd.Index]]:
+) -> tuple[Matrix, np.ndarray]:
     """Fit `steps` on the rows `train`, whose labels are `y`, and apply them to every row.
 
-    Returns the values, the column of X that each of their columns came from, and their categories.
+    Returns what they pass on, and the column of X that each of its columns came from.
     """
     columns = np.arange(matrix.n_features)
     values = decode_categories(matrix.take(columns), matrix.categories)
@@ -60,8 +60,8 @@ def preprocess(
         transformed = fitted.transform(values)
         columns = columns[_sources(fitted, values, transformed)]
         values = transformed
-    values, categories = encode_categories(values)
-    return values.tocsr() if sparse.issparse(values) else np.asarray(values), columns, categories
+    names = None if matrix.names is None else pd.Index(matrix.names)[columns]
+    return replace(check_matrix(values), names=names), columns
 
 
 def _rows(values: Any, rows: np.ndarray) -> Any:
@@ -100,14 +100,14 @@ def _sources(step: Any, before: Any, after: Any) -> np.ndarray:
     return np.array(sources, np.intp)
 
 
-def in_place(
-    matrix: Matrix, values: Any, columns: np.ndarray, categories: dict[int, pd.Index]
-) -> Matrix:
-    """Return X with `values` in place of `columns`, and zeros in those that the steps dropped."""
+def in_place(matrix: Matrix, passed_on: Matrix, columns: np.ndarray) -> Matrix:
+    """Return X with `passed_on` in place of `columns`, and zeros in those that were dropped."""
     shape = matrix.values.shape
-    if sparse.issparse(values):
+    if passed_on.is_sparse:
+        values = passed_on.values.tocsr()
         placed = sparse.csr_array((values.data, columns[values.indices], values.indptr), shape)
         return Matrix(placed.tocsc(), matrix.names)
     placed = np.zeros(shape)
-    placed[:, columns] = values
-    return Matrix(placed, matrix.names, {int(columns[k]): each for k, each in categories.items()})
+    placed[:, columns] = passed_on.values
+    categories = {int(columns[k]): each for k, each in passed_on.categories.items()}
+    return Matrix(placed, matrix.names, categories)

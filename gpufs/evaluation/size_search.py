@@ -2,13 +2,13 @@
 
 from typing import Any, Self
 
-import numpy as np
-
 from gpufs.estimators.base import BaseSelector
-from gpufs.estimators.search import SEARCHED_SIZES, Search, check_sizes, split_for_search
-from gpufs.evaluation.adapter import as_fold_selector
+from gpufs.estimators.search import Search, searched_sizes, split_for_search
+from gpufs.evaluation.adapter import as_fold_selector, as_input_of, fit_arguments_of
 from gpufs.evaluation.curves import score_curve
 from gpufs.evaluation.ordering import fit_and_order
+from gpufs.evaluation.trial import Trial
+from gpufs.inputs.kept import check_keep
 from gpufs.scoring.subsets import SubsetScorer
 
 
@@ -39,20 +39,30 @@ class SizeSearch(BaseSelector):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        matrix, samples = self._check_data(X, y, groups)
-        sizes = np.unique(check_sizes(self.n_features, SEARCHED_SIZES, matrix.n_features))
-        data = split_for_search(self.cv, matrix, samples)
-        scorer = SubsetScorer(None, self.scoring)
-        selector = as_fold_selector(self.selector)
-        scores = score_curve(
-            selector, data, sizes, scorer, n_jobs=self.n_jobs, progress=self.progress
+    def fit(self, X: Any, y: Any, groups: Any = None, confounders: Any = None) -> Self:
+        matrix, samples = self._check_data(X, y, groups=groups, confounders=confounders)
+        kept = check_keep(getattr(self.selector, "keep", None), matrix)
+        sizes = searched_sizes(self.n_features, matrix, kept)
+        trial = Trial(
+            selector=as_fold_selector(self.selector),
+            scorer=SubsetScorer(None, self.scoring),
+            matrix=matrix,
+            samples=samples,
+            selected_for=samples.target,
         )
+        data = split_for_search(self.cv, matrix, samples)
+        scores = score_curve(trial, data, sizes, n_jobs=self.n_jobs, progress=self.progress)
 
         search = Search({"n_features": sizes}, scores)
         chosen = search.choose("n_features", self.one_standard_error)
-        refit = fit_and_order(self.selector, X, y, sizes[[chosen]])
-        self._keep(X, refit.order, int(sizes[chosen]))
+        refit = fit_and_order(
+            self.selector,
+            as_input_of(self.selector, matrix),
+            y,
+            sizes[[chosen]],
+            **fit_arguments_of(self.selector, samples),
+        )
+        self._set_order(X, refit.order, int(sizes[chosen]))
         self.selector_ = refit.selector
         search.record(self, chosen)
         return self

@@ -15,7 +15,7 @@ from gpufs.evaluation.adapter import as_fold_selector
 from gpufs.evaluation.curves import warn_of_unconverged_folds
 from gpufs.evaluation.pipelines import split_steps
 from gpufs.inputs.rules import InputRules
-from gpufs.inputs.samples import ROUTED_TO_FIT, Samples
+from gpufs.inputs.samples import CONFOUNDERS_ROUTED, GROUPS_ROUTED, Samples
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.splits import Split
 from gpufs.resampling.workers import map_folds
@@ -29,8 +29,8 @@ class StabilitySelection(BaseSelector):
     selector : a feature selector, of gpufs or scikit-learn, or a pipeline that has one
     n_subsamples : int
     sample_fraction : float
-        The share of each class, or with `groups` of the groups, that a subsample draws without
-        replacement.
+        The share of each class (for survival, of the events and of the rest), or with `groups` of
+        the groups, that a subsample draws without replacement.
     threshold : float
         Keep features selected in at least this share of the subsamples.
     n_features_to_select : int or None
@@ -61,7 +61,7 @@ class StabilitySelection(BaseSelector):
     10.0
     """
 
-    __metadata_request__fit = ROUTED_TO_FIT
+    __metadata_request__fit = GROUPS_ROUTED | CONFOUNDERS_ROUTED
 
     def __init__(
         self,
@@ -92,12 +92,12 @@ class StabilitySelection(BaseSelector):
         ).input_tags.allow_nan
         return tags
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, confounders: Any = None) -> Self:
         """Count selections. Rows that share a value of `groups` are drawn together."""
         n_subsamples = check_integer("n_subsamples", self.n_subsamples, 2)
         share = check_fraction("sample_fraction", self.sample_fraction)
         threshold = check_fraction("threshold", self.threshold)
-        matrix, samples = self._check_data(X, y, groups)
+        matrix, samples = self._check_data(X, y, groups=groups, confounders=confounders)
         wanted = self.n_features_to_select
         n_features = None if wanted is None else check_n_features(wanted, matrix)
         selector = as_fold_selector(self.selector)
@@ -120,7 +120,7 @@ class StabilitySelection(BaseSelector):
         frequencies = counts / n_subsamples
         if n_features is None:
             n_features = int(np.sum(frequencies >= threshold))
-        self._keep(X, np.lexsort((places, -counts)), n_features)
+        self._set_order(X, np.lexsort((places, -counts)), n_features)
         self.frequencies_ = frequencies
         self.splits_ = data.splits
         self.stability_ = _nogueira_index(frequencies, n_subsamples)

@@ -1,1 +1,1 @@
-"""Selectors that pick one feature at a time."""
+"""Greedy selection: mRMR, JMI and CMIM."""

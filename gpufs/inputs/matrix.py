@@ -35,6 +35,10 @@ class Matrix:
     categories: dict[int, pd.Index] = field(default_factory=dict)
 
     @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    @property
     def n_samples(self) -> int:
         return self.values.shape[0]
 
@@ -89,6 +93,9 @@ class Matrix:
         taken = self.values[:, namespace_of(self.values).asarray(columns)]
         return taken.tocsr() if self.is_sparse else to_host(taken)
 
+    def take_rows(self, rows: np.ndarray) -> Self:
+        return replace(self, values=self.values[namespace_of(self.values).asarray(rows)])
+
     @cached_property
     def has_nan(self) -> bool:
         return _find(self, "isnan") is not None
@@ -124,8 +131,11 @@ class Matrix:
 
 def check_matrix(X: Any, nan_remedy: str | None = None) -> Matrix:
     """Validate X. NaN is allowed unless `nan_remedy` gives the advice to refuse it with."""
-    matrix = _as_matrix(X)
-    _refuse(matrix, test="isinf", what="infinity", remedy=_INFINITY_REMEDY)
+    if isinstance(X, Matrix):  # a fold of what is checked already
+        matrix = X
+    else:
+        matrix = _as_matrix(X)
+        _refuse(matrix, test="isinf", what="infinity", remedy=_INFINITY_REMEDY)
     if nan_remedy:
         _refuse(matrix, test="isnan", what="NaN", remedy=nan_remedy)
     return matrix

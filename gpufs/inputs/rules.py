@@ -7,7 +7,8 @@ import numpy as np
 
 from gpufs.backends.host import to_host
 from gpufs.inputs.matrix import Matrix, check_matrix
-from gpufs.inputs.target import Target, check_classes, check_target, guess_target
+from gpufs.inputs.target import Target
+from gpufs.inputs.target_checks import check_classes, check_target, guess_target
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,13 @@ import pandas as pd
 
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
+from gpufs.inputs.confounders import check_confounders
 from gpufs.inputs.containers import row_names
 from gpufs.inputs.target import Target
 
 # What `fit` asks for under scikit-learn's metadata routing, as its own group splitters do.
-ROUTED_TO_FIT = {"groups": True}
+GROUPS_ROUTED = {"groups": True}
+CONFOUNDERS_ROUTED = {"confounders": True}
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Samples:
     target: Target
     groups: np.ndarray | None = None  # samples that share a value stay on one side of a split
     weights: np.ndarray | None = None  # a sample counts as that many repeats of it
+    confounders: np.ndarray | None = None  # (samples, columns) float64
 
     def __len__(self) -> int:
         return len(self.target.values)
@@ -32,11 +35,16 @@ class Samples:
             target=self.target.take(rows),
             groups=None if self.groups is None else self.groups[rows],
             weights=None if self.weights is None else self.weights[rows],
+            confounders=None if self.confounders is None else self.confounders[rows],
         )
 
     def fit_arguments(self) -> dict[str, Any]:
         """Return what is known beside y, by the keywords of `fit`."""
-        known = {"groups": self.groups, "sample_weight": self.weights}
+        known = {
+            "groups": self.groups,
+            "sample_weight": self.weights,
+            "confounders": self.confounders,
+        }
         return {keyword: value for keyword, value in known.items() if value is not None}
 
     def check_weighted_target(self, where: str = "") -> None:
@@ -48,11 +56,16 @@ class Samples:
         self.target.take(np.flatnonzero(self.weights)).check_varies(f" with weight{where}")
 
 
-def check_samples(target: Target, *, groups: Any = None, weights: Any = None) -> Samples:
+def check_samples(
+    target: Target, *, groups: Any = None, weights: Any = None, confounders: Any = None
+) -> Samples:
     """Validate what the user knows of the samples beside their target."""
     n_samples = len(target.values)
     samples = Samples(
-        target, groups=_check_groups(groups, n_samples), weights=_check_weights(weights, n_samples)
+        target,
+        groups=_check_groups(groups, n_samples),
+        weights=_check_weights(weights, n_samples),
+        confounders=None if confounders is None else check_confounders(confounders, n_samples),
     )
     samples.check_weighted_target()
     return samples

@@ -1,21 +1,10 @@
-"""y, as class numbers or as measurements. It is matched to X by position."""
+"""The kinds of target: classes, a measurement, and survival."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.exceptions import DataConversionWarning
-
-from gpufs._utils.errors import Option, OptionError
-from gpufs._utils.options import check_choice
-from gpufs._utils.warnings import warn
-from gpufs.backends.host import to_host
-
-_MANY_CLASSES = 20
-_FEW_ROWS_PER_CLASS = 5
 
 
 @dataclass(frozen=True)
@@ -81,7 +70,17 @@ class Classes(Target):
 
 
 @dataclass(frozen=True)
-class Continuous(Target):
+class Quantitative(Target):
+    """A target that selection sees as one number for each sample."""
+
+    @property
+    @abstractmethod
+    def measurement(self) -> np.ndarray:
+        """Those numbers. They may depend on all the samples, so take a fold's rows first."""
+
+
+@dataclass(frozen=True)
+class Continuous(Quantitative):
     """A measurement for each sample. `values` are float64."""
 
     kind = "continuous"
@@ -94,169 +93,69 @@ class Continuous(Target):
     def strata(self) -> None:
         return None
 
+    @property
+    def measurement(self) -> np.ndarray:
+        return self.values
+
     def _describe(self, value: Any) -> str:
         return f"value ({value})"
 
 
-def check_target(y: Any, n_samples: int, kind: str) -> Target:
-    """Validate y. `kind` is the user's `target` option."""
-    check_choice("target", kind, ("auto", "classes", "continuous"))
-    labels, numbers = _check_labels(y, n_samples)
-    target: Target
-    if kind == "continuous" or (kind == "auto" and _is_fractional(y, numbers)):
-        if numbers is None:
-            raise OptionError(
-                Option("target", "continuous"), f" needs numbers, but y has dtype {labels.dtype}."
+@dataclass(frozen=True)
+class Survival(Quantitative):
+    """A time for each sample, at which its event happened or it was censored: float64 `values`."""
+
+    kind = "survival"
+    events: np.ndarray  # (samples,) bool
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The structured array that scikit-survival takes."""
+        y = np.empty(len(self.values), [("event", bool), ("time", np.float64)])
+        y["event"] = self.events
+        y["time"] = self.values
+        return y
+
+    @property
+    def strata(self) -> np.ndarray:
+        """1 for an event. A lone event or censored time cannot be shared out, so then all are 0."""
+        can_be_shared = 1 < self.events.sum() < len(self.events) - 1
+        return (self.events & can_be_shared).astype(np.intp)
+
+    @property
+    def measurement(self) -> np.ndarray:
+        """The martingale residuals: the event, minus the Nelson-Aalen hazard up to its time."""
+        _, place, counts = np.unique(self.values, return_inverse=True, return_counts=True)
+        at_risk = np.cumsum(counts[::-1])[::-1]
+        hazard = np.cumsum(np.bincount(place, self.events) / at_risk)
+        return self.events - hazard[place]
+
+    @property
+    def sequence(self) -> np.ndarray:
+        """Numbers that ascend with time: even for an event, and the next odd one for censoring.
+
+        Two samples are *comparable* if the one with the lower number had an event.
+        """
+        return 2 * np.unique(self.values, return_inverse=True)[1] + ~self.events
+
+    @property
+    def has_comparable_pair(self) -> bool:
+        sequence = self.sequence
+        return bool((sequence[self.events] < sequence.max(initial=0)).any())
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, values=self.values[rows], events=self.events[rows])
+
+    def check_varies(self, where: str = "") -> None:
+        if not self.events.any():
+            raise ValueError(
+                f"y has no events{where}: all {len(self.values)} sample(s) are censored. Check "
+                "that the event is true where it happened."
             )
-        target = Continuous(numbers)
-    else:
-        target = _as_classes(labels)
-        if kind == "auto" and _may_be_measurements(target) and not _are_repeated_words(target):
-            raise OptionError(
-                f"y has {len(target.classes)} distinct values in {n_samples} rows, too few rows "
-                "for each to tell classes from measurements. Pass ",
-                Option("target", "continuous"),
-                " for measurements, or ",
-                Option("target", "classes"),
-                " if every value is a class.",
+        if not self.has_comparable_pair:
+            raise ValueError(
+                f"No sample outlasts an event{where}, so the survival times cannot be compared."
             )
-        _refuse_lone_classes(target, may_be_continuous=numbers is not None)
-    target.check_varies()
-    return target
 
-
-def check_classes(y: Any, n_samples: int) -> Classes:
-    """Validate y for a classifier."""
-    labels, numbers = _check_labels(y, n_samples)
-    if _is_fractional(y, numbers):
-        raise ValueError(
-            "Unknown label type: continuous. y has fractional numbers, but a classifier needs "
-            "classes. Cut y into classes, or select with QPFS or QPFSCV, which take measurements."
-        )
-    target = _as_classes(labels)
-    _refuse_lone_classes(target, may_be_continuous=False)
-    target.check_varies()
-    return target
-
-
-def guess_target(y: Any, n_samples: int) -> Target:
-    """Validate y for a selector that reads it in its own way, so that its kind only sets folds."""
-    labels, numbers = _check_labels(y, n_samples)
-    classes = _as_classes(labels)
-    classes.check_varies()
-    looks_measured = _may_be_measurements(classes) or _has_only_lone_classes(classes)
-    if numbers is not None and (looks_measured or _is_fractional(y, numbers)):
-        return Continuous(numbers)
-    _refuse_lone_classes(classes, may_be_continuous=False)
-    return classes
-
-
-def _check_labels(y: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return y as a vector, and also as float64 if it holds numbers."""
-    labels = _as_vector(y, n_samples)
-    numbers = _as_numbers(labels)
-    _refuse_missing(labels, numbers)
-    return labels, numbers
-
-
-def _are_repeated_words(target: Classes) -> bool:
-    """Tell whether the labels can only be classes: they are not numbers as text, and not ids."""
-    is_repeated = target.sizes[target.values] > 1
-    return is_repeated.mean() > 0.5 and not all(map(_reads_as_number, target.classes))
-
-
-def _reads_as_number(label: Any) -> bool:
-    try:
-        float(label)
-    except (TypeError, ValueError):
-        return False
-    return True
-
-
-def _may_be_measurements(target: Classes) -> bool:
-    return len(target.classes) > max(_MANY_CLASSES, len(target.values) / _FEW_ROWS_PER_CLASS)
-
-
-def _has_only_lone_classes(target: Classes) -> bool:
-    """Tell whether no two rows share a class. Two rows are excused, as the least that can vary."""
-    return len(target.classes) == len(target.values) > 2
-
-
-def _refuse_lone_classes(target: Classes, may_be_continuous: bool) -> None:
-    if not _has_only_lone_classes(target):
-        return
-    message = (
-        f"y has a different label in each of its {len(target.values)} rows, so no feature can "
-        "show what a class has in common. Check that y holds labels and not sample ids"
-    )
-    if may_be_continuous:
-        raise OptionError(message, ", or pass ", Option("target", "continuous"), " for numbers.")
-    raise ValueError(f"{message}.")
-
-
-def _is_fractional(y: Any, numbers: np.ndarray | None) -> bool:
-    is_categorical = str(getattr(y, "dtype", "")) == "category"
-    return numbers is not None and not is_categorical and bool((numbers % 1).any())
-
-
-def _as_vector(y: Any, n_samples: int) -> np.ndarray:
-    if y is None:
-        raise ValueError("Feature selection requires y to be passed, but the target y is None.")
-    if sparse.issparse(y):
-        raise ValueError("y must be dense, with one label for each row of X; got a sparse matrix.")
-    if fields := getattr(getattr(y, "dtype", None), "names", None):
-        raise ValueError(
-            f"y is a structured array, with the fields {', '.join(fields)}. Survival targets are "
-            "not supported: pass one class or one measurement for each row."
-        )
-    if np.ma.is_masked(y):
-        y = np.where(y.mask, None, y.data)
-    labels = np.asarray(to_host(y))
-    if isinstance(y, list | tuple) and labels.dtype.kind in "US" and labels.ndim == 1:
-        labels = np.array(y, dtype=object)  # NumPy would turn NaN and 1 into "nan" and "1"
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        warn(
-            "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
-            DataConversionWarning,
-        )
-        labels = labels[:, 0]
-    if labels.ndim != 1:
-        raise ValueError(f"y should be a 1d array, one label a row; got shape {labels.shape}.")
-    if len(labels) != n_samples:
-        raise ValueError(
-            f"X and y have inconsistent lengths: X has {n_samples} rows and y has {len(labels)}. "
-            "X must have one row for each sample; transpose it if its rows are features."
-        )
-    if labels.dtype.kind == "c":
-        raise ValueError("Complex data not supported: y must hold labels or real numbers.")
-    return labels
-
-
-def _as_numbers(labels: np.ndarray) -> np.ndarray | None:
-    all_real = labels.dtype == object and all(isinstance(label, Real) for label in labels)
-    return labels.astype(np.float64) if labels.dtype.kind in "biuf" or all_real else None
-
-
-def _refuse_missing(labels: np.ndarray, numbers: np.ndarray | None) -> None:
-    if numbers is not None:
-        bad = ~np.isfinite(numbers)
-    elif labels.dtype == object:
-        bad = np.array([x is None or str(x) == "<NA>" or x != x for x in labels])
-    else:
-        bad = labels != labels  # NaT
-    if bad.any():
-        row = bad.argmax()
-        what = "infinity" if numbers is not None and np.isinf(numbers[row]) else "NaN or no label"
-        raise ValueError(f"y has {what} in row {row}. Drop that row, or give it a label.")
-
-
-def _as_classes(labels: np.ndarray) -> Classes:
-    try:
-        if labels.dtype == object and all(isinstance(label, Real) for label in labels):
-            labels = np.array(labels.tolist())  # scikit-learn refuses numbers held as objects
-        classes, codes = np.unique(labels, return_inverse=True)
-    except TypeError:  # labels that cannot be ordered are numbered as they appear
-        numbering: dict[Any, int] = {}
-        codes = np.array([numbering.setdefault(label, len(numbering)) for label in labels])
-        classes = np.fromiter(numbering, dtype=object)
-    return Classes(values=codes, classes=classes)
+    def _describe(self, value: Any) -> str:
+        return f"time ({value})"

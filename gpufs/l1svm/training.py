@@ -9,7 +9,8 @@ import numpy as np
 from gpufs.backends.interface import Backend
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
-from gpufs.inputs.target import Classes, check_classes
+from gpufs.inputs.target import Classes
+from gpufs.inputs.target_checks import check_classes
 from gpufs.l1svm.design import Design, Rescaled
 from gpufs.l1svm.model import Model
 from gpufs.l1svm.programs import Programs

@@ -11,6 +11,7 @@ from gpufs.evaluation.error_curve import ErrorCurve
 from gpufs.l1svm.result import L1SVMPath
 from gpufs.plot.axes import axes_or_new, tick_names
 from gpufs.qpfs.result import QPFSPath
+from gpufs.scoring.metrics import describe_error
 
 _MARGIN = 1.2  # the factor by which an exact path is drawn beyond its ends
 
@@ -33,7 +34,10 @@ def error_curve(curve: ErrorCurve, *, ax: Axes | None = None, label: str | None 
     ax.fill_between(sizes, mean - spread, mean + spread, color=line.get_color(), alpha=0.15, lw=0)
     ax.set(xscale="log", xlabel="number of features", ylabel="test error")
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    if curve.scoring == "accuracy":
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    else:
+        ax.set_ylabel(f"test error ({describe_error(curve.scoring)})")
     if label:
         ax.legend()
     return ax

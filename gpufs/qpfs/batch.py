@@ -1,7 +1,7 @@
 """Solving folds × θ values, in runs of folds that fit a memory budget."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,13 @@ from sklearn.utils import check_random_state
 from gpufs import backends
 from gpufs._utils import memory
 from gpufs._utils.arrays import chunks, take_columns
+from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import check_choice, check_fraction, check_integer
 from gpufs._utils.warnings import warn
 from gpufs.backends.interface import Array, Backend
+from gpufs.inputs.kept import lead_with
 from gpufs.qpfs import standard
+from gpufs.qpfs.entry import BREAKPOINTS_PER_LEG, follow_path
 from gpufs.qpfs.ranking import RANK_BY, rank
 from gpufs.qpfs.result import QPFSPath, join
 from gpufs.qpfs.rows import RowCache
@@ -23,8 +26,9 @@ from gpufs.qpfs.solver import Solver, Stopping
 from gpufs.qpfs.theta import Thetas, automatic_theta
 from gpufs.resampling.folds import Resampling
 from gpufs.similarity.factored import Factored, nystrom, positive_part
-from gpufs.similarity.interface import Operator, Similarity
+from gpufs.similarity.interface import Operator, Similarity, takes_part
 from gpufs.similarity.measure import Measure
+from gpufs.similarity.signed import SignedCorrelation
 
 _STATE_BYTES = 64  # for each feature of each problem: weights, gradient and their temporaries
 _TYPICAL_SUPPORT = 512  # only sizes chunks; a larger support recomputes some rows
@@ -41,6 +45,8 @@ class Plan:
     seed: int
     solver: str = "smo"
     nystrom: float | None = None
+    kept: tuple[int, ...] = ()  # the features that lead every order
+    n_wanted: int | None = None  # an exact path stops once it has so many features, with the kept
 
     def __post_init__(self) -> None:
         check_choice("rank_by", self.rank_by, RANK_BY)
@@ -56,34 +62,85 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
+def follows_path(measure: Measure, thetas: Thetas) -> bool:
+    """Tell whether θ is found by walking the exact path, and features ranked by their entry."""
+    return measure.name == "signed_correlation" and isinstance(thetas, str)
+
+
 def fit_folds(
-    plan: Plan, measure: Measure, data: Resampling, n_thetas: int, folds: range
+    plan: Plan, measure: Measure, data: Resampling, thetas: Thetas, folds: range
 ) -> Iterator[tuple[range, Similarity]]:
-    """Yield Q and s for each run of `folds`, leaving room to solve `n_thetas` problems in each."""
+    """Yield Q and s for each run of `folds`, leaving room to solve at `thetas` in each."""
     n_features = data.matrix.n_features
+    n_thetas = 1 if isinstance(thetas, str) else thetas.shape[1]
     extra_bytes = _STATE_BYTES * n_thetas + 4 * min(_TYPICAL_SUPPORT, n_features)
+    if follows_path(measure, thetas):
+        _refuse_options_of_fixed_theta(plan, thetas)
+        extra_bytes += 16 * BREAKPOINTS_PER_LEG
     budget = memory.budget(plan.memory_limit, backends.current())
     if plan.solver == "qp":
         standard.require_memory(round((plan.nystrom or 1) * n_features), n_features)
     if plan.solver == "qp" or plan.nystrom:
         extra_bytes = budget  # the host factors one fold at a time, so batches gain nothing
-    return measure.fit_folds(data, folds, extra_bytes, budget)
+    return replace(measure, adjusts_for=plan.kept).fit_folds(data, folds, extra_bytes, budget)
+
+
+def _refuse_options_of_fixed_theta(plan: Plan, thetas: Thetas) -> None:
+    for name, default in (("solver", "smo"), ("nystrom", None), ("rank_by", "weight")):
+        if getattr(plan, name) != default:
+            raise OptionError(
+                Option(name, getattr(plan, name)),
+                " needs a number for theta, since under signed correlation ",
+                Option("theta", thetas),
+                " ranks by order of entry on the exact path.",
+            )
 
 
 def solve_folds(
     plan: Plan, measure: Measure, data: Resampling, thetas: Thetas, folds: range
 ) -> Iterator[tuple[range, QPFSPath]]:
     """Yield the path of each run of `folds`. `thetas` has a row for every fold of `data`."""
-    n_thetas = 1 if isinstance(thetas, str) else thetas.shape[1]
-    for run, similarity in fit_folds(plan, measure, data, n_thetas, folds):
+    for run, similarity in fit_folds(plan, measure, data, thetas, folds):
         its_thetas = thetas if isinstance(thetas, str) else thetas[run]
         yield run, solve_similarity(plan, similarity, its_thetas)
 
 
 def solve_similarity(plan: Plan, similarity: Similarity, thetas: Thetas) -> QPFSPath:
     """Solve `thetas` (folds, thetas), or at the θ that they name."""
-    if isinstance(thetas, str):
-        thetas = automatic_theta(similarity, thetas, plan.seed)[:, None]
+    if not isinstance(thetas, str):
+        path = _solve_at(plan, similarity, thetas)
+    elif isinstance(similarity, SignedCorrelation):
+        path = _solve_along_path(plan, similarity)
+    else:
+        path = _solve_at(plan, similarity, automatic_theta(similarity, thetas, plan.seed)[:, None])
+    return replace(path, order=lead_with(plan.kept, path.order))
+
+
+def _solve_along_path(plan: Plan, similarity: Similarity) -> QPFSPath:
+    backend = similarity.backend
+    cache = RowCache(similarity, memory.budget(plan.memory_limit, backend) // 2)
+    n_entries = None if plan.n_wanted is None else max(plan.n_wanted - len(plan.kept), 1)
+    entered = follow_path(cache, n_entries)
+    thetas = entered.thetas[:, None]
+    point = Solver(cache, thetas, plan.stopping).evaluate(entered.weights[:, None])
+    has_weight = entered.n_breakpoints[:, None] > 0
+    violation = np.where(has_weight, backend.to_host(point.violation), 0.0)
+    return QPFSPath(
+        thetas=thetas,
+        objective=np.where(has_weight, backend.to_host(point.objective), 0.0),
+        kkt_violation=violation,
+        n_iter=entered.n_breakpoints[:, None],
+        converged=violation <= plan.stopping.tol,
+        order=entered.order[:, None, : plan.depth],
+        weights=_as_sparse(backend, point.weights),
+    )
+
+
+def _solve_at(plan: Plan, similarity: Similarity, thetas: np.ndarray) -> QPFSPath:
+    if not takes_part(similarity).any(axis=1).all():
+        raise ValueError(
+            "No feature is left that is correlated with the target, so none can have weight."
+        )
     operator: Operator = similarity
     if plan.nystrom:
         operator = nystrom(similarity, plan.nystrom, plan.seed, convex=plan.solver == "qp")

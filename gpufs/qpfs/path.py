@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from gpufs import backends
+from gpufs.inputs.kept import check_keep
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import check_samples, warn_if_reordered
-from gpufs.inputs.target import check_target
+from gpufs.inputs.target_checks import check_target
 from gpufs.qpfs.batch import (
     Plan,
     draw_seed,
@@ -34,6 +35,8 @@ def qpfs_path(
     *,
     cv: Any = None,
     groups: Any = None,
+    confounders: Any = None,
+    keep: Any = None,
     measure: str = "mutual_info",
     solver: str = "smo",
     nystrom: float | None = None,
@@ -63,12 +66,13 @@ def qpfs_path(
         As in scikit-learn, but None is one fold of all the rows.
     groups : array of shape (n_samples,), for the splitter
     depth : int or None
-        How many features `order` lists. None lists all.
+        How many features `order` lists. None lists all. Under signed correlation, the automatic θ
+        is that by which so many have entered.
     n_jobs : int or None
         joblib workers, which share out the folds.
     progress : bool
         Show a progress bar.
-    measure, solver, nystrom, target, binning, n_bins, n_std
+    confounders, keep, measure, solver, nystrom, target, binning, n_bins, n_std
     rank_by, tol, max_iter, memory_limit, random_state
         As in `QPFS`.
 
@@ -87,11 +91,15 @@ def qpfs_path(
         seed=draw_seed(random_state),
         solver=solver,
         nystrom=nystrom,
+        n_wanted=depth,
     )
     chosen_measure = Measure(measure, Binning(binning, n_bins, n_std))
     matrix = check_matrix(X)
-    warn_if_reordered(X, y=y, groups=groups)
-    samples = check_samples(check_target(y, matrix.n_samples, target), groups=groups)
+    warn_if_reordered(X, y=y, groups=groups, confounders=confounders)
+    samples = check_samples(
+        check_target(y, matrix.n_samples, target), groups=groups, confounders=confounders
+    )
+    plan = replace(plan, kept=check_keep(keep, matrix))
     data = Resampling.split(cv, matrix, samples)
     thetas = check_thetas("thetas", thetas, len(data.splits))
     job = partial(solve_folds, plan, chosen_measure, data, thetas)

@@ -1,6 +1,8 @@
 """Multiplying by Q from the few of its rows that carry weight."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from gpufs._utils.arrays import chunks, put_columns, take_columns
 from gpufs.backends.interface import MOST_WEIGHTED_ROWS, Array
@@ -38,8 +40,34 @@ class RowCache:
         product = xp.zeros(weights.shape)
         for slab in self._slabs:
             backend.add_weighted_rows(product, weights, slab.features, slab.rows)
+        for slab in self._new_slabs((weights > 0).any(axis=1)):
+            backend.add_weighted_rows(product, weights, slab.features, slab.rows)
+        return product
 
-        missing = (weights > 0).any(axis=1) & self._lacking[:, 0, :-1]
+    def times_sparse(self, members: Array, weights: Array) -> Array:
+        """Do as `times`, for weights (folds, problems, m) of the features `members` (folds, m).
+
+        It is by matrix products, which suit many problems with the same features and float64 rows.
+        """
+        xp = self.similarity.backend.xp
+        n_folds, n_problems, n_members = weights.shape
+        # A feature that is no member, and the padding, both point to an added column of zeros.
+        padded = xp.concatenate([weights, xp.zeros((n_folds, n_problems, 1))], axis=2)
+        places = xp.full(self._lacking.shape, n_members)
+        put_columns(xp, places, members, xp.arange(n_members))
+        has_weight = take_columns(xp, (padded > 0).any(axis=1), places[:, 0, :-1])
+
+        product = xp.zeros((n_folds, n_problems, has_weight.shape[1]))
+        for slab in chain(list(self._slabs), self._new_slabs(has_weight)):
+            its_places = take_columns(xp, places[:, 0], slab.features % places.shape[2])
+            product += take_columns(xp, padded, its_places) @ slab.rows
+        return product
+
+    def _new_slabs(self, is_needed: Array) -> Iterator[_Slab]:
+        """Yield the needed rows that are not kept, and keep them if there is room."""
+        backend = self.similarity.backend
+        xp = backend.xp
+        missing = is_needed & self._lacking[:, 0, :-1]
         features = backend.marked_first(missing)
         row_bytes = 4 * missing.size  # one float32 row for each fold
         at_once = min(max(backend.TILE_BYTES // row_bytes, _LEAST_ROWS_AT_ONCE), MOST_WEIGHTED_ROWS)
@@ -47,9 +75,8 @@ class RowCache:
             some = xp.ascontiguousarray(features[:, part])
             is_wanted = take_columns(xp, missing, some)
             slab = _Slab(features=xp.where(is_wanted, some, -1), rows=self.similarity.rows(some))
-            backend.add_weighted_rows(product, weights, slab.features, slab.rows)
+            yield slab
             if slab.rows.nbytes <= self._bytes_left:
                 self._bytes_left -= slab.rows.nbytes
                 self._slabs.append(slab)
                 put_columns(xp, self._lacking, slab.features, False)
-        return product

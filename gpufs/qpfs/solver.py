@@ -78,9 +78,9 @@ class Solver:
         tol = self._stopping.tol
         allowance = xp.full(self._thetas.shape, self._stopping.max_iter, np.int64)
         start = self._most_relevant() if start is None else start
-        point, n_iter = self._descend(self._evaluate(start), tol, allowance)
+        point, n_iter = self._descend(self.evaluate(start), tol, allowance)
         converged = point.violation <= tol
-        exact = self._evaluate(self._solve_on_support(point.weights))
+        exact = self.evaluate(self._solve_on_support(point.weights))
         noisy = converged & ~self._adopt(point, exact, converged)
         if noisy.any():  # a singular support has no exact solve, so SMO must remove the noise
             allowance = xp.where(noisy, xp.minimum(allowance - n_iter, _REFINING_STEPS), 0)
@@ -104,7 +104,7 @@ class Solver:
             if members.shape[1] == 0:
                 break
             n_iter += self._improve(point, working, members, tol, steps_left)
-            point = self._evaluate(point.weights)
+            point = self.evaluate(point.weights)
         return point, n_iter
 
     def _most_relevant(self) -> Array:
@@ -114,7 +114,8 @@ class Solver:
         vertex = xp.arange(score.shape[1]) == score.argmax(axis=1)[:, None, None]
         return vertex * xp.ones((*self._thetas.shape, 1))
 
-    def _evaluate(self, weights: Array) -> Point:
+    def evaluate(self, weights: Array) -> Point:
+        """Compute the gradient afresh, and from it the objective and the certificate."""
         gradient = self._cache.times(weights)
         objective, violation = self._backend.certify(
             gradient, weights, self._similarity.relevance, self._barrier, self._thetas

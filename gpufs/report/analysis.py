@@ -8,13 +8,12 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from gpufs.estimators.search import check_sizes
-from gpufs.evaluation.adapter import as_fold_selector
 from gpufs.evaluation.curves import score_curve
 from gpufs.evaluation.error_curve import SIZES, ErrorCurve
 from gpufs.evaluation.nested import nested_scores
 from gpufs.evaluation.stability import StabilitySelection
+from gpufs.evaluation.trial import Trial
 from gpufs.inputs.matrix import check_matrix
-from gpufs.inputs.samples import Samples
 from gpufs.io import Dataset
 from gpufs.report.errors import ERROR_MEASURES, ErrorMeasure
 from gpufs.report.methods.interface import Method
@@ -48,11 +47,11 @@ def analyse(dataset: Dataset, method: Method, search: Any, n_folds: int, seed: i
     measure = ERROR_MEASURES[target.kind]
     kind_of_splitter = KFold if target.strata is None else StratifiedKFold
     splitter = kind_of_splitter(n_folds, shuffle=True, random_state=seed)
-    data = Resampling.split(splitter, check_matrix(dataset.X), Samples(target))
+    data = Resampling.split(splitter, check_matrix(dataset.X), method.samples).for_scoring()
 
     search = clone(search).set_params(scoring=measure.scoring)
-    fitted = clone(search).set_params(cv=data.splits).fit(dataset.X, dataset.y)
-    scores = [fitted.cv_results_[f"split{fold}_test_score"] for fold in range(n_folds)]
+    fitted = clone(search).set_params(cv=data.splits).fit(dataset.X, dataset.y, **method.adjusted)
+    scores = [fitted.cv_results_[f"split{fold}_test_score"] for fold in range(len(data.splits))]
     nested = nested_scores(search, splitter, data, SubsetScorer(None, measure.scoring))
     return Analysis(
         dataset=dataset,
@@ -73,13 +72,17 @@ def add_details(analysis: Analysis, n_subsamples: int, seed: int) -> Details:
 
     usual_sizes = check_sizes(None, SIZES, data.matrix.n_features)
     sizes = np.union1d(usual_sizes, max(search.n_features_, 1))
-    scorer = SubsetScorer(None, analysis.measure.scoring)
-    scores = score_curve(as_fold_selector(selector), data, sizes, scorer, **workers)
+    trial = Trial.check(
+        selector, data.matrix, dataset.y, estimator=None, scoring=analysis.measure.scoring
+    )
+    scores = score_curve(trial, data, sizes, **workers)
     stability = StabilitySelection(
         selector, n_subsamples=n_subsamples, random_state=seed, **workers
     )
     return Details(
-        curve=ErrorCurve(sizes, analysis.measure.of_scores(scores), data.splits),
+        curve=ErrorCurve(
+            sizes, analysis.measure.of_scores(scores), data.splits, analysis.measure.scoring
+        ),
         path=analysis.method.path(dataset, search),
-        stability=stability.fit(dataset.X, dataset.y),
+        stability=stability.fit(dataset.X, dataset.y, **analysis.method.adjusted),
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpufs.inputs.target import Classes, Continuous
+from gpufs.inputs.target import Classes, Continuous, Survival
 
 
 @dataclass(frozen=True)
@@ -38,5 +38,12 @@ ERROR_MEASURES = {
         perfect_score=0,
         is_share=False,
         baseline=np.std,
+    ),
+    Survival.kind: ErrorMeasure(
+        name="1 − concordance",
+        scoring="concordance",
+        perfect_score=1,
+        is_share=True,
+        baseline=lambda times: 0.5,
     ),
 }

@@ -43,7 +43,7 @@ def summarize(
     selection = analysis.method.describe_choice(dataset, search)
     summary: dict[str, Any] = {
         "data": {"samples": n_samples, "features": n_features, "notes": dataset.notes},
-        "chosen": search.best_params_ | {"n_features": search.n_features_},
+        "chosen": _numeric(search.best_params_) | {"n_features": search.n_features_},
         "error_measure": analysis.measure.name,
         "nested_error": _mean_and_error(nested) | {"folds": nested.tolist()},
         "baseline_error": float(analysis.measure.baseline(analysis.data.target.values)),
@@ -67,13 +67,18 @@ def _candidate_rows(analysis: Analysis) -> list[dict[str, Any]]:
     results = analysis.search.cv_results_
     rows = []
     for k, params in enumerate(results["params"]):
-        row = dict(params)
+        row = _numeric(params)
         if "mean_n_features" in results:
             row["mean_n_features"] = float(results["mean_n_features"][k])
         row |= _mean_and_error(analysis.candidate_errors[:, k])
         row["chosen"] = k == analysis.search.best_index_
         rows.append(row)
     return rows
+
+
+def _numeric(params: dict[str, Any]) -> dict[str, Any]:
+    """Leave out an automatic θ, which is not searched."""
+    return {name: value for name, value in params.items() if not isinstance(value, str)}
 
 
 def _mean_and_error(errors: np.ndarray) -> dict[str, Any]:

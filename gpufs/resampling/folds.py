@@ -1,15 +1,16 @@
 """Data with its cross-validation splits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from gpufs._utils.warnings import warn
 from gpufs.backends.interface import Backend, FoldRows
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
-from gpufs.inputs.target import Target
+from gpufs.inputs.target import Survival, Target
 from gpufs.resampling.splits import Split, make_splits
 
 
@@ -20,6 +21,8 @@ class Resampling:
     matrix: Matrix
     samples: Samples
     splits: tuple[Split, ...]
+    # In a permutation test, row i has the label of row permutations[fold][i].
+    permutations: tuple[np.ndarray, ...] | None = None
 
     @classmethod
     def all_rows(cls, matrix: Matrix, samples: Samples) -> Self:
@@ -44,6 +47,21 @@ class Resampling:
         """Return the training rows of each of `folds`."""
         return [self.splits[fold][0] for fold in folds]
 
+    def samples_in(self, fold: int) -> Samples:
+        """Return all the samples, with the labels that they have in a fold."""
+        if self.permutations is None:
+            return self.samples
+        return replace(self.samples, target=self.target.take(self.permutations[fold]))
+
+    def training_targets(self, folds: range) -> list[Target]:
+        return [self.samples_in(fold).target.take(self.splits[fold][0]) for fold in folds]
+
+    def sources_of_labels(self, folds: Sequence[int], rows: np.ndarray) -> np.ndarray:
+        """Return where in `target` the labels of rows[k] are, in each fold folds[k]."""
+        if self.permutations is None:
+            return rows
+        return np.array([self.permutations[f][own] for f, own in zip(folds, rows, strict=True)])
+
     def refuse_constant_folds(self, folds: range, varies: np.ndarray) -> None:
         """Raise if no feature varies in one of `folds`. `varies` is (folds, features)."""
         for fold, its_features in zip(folds, varies, strict=True):
@@ -51,10 +69,22 @@ class Resampling:
                 where = f" in the training rows of fold {fold}" if len(self.splits) > 1 else ""
                 raise ValueError(f"No column of X varies{where}, so there is nothing to select.")
 
-    def require_test_rows(self) -> None:
+    def for_scoring(self) -> Self:
+        """Require test rows, and leave out the folds whose survival times cannot be compared."""
         for fold, (_, test) in enumerate(self.splits):
             if len(test) == 0:
                 raise ValueError(f"Fold {fold} of cv has no test rows, so it cannot be scored.")
+        target = self.target
+        if not isinstance(target, Survival):
+            return self
+        usable = tuple(split for split in self.splits if target.take(split[1]).has_comparable_pair)
+        cause = "no sample outlasts an event among the test rows. Use fewer, larger folds."
+        if not usable:
+            raise ValueError(f"No fold of cv can be scored, since {cause}")
+        if len(usable) < len(self.splits):
+            n_left_out = len(self.splits) - len(usable)
+            warn(f"{n_left_out} of {len(self.splits)} folds are left out, since {cause}")
+        return replace(self, splits=usable)
 
 
 def fold_rows(backend: Backend, trains: Sequence[np.ndarray]) -> FoldRows:

@@ -9,10 +9,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpufs._utils.arrays import Array
-from gpufs.inputs.target import Classes, Target
+from gpufs._utils.arrays import Array, chunks
+from gpufs.inputs.target import Classes, Survival, Target
 
 Metric: TypeAlias = Callable[[Any, Array, Array, Array], Array]
+
+_PAIRS_AT_ONCE = 1 << 24
 
 DECIMALS = 9  # that count in a classifier's decision, so that rounding cannot break a tie
 
@@ -24,6 +26,8 @@ def find_metric(scoring: Any, target: Target) -> Metric | None:
         metrics = {None: accuracy, "accuracy": accuracy, "balanced_accuracy": balanced_accuracy}
         if len(target.classes) == 2:
             metrics["roc_auc"] = roc_auc
+    elif isinstance(target, Survival):
+        metrics = {None: concordance, "concordance": concordance}
     else:
         metrics = {
             None: r2,
@@ -32,6 +36,47 @@ def find_metric(scoring: Any, target: Target) -> Metric | None:
             "neg_root_mean_squared_error": negative_root_mean_squared_error,
         }
     return metrics.get(scoring) if scoring is None or isinstance(scoring, str) else None
+
+
+def truths(target: Target) -> np.ndarray:
+    """Return each sample's true target, as the metrics take it."""
+    return target.sequence if isinstance(target, Survival) else target.values
+
+
+def is_balanced(scoring: Any) -> bool:
+    """Tell whether a scorer's name says that it gives every class the same weight."""
+    return isinstance(scoring, str) and (
+        scoring in ("balanced_accuracy", "roc_auc", "roc_auc_ovr", "roc_auc_ovo")
+        or scoring.endswith("_macro")
+    )
+
+
+def is_for_measurements(scoring: Any) -> bool:
+    """Tell whether a scorer's name is one of scikit-learn's for regression."""
+    return isinstance(scoring, str) and (
+        scoring in ("r2", "explained_variance") or scoring.endswith(("_error", "_deviance"))
+    )
+
+
+def usual_scoring(target: Target) -> str:
+    """Name the score behind an error, when the user names none."""
+    if isinstance(target, Classes):
+        return "accuracy"
+    return "concordance" if isinstance(target, Survival) else "neg_root_mean_squared_error"
+
+
+def as_errors(scoring: Any, scores: Any) -> np.ndarray:
+    """Return how far scores are from perfect, which is 0 for a negated loss and otherwise 1."""
+    is_loss = str(scoring).startswith("neg_") or getattr(scoring, "_sign", 1) < 0
+    return (0 if is_loss else 1) - np.asarray(scores)
+
+
+def describe_error(scoring: str) -> str:
+    """Say in words what `as_errors` gives."""
+    if scoring == "accuracy":
+        return "share misclassified"
+    words = scoring.replace("roc_auc", "ROC AUC").replace("r2", "R²").replace("_", " ")
+    return words.removeprefix("neg ") if scoring.startswith("neg_") else f"1 − {words}"
 
 
 def predicted_classes(decisions: Array) -> Array:
@@ -86,6 +131,23 @@ def r2(xp: Any, decisions: Array, truth: Array, counted: Array) -> Array:
     variance = _mean(xp, (shifted - _mean(xp, shifted, counted)[:, None]) ** 2, counted)
     unexplained = xp.where(variance > 0, error / xp.where(variance > 0, variance, 1.0), error > 0)
     return xp.where(counted.sum(axis=1) > 1, 1 - unexplained, np.nan)
+
+
+def concordance(xp: Any, decisions: Array, truth: Array, counted: Array) -> Array:
+    """Return Harrell's share of comparable pairs whose earlier event has the higher risk.
+
+    `truth` is `Survival.sequence`. Equal risks count a half, and without pairs the result is NaN.
+    """
+    risks = decisions[:, :, 0].round(DECIMALS)
+    is_event = counted & (truth % 2 == 0)
+    n_right = n_pairs = 0
+    for rows in chunks(truth.shape[1], truth.size, _PAIRS_AT_ONCE):
+        is_pair = is_event[:, rows, None] & counted[:, None]
+        is_pair &= truth[:, rows, None] < truth[:, None]
+        credit = (1 + xp.sign(risks[:, rows, None] - risks[:, None])) / 2
+        n_right += (credit * is_pair).sum(axis=(1, 2))
+        n_pairs += is_pair.sum(axis=(1, 2))
+    return n_right / xp.where(n_pairs > 0, n_pairs, np.nan)
 
 
 def _mean(xp: Any, values: Array, counted: Array) -> Array:

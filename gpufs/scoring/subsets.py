@@ -1,16 +1,14 @@
 """Scoring subsets of features on a fold's test rows, by a model fitted on its training rows."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Ridge
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 from sklearn.utils.validation import has_fit_parameter
@@ -18,37 +16,56 @@ from sklearn.utils.validation import has_fit_parameter
 from gpufs import backends
 from gpufs._utils import memory
 from gpufs._utils.arrays import chunks
+from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.options import bad_value
 from gpufs._utils.warnings import warn
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
-from gpufs.inputs.target import Classes, Target
+from gpufs.inputs.target import Survival, Target
 from gpufs.resampling.folds import Resampling
+from gpufs.scoring.cox import CoxModels
+from gpufs.scoring.designs import NO_FEATURE, Designs, Models
 from gpufs.scoring.linear import LinearModels, bytes_per_design
-from gpufs.scoring.metrics import DECIMALS, find_metric
+from gpufs.scoring.metrics import concordance, find_metric, is_balanced, truths
+from gpufs.scoring.stand_ins import as_fitted, featureless
 
 
 @dataclass(frozen=True)
 class SubsetScorer:
     """The user's `estimator` and `scoring`.
 
-    Without an estimator it uses the batched model of `gpufs.scoring.linear`, whose classes may be
-    balanced and whose batches fit within `memory_limit`.
+    Without an estimator it uses the default models, in batches that fit within `memory_limit`.
+    Under a balanced metric, they give every class the same weight.
     """
 
     estimator: Any
     scoring: Any
     memory_limit: Any = None
-    balance_classes: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError(f"scoring must be one name or callable; got {self.scoring!r}.")
-        check_scoring(LinearSVC() if self.estimator is None else self.estimator, self.scoring)
+        if not isinstance(self.scoring, str):
+            check_scoring(LinearSVC() if self.estimator is None else self.estimator, self.scoring)
+        elif self.scoring not in (*get_scorer_names(), "concordance"):
+            allowed = "'concordance' or one of scikit-learn's scorers, such as 'balanced_accuracy'"
+            raise bad_value("scoring", allowed, self.scoring)
+
+    def check_suits(self, target: Target) -> None:
+        """Raise if the scorer is named for survival and the target is other, or the reverse."""
+        is_survival = isinstance(target, Survival)
+        if isinstance(self.scoring, str) and is_survival != (self.scoring == "concordance"):
+            remedy = "Survival is scored by" if is_survival else "Only survival is scored by"
+            raise OptionError(
+                Option("scoring", self.scoring),
+                f" does not suit this target. {remedy} concordance.",
+            )
 
     def score_orders(
         self, data: Resampling, folds: range, orders: np.ndarray, sizes: np.ndarray
     ) -> np.ndarray:
         """Score the leading features of `orders` (folds, orders, depth): (folds, orders, sizes)."""
+        self.check_suits(data.target)
         if self.estimator is None:
             ascending, places = np.unique(sizes, return_inverse=True)
             scores = self._score_by_default_model(data, folds, orders, ascending)[:, places]
@@ -70,11 +87,12 @@ class SubsetScorer:
         values = data.matrix.take(columns)
         train, test = data.splits[fold]
         X_train, X_test = values[train], values[test]
-        trained, tested = data.samples.take(train), data.samples.take(test)
+        samples = data.samples_in(fold)
+        trained, tested = samples.take(train), samples.take(test)
 
         def score(subset: tuple[int, ...]) -> float:
             at = np.searchsorted(columns, subset or columns[:1])
-            model = clone(self.estimator) if subset else _Featureless()
+            model = clone(self.estimator) if subset else featureless(data.target)
             model.fit(X_train[:, at], trained.target.labels, **_weights_for_fit(model, trained))
             return self.score_fitted(model, X_test[:, at], tested)
 
@@ -87,62 +105,85 @@ class SubsetScorer:
         # scikit-learn's checks would cost as much as the fit.
         if self.scoring == "accuracy" and is_classifier(model):
             return float(np.average(model.predict(X) == y, weights=samples.weights))
+        if isinstance(samples.target, Survival) and not callable(self.scoring):
+            risks = np.reshape(model.predict(X), (1, -1, 1))
+            counted = np.ones((1, len(y)), bool)
+            return concordance(np, risks, truths(samples.target)[None], counted).item()
         scorer = check_scoring(model, self.scoring)
         return float(scorer(model, X, y, **_weights_for(scorer, samples)))
+
+    def default_models(
+        self, data: Resampling, folds: Sequence[int], orders: np.ndarray
+    ) -> Iterator[tuple[slice, Models]]:
+        """Yield runs of the designs (folds[d], orders[d]) with their unfitted models."""
+        backend = backends.current()
+        _warn_of_codes(data.matrix, orders)
+        budget = min(memory.budget(self.memory_limit, backend), backend.BATCH_BYTES)
+        for part in chunks(len(orders), bytes_per_design(data.target, orders.shape[1]), budget):
+            designs = Designs(backend, data, folds[part], orders[part])
+            models: Models
+            if isinstance(data.target, Survival):
+                models = CoxModels(designs)
+            else:
+                models = LinearModels(designs, is_balanced(self.scoring))
+            yield part, models
+            if not models.solved.all():
+                warn(
+                    "The scoring model did not reach its optimum in every fit.", ConvergenceWarning
+                )
+            del designs, models  # or they would be held while the next batch is built
+
+    def score_models(
+        self, models: Models, data: Resampling, folds: Sequence[int], orders: np.ndarray, sizes: Any
+    ) -> np.ndarray:
+        """Fit and score the models of some designs at ascending `sizes`: (designs, sizes)."""
+        metric = find_metric(self.scoring, data.target)
+        if metric is None:
+            return self._call_scorer(models, data, folds, orders, sizes)
+        backend = models.designs.backend
+        truth = backend.to_device(truths(data.target)[models.designs.test_labels])
+        is_test = backend.to_device(models.designs.is_test)
+        by_size = [
+            metric(backend.xp, models.decisions(), truth, is_test) for _ in models.fit_each(sizes)
+        ]
+        return backend.to_host(backend.xp.stack(by_size, axis=1))
 
     def _score_by_default_model(
         self, data: Resampling, folds: range, orders: np.ndarray, sizes: np.ndarray
     ) -> np.ndarray:
         """Return (folds × orders, sizes), for ascending `sizes`."""
-        backend, metric = backends.current(), find_metric(self.scoring, data.target)
-        fold_of = np.repeat(folds, orders.shape[1])
-        designs = orders[:, :, : sizes[-1]].reshape(len(fold_of), -1)
-        _warn_of_codes(data.matrix, designs)
-        budget = min(memory.budget(self.memory_limit, backend), backend.BATCH_BYTES)
-        scores = np.empty((len(designs), len(sizes)))
-        for part in chunks(len(designs), bytes_per_design(data.target, designs.shape[1]), budget):
-            splits = [data.splits[fold] for fold in fold_of[part]]
-            models = LinearModels(
-                backend, data.matrix, data.target, splits, designs[part], self.balance_classes
-            )
-            if metric is None:
-                scores[part] = self._call_scorer(models, data, fold_of[part], designs[part], sizes)
-            else:
-                by_size = [
-                    metric(backend.xp, models.decisions(), models.test_targets, models.is_test)
-                    for _ in models.fit_each(sizes)
-                ]
-                scores[part] = backend.to_host(backend.xp.stack(by_size, axis=1))
-            if not models.solved.all():
-                warn(
-                    "The scoring model did not reach its optimum in every fit.", ConvergenceWarning
-                )
-            del models  # or it would be held while the next batch is built
+        fold_of = np.repeat(folds, orders.shape[1]).tolist()
+        orders = orders[:, :, : sizes[-1]].reshape(len(fold_of), -1)
+        scores = np.empty((len(orders), len(sizes)))
+        for part, models in self.default_models(data, fold_of, orders):
+            scores[part] = self.score_models(models, data, fold_of[part], orders[part], sizes)
+            del models
         return scores
 
     def _call_scorer(
         self,
-        models: LinearModels,
+        models: Models,
         data: Resampling,
-        fold_of: np.ndarray,
-        designs: np.ndarray,
+        folds: Sequence[int],
+        orders: np.ndarray,
         sizes: np.ndarray,
     ) -> np.ndarray:
         """Show each model to the user's scorer, with its features in the order that X has them."""
-        to_host = models.backend.to_host
-        test_samples, offsets = to_host(models.test_samples), to_host(models.offsets)
-        scores = np.empty((len(designs), len(sizes)))
+        to_host = models.designs.backend.to_host
+        test_samples, offsets = to_host(models.designs.test_samples), to_host(models.offsets)
+        scores = np.empty((len(orders), len(sizes)))
         for place, size in enumerate(models.fit_each(sizes)):
             weights, known = to_host(models.weights), {}
-            for design, fold in enumerate(fold_of):
-                columns = 1 + np.argsort(designs[design, :size])
-                key = fold, designs[design, columns - 1].tobytes()
+            for design, fold in enumerate(folds):
+                n_features = max(np.count_nonzero(orders[design, :size] != NO_FEATURE), 1)
+                columns = 1 + np.argsort(orders[design, :n_features])
+                key = fold, orders[design, columns - 1].tobytes()
                 if key not in known:
                     intercepts = weights[design, :, 0] + offsets[design]
-                    model = _as_fitted(data.target, weights[design][:, columns], intercepts)
+                    model = as_fitted(data.target, weights[design][:, columns], intercepts)
                     test = data.splits[fold][1]
                     X = test_samples[design, : len(test)][:, columns]
-                    known[key] = self.score_fitted(model, X, data.samples.take(test))
+                    known[key] = self.score_fitted(model, X, data.samples_in(fold).take(test))
                 scores[design, place] = known[key]
         return scores
 
@@ -176,33 +217,3 @@ def _weights_for(function: Callable[..., Any], samples: Samples) -> dict[str, np
         name = getattr(function, "__qualname__", function)
         raise ValueError(f"{name} takes no sample_weight, so it would ignore the weights.")
     return {"sample_weight": samples.weights}
-
-
-def _as_fitted(target: Target, coef: np.ndarray, intercepts: np.ndarray) -> Any:
-    """Return the scikit-learn estimator that has this optimum, as if it had been fitted."""
-    if isinstance(target, Classes):
-        model = _RoundedSVC()
-        present = np.flatnonzero(intercepts > -np.inf)
-        model.classes_ = target.names if len(coef) == 1 else target.names[present]
-        problems = present[-1:] if len(model.classes_) == 2 else present
-        model.coef_, model.intercept_ = coef[problems], intercepts[problems]
-    else:
-        model = Ridge()
-        model.coef_, model.intercept_ = coef[0], intercepts[0]
-    model.n_features_in_ = coef.shape[1]
-    return model
-
-
-class _RoundedSVC(LinearSVC):
-    """Keeps equal rows tied for a scorer, though BLAS may round their products differently."""
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        return super().decision_function(X).round(DECIMALS)
-
-
-class _Featureless(DummyClassifier):
-    """Stands in for an estimator that was left with no features, whatever the scorer calls."""
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        shares = self.predict_proba(X)
-        return shares[:, 1] - shares[:, 0] if shares.shape[1] == 2 else shares

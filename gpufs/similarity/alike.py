@@ -93,5 +93,5 @@ def _count_distinct(values: np.ndarray) -> np.ndarray:
 def _project(values: np.ndarray, is_lossless: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """Project what the levels do not tell: a lossless column's gaps, and any other's values."""
     untold = np.isnan(values).astype(np.float64)
-    untold[:, ~is_lossless] = standardize(np, values[:, ~is_lossless])
+    untold[:, ~is_lossless] = standardize(values[:, ~is_lossless])
     return np.abs(directions.T @ untold)

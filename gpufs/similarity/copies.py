@@ -45,6 +45,12 @@ def find_copies(keys: Iterable[np.ndarray], varies: np.ndarray, tolerance: float
     return copy_of
 
 
+def copies_of(features: tuple[int, ...], copy_of: np.ndarray) -> np.ndarray:
+    """Mark some features, and all that are in a group of copies with one: (folds, features)."""
+    group = np.where(copy_of >= 0, copy_of, np.arange(copy_of.shape[1]))
+    return np.array([np.isin(groups, groups[list(features)]) for groups in group])
+
+
 def find_equal_keys(keys: np.ndarray, varies: np.ndarray) -> np.ndarray:
     """Return the lowest index that has each feature's key, or −1: (folds, features).
 

@@ -10,7 +10,7 @@ from gpufs.backends import host
 from gpufs.backends.interface import Array, Backend, FoldRows
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.inputs.samples import warn_if_reordered
-from gpufs.inputs.target import check_target
+from gpufs.inputs.target_checks import check_target
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.binning import Binning, binned_blocks
 from gpufs.similarity.planes import feature_planes, target_planes
@@ -91,7 +91,7 @@ def mutual_info(
     options = Binning(method=binning, n_bins=n_bins, n_std=n_std)
     backend, matrix, all_rows = _prepare(X)
     warn_if_reordered(X, y=y)
-    labels = target_planes(backend, check_target(y, matrix.n_samples, target), all_rows, options)
+    labels = target_planes(backend, [check_target(y, matrix.n_samples, target)], options)
     features = feature_planes(backend, matrix, all_rows, options)
     return matrix.give_back(backend.information(labels, features, np.float64)[0, 0])
 

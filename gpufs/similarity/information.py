@@ -30,7 +30,7 @@ class Information:
         self,
         backend: Backend,
         matrix: Matrix,
-        target: Target,
+        targets: Sequence[Target],
         trains: Sequence[np.ndarray],
         binning: Binning,
         row_dtype: type = np.float32,
@@ -40,10 +40,10 @@ class Information:
         self._n_pairs_asked = 0
         self._whole: Array | None = None
 
-        folds = fold_rows(backend, trains)
-        self.planes = planes.feature_planes(backend, matrix, folds, binning)
-        labels = planes.target_planes(backend, target, folds, binning)
-        self.relevance = backend.information(labels, self.planes, np.float64)[:, 0]
+        self.folds = fold_rows(backend, trains)
+        self.planes = planes.feature_planes(backend, matrix, self.folds, binning)
+        self.target_planes = planes.target_planes(backend, targets, binning)
+        self.relevance = backend.information(self.target_planes, self.planes, np.float64)[:, 0]
         self.diagonal = self.planes.entropy * UNIT
         self.varies = backend.to_host(self.planes.entropy > 0)
         self.alike_to = find_alike(backend, self.planes, self.varies)

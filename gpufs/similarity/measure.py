@@ -9,15 +9,17 @@ from gpufs import backends
 from gpufs._utils.arrays import chunks
 from gpufs._utils.options import check_choice
 from gpufs._utils.warnings import warn
+from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import Resampling
-from gpufs.similarity import planes
+from gpufs.similarity import columns, planes
 from gpufs.similarity.binning import MAX_LEVELS, Binning
 from gpufs.similarity.correlation import Correlation
 from gpufs.similarity.information import Information, may_hold_whole
 from gpufs.similarity.interface import Similarity
+from gpufs.similarity.signed import SignedCorrelation
 
-MEASURES = ("mutual_info", "correlation")
+MEASURES = ("mutual_info", "correlation", "signed_correlation")
 
 _FEW_LEVELS = 4
 _ROWS_PER_LEVEL = 10
@@ -32,6 +34,7 @@ class Measure:
     # The least precision of Q's rows. float32 lets a cache hold twice as many, but its rounding
     # exceeds TIE, so it would decide between scores that are equal.
     row_dtype: type = np.float32
+    adjusts_for: tuple[int, ...] = ()  # features that signed correlation takes as confounders
 
     def __post_init__(self) -> None:
         check_choice("measure", self.name, MEASURES)
@@ -41,27 +44,35 @@ class Measure:
     ) -> Iterator[tuple[range, Similarity]]:
         """Fit runs of folds within budget, leaving the caller `extra_bytes` for each feature."""
         matrix = data.matrix
+        if data.samples.confounders is not None and self.name != "signed_correlation":
+            raise refusal_of_confounders(f"The measure {self.name}")
         if self.name == "mutual_info":
             _warn_of_rare_categories(matrix)
         bytes_per_fold = matrix.n_features * (self._bytes_per_feature(matrix) + extra_bytes)
         for part in chunks(len(folds), bytes_per_fold, min(budget, backends.current().BATCH_BYTES)):
             run = folds[part]
             similarity = self._fit(data, run, budget)
-            data.refuse_constant_folds(run, similarity.varies)
+            if isinstance(similarity, SignedCorrelation):
+                data.refuse_constant_folds(run, similarity.varies_in_X)
+            else:
+                data.refuse_constant_folds(run, similarity.varies)
             yield run, similarity
 
     def _fit(self, data: Resampling, folds: range, budget: int) -> Similarity:
         backend = backends.current()
         trains = data.trains(folds)
+        targets = data.training_targets(folds)
         if self.name == "correlation":
-            return Correlation(backend, data.matrix, data.target, trains, budget=budget // 2)
+            return Correlation(backend, data.matrix, targets, trains, budget // 2)
+        if self.name == "signed_correlation":
+            return SignedCorrelation(backend, data, folds, budget // 2, self.adjusts_for)
         return Information(
-            backend, data.matrix, data.target, trains, self.binning, row_dtype=self.row_dtype
+            backend, data.matrix, targets, trains, self.binning, row_dtype=self.row_dtype
         )
 
     def _bytes_per_feature(self, matrix: Matrix) -> int:
-        if self.name == "correlation":
-            return 8 * matrix.n_samples
+        if self.name != "mutual_info":
+            return columns.bytes_per_feature(matrix)
         n_bytes = planes.bytes_per_feature(matrix.n_samples, self.binning.most_levels(matrix))
         if may_hold_whole(matrix.n_samples, matrix.n_features):
             n_bytes += 8 * matrix.n_features

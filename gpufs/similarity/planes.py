@@ -1,6 +1,8 @@
 """Building bit planes from X and from y."""
 
 import math
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from scipy.special import entr
@@ -10,7 +12,7 @@ from gpufs._utils import memory
 from gpufs._utils.arrays import take_columns
 from gpufs.backends.interface import UNIT, Array, Backend, FoldRows, Planes
 from gpufs.inputs.matrix import Matrix
-from gpufs.inputs.target import Classes, Continuous, Target
+from gpufs.inputs.target import Classes, Quantitative, Target
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.binning import Binning, binned_blocks
 
@@ -27,14 +29,27 @@ def _n_words(n_samples: int) -> int:
     return math.ceil(n_samples / _BITS_PER_WORD)
 
 
-def feature_planes(backend: Backend, matrix: Matrix, folds: FoldRows, binning: Binning) -> Planes:
-    """Bin the columns of X in each fold, and pack their levels."""
+def feature_planes(
+    backend: Backend,
+    matrix: Matrix,
+    folds: FoldRows,
+    binning: Binning,
+    parts: FoldRows | None = None,
+) -> Planes:
+    """Bin the columns of X in each fold, and pack their levels.
+
+    `parts` are packed in place of the folds. They index the folds' padded rows, laid end to end.
+    """
     xp = backend.xp
+    blocks = binned_blocks(backend, matrix, folds, binning)
+    folds = parts or folds
     n_folds, n_samples = folds.rows.shape
     bits = xp.empty((n_folds, 0, _n_words(n_samples), matrix.n_features), np.uint64)
     counts = xp.empty((n_folds, 0, matrix.n_features), np.int32)
-    for columns, levels, n_levels in binned_blocks(backend, matrix, folds, binning):
+    for columns, levels, n_levels in blocks:
         n_levels = max(n_levels, _LEAST_LEVELS)
+        if parts:
+            levels = levels.reshape(-1, levels.shape[2]).take(parts.rows, axis=0)
         if levels.shape[2] == matrix.n_features:  # the only block
             return _with_entropy(backend, *backend.pack(levels, folds.sizes, n_levels), folds)
         if n_levels > bits.shape[1]:  # discrete data shows its number of levels as it goes
@@ -51,23 +66,28 @@ def feature_planes(backend: Backend, matrix: Matrix, folds: FoldRows, binning: B
     return _with_entropy(backend, bits, counts, folds)
 
 
-def target_planes(backend: Backend, target: Target, folds: FoldRows, binning: Binning) -> Planes:
-    """Return the planes of y, as those of a single feature."""
-    if isinstance(target, Classes):
-        return _class_planes(backend, target, folds)
-    if isinstance(target, Continuous):
-        if binning.method == "discrete":  # which says nothing of how to cut a measurement
-            binning = Binning(n_std=binning.n_std)
-        return feature_planes(backend, Matrix(target.values[:, None]), folds, binning)
-    raise TypeError(f"Mutual information is not defined for a {target.kind} target.")
+def target_planes(backend: Backend, targets: Sequence[Target], binning: Binning) -> Planes:
+    """Return the planes of each fold's y, as those of a single feature."""
+    # The folds' targets are laid end to end, as one column.
+    ends = np.cumsum([len(target.values) for target in targets])
+    own_rows = np.split(np.arange(ends[-1]), ends[:-1])
+    if isinstance(targets[0], Classes):
+        column = np.concatenate([target.values for target in targets])
+        return _class_planes(backend, column, len(targets[0].classes), own_rows)
+    if binning.method == "discrete":  # which says nothing of how to cut a measurement
+        binning = Binning(n_std=binning.n_std)
+    column = np.concatenate([cast(Quantitative, target).measurement for target in targets])
+    return feature_planes(backend, Matrix(column[:, None]), fold_rows(backend, own_rows), binning)
 
 
-def _class_planes(backend: Backend, target: Classes, folds: FoldRows) -> Planes:
+def _class_planes(
+    backend: Backend, classes: np.ndarray, n_classes: int, rows: Sequence[np.ndarray]
+) -> Planes:
     """Pack the classes on the host, since they can outnumber the compiled back ends' levels."""
     host = backends.numpy_backend()
-    host_folds = fold_rows(host, folds.on_host)
-    levels = target.values[host_folds.rows][:, :, None]
-    bits, counts = host.pack(levels, host_folds.sizes, max(len(target.classes), _LEAST_LEVELS))
+    host_folds = fold_rows(host, rows)
+    levels = classes[host_folds.rows][:, :, None]
+    bits, counts = host.pack(levels, host_folds.sizes, max(n_classes, _LEAST_LEVELS))
     planes = _with_entropy(host, bits, counts, host_folds)
     return Planes(
         bits=backend.to_device(planes.bits),

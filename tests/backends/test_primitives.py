@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpufs import backends
-from gpufs.backends.interface import GreedySearch
+from gpufs.backends.interface import GreedyRule, GreedySearch
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -52,11 +52,13 @@ def test_the_greedy_pick_is_the_first_that_ties_with_the_best():
         module.to_device(relevance),
         module.xp.zeros((3, 800)),
         module.xp.zeros((3, 800)),
+        module.xp.zeros((1, 3, 1), np.int64),
+        module.xp.zeros((1, 3)),
         module.greedy_workspace(3, 800),
     )
-    picks, rows = module.xp.zeros((3, 1), np.int64), module.xp.zeros((3, 1, 800))
+    picks, rows = search.picks[0], module.xp.zeros((3, 1, 800))
     for expected in ([300, 270, 799], [700, 799, 0]):
-        module.greedy_step(search, rows, 0, False, picks)
+        module.greedy_step(search, rows, 0, GreedyRule.MINUS_MEAN, -1)
         assert module.to_host(picks)[:, 0].tolist() == expected
 
 
@@ -70,11 +72,13 @@ def test_equal_greedy_scores_go_by_relevance_and_then_by_index():
         relevance=module.to_device(relevance),
         redundancy=module.to_device(rows[0]),
         scores=module.xp.zeros((1, 800)),
+        picks=module.xp.zeros((2, 1, 1), np.int64),
+        scores_of_picks=module.xp.zeros((2, 1)),
         workspace=module.greedy_workspace(1, 800),
     )
-    picks = module.xp.zeros((1, 1), np.int64)
+    picks = search.picks[1]
     for expected in (520, 290, 799, 3, 400):
-        module.greedy_step(search, module.xp.zeros((1, 1, 800)), 1, False, picks)
+        module.greedy_step(search, module.xp.zeros((1, 1, 800)), 1, GreedyRule.MINUS_MEAN, -1)
         assert module.to_host(picks).item() == expected
 
 

@@ -85,7 +85,7 @@ def test_sweep_and_its_report_take_any_method(tmp_path, method, title, selector,
 
 def test_a_flag_of_another_method_is_refused(tmp_path, capsys):
     assert run("select", write(tmp_path / "a.csv"), "--method", "ftest", "--bins", 4) == 2
-    assert "--bins applies only to --method qpfs or mrmr." in capsys.readouterr().err
+    assert "--bins applies only to --method qpfs, mrmr, jmi or cmim." in capsys.readouterr().err
 
 
 def test_theta_may_be_sampled(tmp_path, capsys):

@@ -1,7 +1,7 @@
 import pytest
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from gpufs import L1SVC, L1SVCCV, MRMR, QPFS, QPFSCV, StabilitySelection
+from gpufs import CMIM, JMI, L1SVC, L1SVCCV, MRMR, QPFS, QPFSCV, StabilitySelection
 
 ESTIMATORS = [
     QPFS(),
@@ -13,6 +13,10 @@ ESTIMATORS = [
     QPFSCV(2, thetas=[0.3, 0.7], n_features=[1, 2]),
     L1SVCCV(2, Cs=3, impute=True),
     StabilitySelection(QPFS(1), n_subsamples=3, sample_fraction=0.9, threshold=0.3),
+    QPFS(measure="signed_correlation"),
+    MRMR(2, measure="signed_correlation", keep=[0]),
+    JMI(2),
+    CMIM(2),
 ]
 CHECKS = [
     pytest.param(estimator, check, id=f"{number}-{getattr(check, 'func', check).__name__}")

@@ -16,6 +16,8 @@ IDS = [f"patient{k}" for k in range(30)]
 
 SELECTORS = {
     "QPFS": gpufs.QPFS(3),
+    "QPFS, signed": gpufs.QPFS(3, measure="signed_correlation"),
+    "JMI": gpufs.JMI(3),
     "MRMR": gpufs.MRMR(3),
     "QPFSCV": gpufs.QPFSCV(2, thetas=[0.5], n_features=[3]),
     "L1SVC": gpufs.L1SVC(0.2),
@@ -196,12 +198,10 @@ def test_whole_numbers_that_never_repeat_may_be_declared_measurements(study):
 
 
 @entry_points
-def test_a_survival_target_is_an_error(study, run):
+def test_a_structured_target_that_is_not_survival_is_an_error(study, run):
     X, y = study
-    survival = np.array(list(zip(y, np.arange(30) % 3, strict=True)), "?, f8")
-    survival.dtype.names = "event", "time"
-    with pytest.raises(ValueError, match="structured array, with the fields event, time"):
-        run(X, survival)
+    with pytest.raises(ValueError, match="structured array"):
+        run(X, np.rec.fromarrays([y + 0.5, np.arange(30) % 3]))
 
 
 @selectors

@@ -19,8 +19,9 @@ import gpufs
 from gpufs import backends
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import Samples
-from gpufs.inputs.target import check_target
+from gpufs.inputs.target_checks import check_target
 from gpufs.resampling.folds import Resampling
+from gpufs.scoring.designs import Designs
 from gpufs.scoring.linear import LinearModels
 from gpufs.scoring.metrics import find_metric, predicted_classes
 from gpufs.scoring.subsets import SubsetScorer
@@ -57,7 +58,7 @@ def assert_same_models(X, y, splits, sizes, seed=0, balanced=False):
     data, backend = resample(X, y, splits), backends.current()
     rng = np.random.default_rng(seed)
     orders = np.array([rng.permutation(X.shape[1])[: max(sizes)] for _ in splits])
-    models = LinearModels(backend, data.matrix, data.target, data.splits, orders, balanced)
+    models = LinearModels(Designs(backend, data, range(len(splits)), orders), balanced)
     for size in models.fit_each(np.array(sizes)):
         decisions = backend.to_host(models.decisions())
         for found, order, split in zip(decisions, orders, data.splits, strict=True):
@@ -122,7 +123,7 @@ def test_random_problems_meet_the_conditions_of_an_optimum(backend, seed):
     rows, module = np.arange(n_samples), backends.current()
     data = resample(X, y, [(rows, rows)])
     orders = np.arange(n_features)[None]
-    models = LinearModels(module, data.matrix, data.target, data.splits, orders, False)
+    models = LinearModels(Designs(module, data, [0], orders), False)
     Z = np.column_stack([np.ones(n_samples), StandardScaler().fit_transform(X)])
     signs = np.where(y == np.unique(y)[:, None], 1, -1)[1 if y.max() == 1 else 0 :]
     for size in models.fit_each(np.unique(rng.integers(1, n_features + 1, size=4))):
@@ -160,7 +161,9 @@ def test_scores_equal_scikit_learns(backend, n_classes, scoring):
         resample(X, y, splits), range(3), orders, sizes
     )
     for (fold, k, place), score in np.ndenumerate(found):
-        model, X_test = fit_by_scikit_learn(X, y, splits[fold], orders[fold, k, : sizes[place]])
+        balanced = scoring in ("balanced_accuracy", "roc_auc", "f1_macro")
+        columns = orders[fold, k, : sizes[place]]
+        model, X_test = fit_by_scikit_learn(X, y, splits[fold], columns, balanced)
         expected = metrics.check_scoring(model, scoring)(model, X_test, y[splits[fold][1]])
         assert score == pytest.approx(expected, abs=1e-9)
 

@@ -9,7 +9,7 @@ import gpufs
 from gpufs import backends
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import Samples
-from gpufs.inputs.target import check_target
+from gpufs.inputs.target_checks import check_target
 from gpufs.resampling.folds import Resampling
 from gpufs.similarity.binning import Binning
 from gpufs.similarity.measure import Measure

@@ -4,7 +4,7 @@ import cupy
 import numpy as np
 
 from gpufs.backends.cupy.launch import blocks_for, launch
-from gpufs.backends.interface import LEAST_REDUNDANCY, TIE, Array, GreedySearch
+from gpufs.backends.interface import LEAST_REDUNDANCY, TIE, Array, GreedyRule, GreedySearch
 
 
 def greedy_workspace(n_folds: int, n_features: int) -> tuple[Array, Array]:
@@ -12,12 +12,13 @@ def greedy_workspace(n_folds: int, n_features: int) -> tuple[Array, Array]:
 
 
 def greedy_step(
-    search: GreedySearch, rows: Array, n_picked: int, quotient: bool, picks: Array
+    search: GreedySearch, rows: Array, n_picked: int, rule: GreedyRule, forced: int
 ) -> None:
     strip_best, n_finished = search.workspace
     launch(
         "greedy_step",
         strip_best.size,
-        *(rows, rows.shape[2], 1 / max(n_picked, 1), quotient, LEAST_REDUNDANCY, TIE),
-        *(search.relevance, search.redundancy, search.scores, strip_best, n_finished, picks),
+        *(rows, rows.shape[2], 1 / max(n_picked, 1), rule, forced, LEAST_REDUNDANCY, TIE),
+        *(search.relevance, search.redundancy, search.scores, strip_best, n_finished),
+        *(search.picks[n_picked], search.scores_of_picks[n_picked]),
     )

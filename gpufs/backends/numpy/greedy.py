@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpufs.backends.interface import LEAST_REDUNDANCY, TIE, GreedySearch
+from gpufs.backends.interface import LEAST_REDUNDANCY, TIE, GreedyRule, GreedySearch
 
 
 def greedy_workspace(n_folds: int, n_features: int) -> None:
@@ -10,19 +10,30 @@ def greedy_workspace(n_folds: int, n_features: int) -> None:
 
 
 def greedy_step(
-    search: GreedySearch, rows: np.ndarray, n_picked: int, quotient: bool, picks: np.ndarray
+    search: GreedySearch, rows: np.ndarray, n_picked: int, rule: GreedyRule, forced: int
 ) -> None:
-    search.redundancy[:] += rows[:, 0]
-    mean = search.redundancy * (1 / max(n_picked, 1))
-    if quotient:
-        np.divide(search.relevance, np.maximum(mean, LEAST_REDUNDANCY), out=search.scores)
+    if rule == GreedyRule.MINUS_GREATEST:
+        redundancy = np.maximum(search.redundancy, rows[:, 0], out=search.redundancy)
     else:
-        np.subtract(search.relevance, mean, out=search.scores)
+        search.redundancy[:] += rows[:, 0]
+        redundancy = search.redundancy * (1 / max(n_picked, 1))
+    if rule == GreedyRule.OVER_MEAN:
+        np.divide(search.relevance, np.maximum(redundancy, LEAST_REDUNDANCY), out=search.scores)
+    else:
+        np.subtract(search.relevance, redundancy, out=search.scores)
+
+    folds = np.arange(len(rows))
+    picks = _best(search) if forced < 0 else forced
+    search.picks[n_picked, :, 0] = picks
+    search.scores_of_picks[n_picked] = search.scores[folds, picks]
+    search.relevance[folds, picks] = -np.inf
+
+
+def _best(search: GreedySearch) -> np.ndarray:
     is_best = _ties_for_greatest(search.scores)
-    if np.count_nonzero(is_best) > len(picks):
+    if np.count_nonzero(is_best) > len(is_best):
         is_best &= _ties_for_greatest(np.where(is_best, search.relevance, -np.inf))
-    picks[:, 0] = is_best.argmax(axis=1)
-    search.relevance[np.arange(len(picks)), picks[:, 0]] = -np.inf
+    return is_best.argmax(axis=1)
 
 
 def _ties_for_greatest(values: np.ndarray) -> np.ndarray:

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 METHODS = {
     "qpfs": "gpufs.report.methods.qpfs:QPFSMethod",
     "l1svm": "gpufs.report.methods.l1svm:L1SVMMethod",
-    "mrmr": "gpufs.report.methods.mrmr:MRMRMethod",
+    "mrmr": "gpufs.report.methods.greedy:MRMRMethod",
+    "jmi": "gpufs.report.methods.greedy:JMIMethod",
+    "cmim": "gpufs.report.methods.greedy:CMIMMethod",
 }
 
 

@@ -1,7 +1,7 @@
 """What the command line and the report ask of a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,9 +9,14 @@ import numpy as np
 
 from gpufs.evaluation.ordering import fit_and_order
 from gpufs.evaluation.size_search import SizeSearch
-from gpufs.inputs.target import Target
+from gpufs.inputs.samples import Samples
 from gpufs.io import Dataset
 from gpufs.similarity.functions import mutual_info
+
+_RELEVANCE_NOTES = {
+    "correlation": "Relevance is the absolute correlation with the target.",
+    "signed_correlation": "Relevance is the correlation ratio with the target, from 0 to 1.",
+}
 
 
 @dataclass(frozen=True)
@@ -43,14 +48,17 @@ class Method(ABC):
 
     title: ClassVar[str]  # as the subject of a sentence
     flags: ClassVar[tuple[str, ...]] = ()  # those of the methods' flags that apply to it
-    parameter: ClassVar[Parameter | None] = None
-    weights_note: ClassVar[str] = ""
+    parameter: Parameter | None = None
+    weights_note = ""
+    relevance_note = "Relevance is the mutual information with the target, in nats."
     tested_with: ClassVar[str] = "a linear model on the standardised features"
 
-    def __init__(self, options: Mapping[str, Any], target: Target) -> None:
+    def __init__(self, options: Mapping[str, Any], samples: Samples, kept: Sequence[int]) -> None:
         """`options` are the command's flags, with None for those that were not given."""
         self.options = options
-        self.target = target
+        self.samples = samples
+        self.target = samples.target
+        self.kept = list(kept)
 
     @abstractmethod
     def selector(self, k: int) -> Any:
@@ -62,7 +70,9 @@ class Method(ABC):
 
     def select(self, dataset: Dataset, k: int) -> Selection:
         """Find the k best features of all the samples."""
-        found = fit_and_order(self.selector(k), dataset.X, dataset.y, np.array([k]))
+        found = fit_and_order(
+            self.selector(k), dataset.X, dataset.y, np.array([k]), **self.adjusted
+        )
         return self.describe(dataset, found.selector, found.order[:k])
 
     def describe(self, dataset: Dataset, fitted: Any, features: np.ndarray) -> Selection:
@@ -80,7 +90,7 @@ class Method(ABC):
     def search(self, **settings: Any) -> Any:
         """Return an unfitted search, with the `settings` that all of gpufs's searches take."""
         return SizeSearch(
-            self.selector(1), n_features=self.options["k"], target=self.target.kind, **settings
+            self.selector(1), n_features=self.options.get("k"), target=self.target.kind, **settings
         )
 
     def describe_choice(self, dataset: Dataset, search: Any) -> Selection:
@@ -102,15 +112,35 @@ class Method(ABC):
         return {keyword: value for keyword, value in values.items() if value is not None}
 
     @property
+    def adjusted(self) -> dict[str, Any]:
+        """The keyword argument that hands any confounders to a fit."""
+        confounders = self.samples.confounders
+        return {} if confounders is None else {"confounders": confounders}
+
+    @property
     def binning(self) -> dict[str, Any]:
         """The keyword arguments that say how to cut values into levels."""
         return self.given(binning="binning", n_bins="bins")
 
 
-class InformationMethod(Method):
-    """A method that bins the values, and measures mutual information."""
+class SimilarityMethod(Method):
+    """A method that weighs relevance against redundancy, by information unless told otherwise."""
 
-    flags: ClassVar[tuple[str, ...]] = ("binning", "bins")
+    flags: ClassVar[tuple[str, ...]] = ("binning", "bins", "keep")
+
+    def __init__(self, options: Mapping[str, Any], samples: Samples, kept: Sequence[int]) -> None:
+        super().__init__(options, samples, kept)
+        self.measure = ("measure" in self.flags and options.get("measure")) or "mutual_info"
+        if self.measure != "mutual_info":
+            self.relevance_note = _RELEVANCE_NOTES[self.measure]
 
     def notes(self, n_missing: int) -> list[str]:
-        return ["A missing value joins its feature's commonest level."] if n_missing else []
+        if n_missing == 0:
+            return []
+        if self.measure == "mutual_info":
+            return ["A missing value joins its feature's commonest level."]
+        return ["A missing value takes its feature's mean."]
+
+    def settings(self) -> dict[str, Any]:
+        """Return the keyword arguments that all such selectors take."""
+        return {"target": self.target.kind, "keep": self.kept or None, **self.binning}

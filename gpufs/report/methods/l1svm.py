@@ -1,6 +1,6 @@
 """`--method l1svm`. Its weights are shown for standardised features, so that they compare."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,8 @@ from gpufs._utils.sparse import scale_columns
 from gpufs.estimators.l1svc import L1SVC, first_entries
 from gpufs.estimators.l1svc_cv import L1SVCCV
 from gpufs.inputs.matrix import check_matrix
-from gpufs.inputs.target import Classes, Target
+from gpufs.inputs.samples import Samples
+from gpufs.inputs.target import Classes
 from gpufs.io import Dataset
 from gpufs.l1svm.path import L1SVMPath, l1svm_path
 from gpufs.report.methods.interface import Method, Parameter, Selection
@@ -31,12 +32,12 @@ class L1SVMMethod(Method):
     weights_note = "The weight is the standardised coefficient, in the class where it is largest."
     tested_with = "the discriminant itself"
 
-    def __init__(self, options: Mapping[str, Any], target: Target) -> None:
-        if not isinstance(target, Classes):
+    def __init__(self, options: Mapping[str, Any], samples: Samples, kept: Sequence[int]) -> None:
+        if not isinstance(samples.target, Classes):
             raise ValueError(
-                f"The target is {target.kind}, but l1svm needs classes. Use --method qpfs."
+                f"The target is {samples.target.kind}, but l1svm needs classes. Use --method qpfs."
             )
-        super().__init__(options, target)
+        super().__init__(options, samples, kept)
 
     def selector(self, k: int) -> L1SVC:
         return L1SVC(n_features_to_select=k, **self._settings())

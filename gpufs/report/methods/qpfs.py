@@ -1,5 +1,6 @@
 """`--method qpfs`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,17 +8,18 @@ import numpy as np
 
 from gpufs.estimators.qpfs import QPFS
 from gpufs.estimators.qpfs_cv import QPFSCV
+from gpufs.inputs.samples import Samples
 from gpufs.io import Dataset
 from gpufs.qpfs.path import QPFSPath, qpfs_path
-from gpufs.report.methods.interface import InformationMethod, Parameter, Selection
+from gpufs.report.methods.interface import Parameter, Selection, SimilarityMethod
 
 _PATH_THETAS = np.linspace(0.1, 1, 19)
 
 
-class QPFSMethod(InformationMethod):
+class QPFSMethod(SimilarityMethod):
     title = "QPFS"
-    flags = (*InformationMethod.flags, "theta", "rank_by")
-    parameter = Parameter(
+    flags = (*SimilarityMethod.flags, "measure", "adjust_for", "theta", "rank_by")
+    parameter: Parameter | None = Parameter(
         name="theta",
         symbol="θ",
         path_title="Weight path",
@@ -27,25 +29,39 @@ class QPFSMethod(InformationMethod):
         "Weights sum to one; a feature without weight is ranked by how near it is to gaining some."
     )
 
+    def __init__(self, options: Mapping[str, Any], samples: Samples, kept: Sequence[int]) -> None:
+        super().__init__(options, samples, kept)
+        is_automatic = options.get("theta") in (None, "auto", "sampled")
+        if self.measure == "signed_correlation" and is_automatic:
+            self.parameter = None  # the number of features sets θ
+            self.weights_note = "Features are in order of entry. One that has left has no weight."
+
     def selector(self, k: int) -> QPFS:
-        return QPFS(k, **self.given(theta="theta"), **self._settings())
+        return QPFS(k, **self.given(theta="theta"), **self.settings())
 
     def select(self, dataset: Dataset, k: int) -> Selection:
-        fitted = self.selector(k).fit(dataset.X, dataset.y)
+        fitted = self.selector(k).fit(dataset.X, dataset.y, **self.adjusted)
         n_weighted = np.count_nonzero(fitted.weights_)
         remark = f"QPFS at theta = {fitted.theta_:.4f} gives weight to {n_weighted:,} features."
+        if self.parameter is None:
+            remark += " They are in order of entry as theta falls."
         return replace(self.describe(dataset, fitted, fitted.order_[:k]), remark=remark)
 
     def search(self, **settings: Any) -> QPFSCV:
-        return QPFSCV(**self.given(thetas="theta", n_features="k"), **self._settings(), **settings)
+        grid = self.given(thetas="theta", n_features="k")
+        if self.parameter is None:
+            grid["thetas"] = "auto"
+        return QPFSCV(**grid, **self.settings(), **settings)
 
     def chosen_selector(self, search: QPFSCV) -> QPFS:
-        return QPFS(search.n_features_, theta=search.theta_, **self._settings())
+        return QPFS(search.n_features_, theta=search.best_params_["theta"], **self.settings())
 
-    def path(self, dataset: Dataset, search: QPFSCV) -> QPFSPath:
+    def path(self, dataset: Dataset, search: QPFSCV) -> QPFSPath | None:
+        if self.parameter is None:
+            return None
         thetas = np.union1d(_PATH_THETAS, search.theta_)
-        return qpfs_path(dataset.X, dataset.y, thetas, depth=1, **self._settings())
+        return qpfs_path(dataset.X, dataset.y, thetas, depth=1, **self.adjusted, **self.settings())
 
-    def _settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         given = self.given(rank_by="rank_by", random_state="seed")
-        return {"target": self.target.kind, **self.binning, **given}
+        return {**super().settings(), "measure": self.measure, **given}

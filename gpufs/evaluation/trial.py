@@ -1,0 +1,119 @@
+"""A selector with its checked data and its scorer: what every way of judging it starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from gpufs.estimators.protocol import FoldSelector
+from gpufs.evaluation.adapter import as_fold_selector
+from gpufs.evaluation.pipelines import split_steps
+from gpufs.inputs.matrix import Matrix
+from gpufs.inputs.rules import InputRules
+from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
+from gpufs.inputs.target import Classes, Continuous, Target
+from gpufs.inputs.target_checks import check_target, guess_target
+from gpufs.resampling.folds import Resampling
+from gpufs.scoring.metrics import is_balanced, is_for_measurements
+from gpufs.scoring.subsets import SubsetScorer
+
+
+@dataclass(frozen=True)
+class Trial:
+    selector: FoldSelector
+    scorer: SubsetScorer
+    matrix: Matrix
+    samples: Samples  # with y as the model reads it
+    selected_for: Target  # y as the selector reads it, which may be grades as a measurement
+
+    @classmethod
+    def check(
+        cls, selector: Any, X: Any, y: Any, *, estimator: Any, scoring: Any, **known: Any
+    ) -> Self:
+        """Validate the user's arguments. `known` are the groups and the confounders."""
+        fold_selector = as_fold_selector(selector)
+        steps_after = split_steps(selector).after
+        rules = fold_selector.input_rules()
+        matrix = rules.check_matrix(X)
+        warn_if_reordered(X, y=y, **known)
+
+        final_step = steps_after[-1] if steps_after else estimator
+        regresses = is_for_measurements(scoring) or _is_regressor(final_step)
+        target = _target_of_model(rules, y, matrix.n_samples, regresses)
+        model = _with_later_steps(steps_after, estimator, target, scoring)
+        scorer = SubsetScorer(model, scoring, getattr(selector, "memory_limit", None))
+        scorer.check_suits(target)
+        is_told = rules.target in ("classes", "continuous")
+        return cls(
+            selector=fold_selector,
+            scorer=scorer,
+            matrix=matrix,
+            samples=check_samples(target, **known),
+            selected_for=rules.check_target(y, matrix.n_samples) if is_told else target,
+        )
+
+    def scored_by(self, scoring: Any) -> Self:
+        return replace(self, scorer=replace(self.scorer, scoring=scoring))
+
+    def with_labels_of(self, rows: np.ndarray) -> Self:
+        """Give row i the label of row rows[i]."""
+        samples = replace(self.samples, target=self.samples.target.take(rows))
+        return replace(self, samples=samples, selected_for=self.selected_for.take(rows))
+
+    def split(self, cv: Any) -> Resampling:
+        return Resampling.split(cv, self.matrix, self.samples).for_scoring()
+
+    def as_selected(self, data: Resampling) -> Resampling:
+        """Return `data` as the selector sees it."""
+        return replace(data, samples=replace(data.samples, target=self.selected_for))
+
+
+def _is_regressor(step: Any) -> bool:
+    return hasattr(step, "__sklearn_tags__") and is_regressor(step)
+
+
+def _target_of_model(rules: InputRules, y: Any, n_samples: int, regresses: bool) -> Target:
+    """Read y as the selector does, except that a few whole numbers are classes to the model.
+
+    It `regresses` on them only if the scorer or the estimator is one for measurements.
+    """
+    if rules.classes_only or rules.target in ("classes", "survival"):
+        return rules.check_target(y, n_samples)
+    guessed = guess_target(y, n_samples)
+    if not isinstance(guessed, Classes | Continuous):
+        return guessed
+    if regresses:
+        return check_target(y, n_samples, "continuous")
+    if rules.target == "continuous" or isinstance(guessed, Classes):
+        return guessed
+    values, counts = np.unique(guessed.values, return_counts=True)
+    if counts.min() > 1 and not (values % 1).any():  # many classes, each with a few samples
+        return check_target(y, n_samples, "classes")
+    return rules.check_target(y, n_samples)
+
+
+def _with_later_steps(steps: Sequence[Any], estimator: Any, target: Target, scoring: Any) -> Any:
+    """Return the model that is fitted on the selected features; None is the default one."""
+    if not steps:
+        return estimator
+    if hasattr(steps[-1], "predict"):
+        if estimator is not None:
+            raise ValueError(
+                f"The pipeline ends in {type(steps[-1]).__name__}, so estimator must be None."
+            )
+        return make_pipeline(*steps)
+    if estimator is not None:
+        return make_pipeline(*steps, estimator)
+    if isinstance(target, Classes):
+        class_weight = "balanced" if is_balanced(scoring) else None
+        svm = LinearSVC(tol=1e-8, max_iter=1_000_000, random_state=0, class_weight=class_weight)
+        return make_pipeline(*steps, StandardScaler(), svm)
+    if isinstance(target, Continuous):
+        return make_pipeline(*steps, StandardScaler(), Ridge())
+    raise ValueError("For survival, end the pipeline with its selector or with a model of risk.")

@@ -1,0 +1,130 @@
+"""The variables of a data set that the user names, such as a batch or a time of survival.
+
+A variable is an annotation of the samples, or else a column that was read as a feature.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gpufs.io.arrays import flatten
+from gpufs.io.dataset import Dataset
+from gpufs.io.names import find, listing
+
+_MOST_LISTED = 30
+_HAPPENED = {"1", "true", "t", "yes", "y", "event", "dead", "died", "death", "deceased"}
+_HAPPENED |= {"relapse", "relapsed", "recurred", "progressed", "progression"}
+_CENSORED = {"0", "false", "f", "no", "n", "censored", "alive", "living"}
+
+
+def take_variable(dataset: Dataset, name: str, flag: str) -> tuple[Dataset, np.ndarray]:
+    """Return the data set without any feature of that name, and the variable's values."""
+    annotated = find_annotation(dataset, name)
+    features = find(name, list(dataset.feature_names))
+    if annotated is not None:  # a gene may differ from it only by case, as AGE from age
+        features = [j for j in features if dataset.feature_names[j] == annotated]
+        values = dataset.annotations[annotated]
+    elif len(features) == 1:
+        values = flatten(dataset.X[:, features]).astype(np.float64)
+    else:
+        raise ValueError(not_found(dataset, name, flag))
+    if features:
+        others = np.delete(np.arange(dataset.X.shape[1]), features)
+        dataset = replace(
+            with_features(dataset, others),
+            annotations={str(dataset.feature_names[features[0]]): values} | dataset.annotations,
+        )
+    return dataset, values
+
+
+def find_annotation(dataset: Dataset, name: str) -> str | None:
+    """Return the annotation that `name` means, unless a feature has exactly that name."""
+    names = list(dataset.annotations)
+    if name in names:
+        return name
+    found = find(name, names)
+    return names[found[0]] if len(found) == 1 and name not in dataset.feature_names else None
+
+
+def not_found(dataset: Dataset, name: str, flag: str) -> str:
+    message = f"{flag} names {name!r}, which is no column of the data or of the label file."
+    if "," in name:
+        message += f" To name several, repeat {flag}."
+    if dataset.annotations:
+        message += (
+            f" Beside the features, there are {listing([*dataset.annotations], _MOST_LISTED)}."
+        )
+    return message
+
+
+def require_values(dataset: Dataset, values: np.ndarray, name: str, flag: str) -> None:
+    """Raise if a variable is missing for any sample."""
+    missing = np.flatnonzero(pd.isna(values))
+    if len(missing):
+        raise ValueError(
+            f"{name!r} ({flag}) is missing for {len(missing):,} sample(s): "
+            f"{name_samples(dataset, missing)}. Fill it in, or leave them out with --ignore."
+        )
+
+
+def name_samples(dataset: Dataset, rows: np.ndarray) -> str:
+    ids = dataset.sample_ids
+    return listing([f"sample {row + 1}" if ids is None else ids[row] for row in rows])
+
+
+def with_features(dataset: Dataset, columns: np.ndarray) -> Dataset:
+    return replace(dataset, X=dataset.X[:, columns], feature_names=dataset.feature_names[columns])
+
+
+def with_samples(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    return replace(
+        dataset,
+        X=dataset.X[rows],
+        y=None if dataset.y is None else dataset.y[rows],
+        sample_ids=None if dataset.sample_ids is None else dataset.sample_ids[rows],
+        annotations={name: values[rows] for name, values in dataset.annotations.items()},
+    )
+
+
+def with_more_features(dataset: Dataset, columns: dict[str, np.ndarray]) -> Dataset:
+    """Append features, each with its name."""
+    if not columns:
+        return dataset
+    added = np.column_stack(list(columns.values())).astype(np.float64)
+    if sparse.issparse(dataset.X):
+        X = sparse.hstack([dataset.X, sparse.csr_array(added)], format="csr")
+    else:
+        X = np.hstack([dataset.X, added])
+    names = np.array([*dataset.feature_names, *columns], object)
+    return replace(dataset, X=X, feature_names=names)
+
+
+def as_features(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
+    """Return numbers as they are, and text as indicators named "stage=II" for all but the first."""
+    if values.dtype != object:
+        return {name: values}
+    categories = sorted(set(values[~pd.isna(values)]))
+    return {f"{name}={each}": indicator(values, each) for each in categories[1:] or categories}
+
+
+def indicator(values: np.ndarray, category: str) -> np.ndarray:
+    return np.where(pd.isna(values), np.nan, values == category)
+
+
+def parse_events(values: np.ndarray, name: str) -> np.ndarray:
+    """Return whether each event happened, from 1 and 0 or words such as dead and alive."""
+    # cBioPortal writes 1:DECEASED.
+    words = [
+        value.split(":")[0].strip().casefold() if isinstance(value, str) else f"{value:g}"
+        for value in values
+    ]
+    if not set(words) <= _HAPPENED | _CENSORED:
+        hint = " R's coding of 1 and 2 needs 1 taken off." if set(words) == {"1", "2"} else ""
+        raise ValueError(
+            f"{name!r} (--event) must be 1 where the event happened and 0 where the sample is "
+            "censored, or words such as yes and no, or dead and alive. It has "
+            f"{listing(sorted(set(words)))}.{hint}"
+        )
+    return np.array([word in _HAPPENED for word in words])

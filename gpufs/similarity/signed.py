@@ -1,0 +1,154 @@
+"""Signed correlation: of all that two features share, Q counts only what concerns the target.
+
+zⱼ is column j, clipped and then standardised to length one. Y holds the centred target: for
+classes, each one's indicator over the root of its size. With bⱼ = Yᵀzⱼ,
+
+    sⱼ = ‖bⱼ‖,    Qᵢⱼ = (zᵢ·zⱼ)·cos(bᵢ, bⱼ).
+
+Q is an elementwise product of two Gram matrices, and so is positive semidefinite.
+
+Under confounders, z and Y are their residuals, and z is scaled again. The columns themselves stay
+as they are, and so stay sparse: a product of two residuals needs only one of them to be one.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from gpufs import backends
+from gpufs._utils.arrays import take_columns
+from gpufs._utils.errors import Option, OptionError, OptionWarning
+from gpufs._utils.warnings import warn
+from gpufs.backends.interface import TIE, Array, Backend
+from gpufs.inputs.confounders import indicators
+from gpufs.inputs.matrix import Matrix
+from gpufs.inputs.target import Classes, Quantitative, Target
+from gpufs.resampling.folds import Resampling
+from gpufs.similarity.columns import as_vectors, find_constants_and_copies, unit_columns
+from gpufs.similarity.copies import copies_of
+from gpufs.similarity.correlation import TiledSimilarity, refuse_categories, standardize
+
+CLIP = 2.0  # standard deviations
+
+_EXPLAINED = 1e-10  # a column of which confounders leave less than this share is explained
+_DEPENDENT = 1e-7  # a direction that confounders span more weakly than this is rounding
+
+
+class SignedCorrelation(TiledSimilarity):
+    """A Similarity in which a feature that is unrelated to the target counts as a constant.
+
+    `kept` features are confounders too. `varies_in_X` marks all that are not truly constant.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        data: Resampling,
+        folds: range,
+        budget: int,
+        kept: tuple[int, ...],
+    ) -> None:
+        matrix = data.matrix
+        samples = data.samples
+        trains = data.trains(folds)
+        super().__init__(backend, matrix.n_samples)
+        xp = backend.xp
+        refuse_categories("signed_correlation", matrix, excused=kept)
+        targets = data.training_targets(folds)
+        outcomes = [_outcomes(target) for target in targets]
+        self._basis: Array | None = None  # (folds, samples, directions), orthonormal
+        if (confounders := _with_kept(samples.confounders, matrix, kept)) is not None:
+            bases = [linalg.orth(standardize(confounders[train]), _DEPENDENT) for train in trains]
+            cause = Option("confounders" if samples.confounders is not None else "keep")
+            outcomes = [
+                _adjust_outcomes(*each, cause, is_one_of_many=len(each[1]) < len(samples))
+                for each in zip(targets, outcomes, bases, strict=True)
+            ]
+            if any(basis.size for basis in bases):
+                self._basis = as_vectors(backend, bases)
+
+        self._columns = unit_columns(backend, matrix, trains, budget, CLIP)
+        varies, copy_of = find_constants_and_copies(backend, self._columns, trains)
+        self.varies_in_X = varies.copy()
+        varies &= ~copies_of(kept, copy_of)
+        scales = self._scales_of_residuals() * backend.to_device(varies)
+
+        b = self._columns.products(as_vectors(backend, outcomes))
+        length = xp.sqrt((b * b).sum(axis=1))
+        is_related = length * scales > TIE
+        self.relevance = length * scales * is_related
+        self.diagonal = is_related.astype(np.float64)
+        self.varies = backend.to_host(is_related)
+        self.copy_of = copy_of
+        self.alike_to = copy_of
+        # Products of these are the cosines, times the factors that scale both residuals.
+        self._directions = b * (scales / xp.where(is_related, length, np.inf))[:, None]
+
+    def _scales_of_residuals(self) -> Array | float:
+        """Return 1 over the length of each column's residual, or 0 if there is none."""
+        if self._basis is None:
+            return 1.0
+        xp = self.backend.xp
+        explained = self._columns.products(self._basis)
+        left = 1 - (explained * explained).sum(axis=1)
+        return 1 / xp.sqrt(xp.where(left > _EXPLAINED, left, np.inf))
+
+    def _entries(self, rows: Array, columns: Array | None) -> Array:
+        xp = self.backend.xp
+        residuals = self._columns.take(rows)
+        if self._basis is not None:
+            residuals -= self._basis @ (self._basis.mT @ residuals)
+        entries = self._columns.products(residuals, columns)
+        directions = self._directions
+        of_columns = directions if columns is None else take_columns(xp, directions, columns)
+        entries *= take_columns(xp, directions, rows).mT @ of_columns
+        return entries
+
+
+def _outcomes(target: Target) -> np.ndarray:
+    """Return Y. Its columns are the classes in the order in which they appear."""
+    if isinstance(target, Quantitative):
+        return standardize(target.measurement[:, None])
+    is_member = indicators(target.values)
+    return (is_member - is_member.mean(axis=0)) / np.sqrt(is_member.sum(axis=0))
+
+
+def _with_kept(
+    confounders: np.ndarray | None, matrix: Matrix, kept: tuple[int, ...]
+) -> np.ndarray | None:
+    """Add the kept features to the confounders, as they are in X."""
+    if not kept:
+        return confounders
+    values = matrix.read(backends.numpy_backend(), np.array(kept), exact=False)
+    coded = matrix.coded_columns()
+    columns = [
+        indicators(its_values) if feature in coded else its_values
+        for feature, its_values in zip(kept, values.T, strict=True)
+    ]
+    return np.column_stack(columns if confounders is None else [confounders, *columns])
+
+
+def _adjust_outcomes(
+    target: Target, outcomes: np.ndarray, basis: np.ndarray, cause: Option, is_one_of_many: bool
+) -> np.ndarray:
+    """Return the residuals of Y, and raise or warn if the confounders leave nothing of it."""
+    residuals = outcomes - basis @ (basis.T @ outcomes)
+    is_explained = (residuals**2).sum(axis=0) < _EXPLAINED * (outcomes**2).sum(axis=0)
+    where = " in the training rows of a fold" if is_one_of_many else ""
+    if is_explained.all():
+        raise OptionError(
+            "The target is determined by ",
+            cause,
+            f"{where}, so adjusting leaves nothing for a feature to explain. Such a study cannot "
+            "tell the target from the confounder; adjust for less.",
+        )
+    if is_explained.any() and isinstance(target, Classes):
+        first_rows = np.sort(np.unique(target.values, return_index=True)[1])
+        names = target.classes[target.values[first_rows]][is_explained]
+        warn(
+            OptionWarning(
+                f"Class {names[0]} is determined by ",
+                cause,
+                f"{where}, so no feature is selected for telling it from the others.",
+            )
+        )
+    return residuals

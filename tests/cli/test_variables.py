@@ -1,0 +1,137 @@
+"""The flags that name variables: --time, --event, --adjust-for and --keep."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpufs
+from gpufs.cli import main
+from tests import problems
+
+X, Y = problems.survival(0, 48, 20)
+GENES = pd.DataFrame(X, index=[f"s{i}" for i in range(48)]).add_prefix("g").rename_axis("sample")
+CLINIC = pd.DataFrame(
+    {
+        "days": Y["time"],
+        "died": Y["event"].astype(int),
+        "age": 50 + 9 * X[:, 1] + np.arange(48) % 7,
+        "batch": np.arange(48) % 3 + 1,
+        "stage": np.array(["I", "II", "III", "II"])[np.arange(48) % 4],
+    },
+    index=GENES.index,
+)
+SURVIVAL = "--time", "days", "--event", "died"
+SIGNED = "--measure", "signed_correlation"
+
+
+@pytest.fixture(params=["one file", "two files"])
+def write(request, tmp_path):
+    def write(clinic=CLINIC):
+        if request.param == "one file":
+            GENES.join(clinic).to_csv(tmp_path / "all.csv")
+            unused = [part for name in ("age", "batch") for part in ("--ignore", name)]
+            return [str(tmp_path / "all.csv"), *unused]
+        GENES.T.rename_axis("gene").to_csv(tmp_path / "genes.csv")
+        clinic[::-1].to_csv(tmp_path / "clinic.csv")
+        return [str(tmp_path / "genes.csv"), "--labels", str(tmp_path / "clinic.csv")]
+
+    return write
+
+
+def selected(capsys, *arguments):
+    assert main(["select", *arguments, "-k", "6"]) == 0
+    return list(pd.read_csv(io.StringIO(capsys.readouterr().out)).feature)
+
+
+def expected(selector, frame=GENES, **known):
+    return list(frame.columns[selector.fit(frame, Y, **known).order_[:6]])
+
+
+@pytest.mark.parametrize(
+    ("flags", "selector"),
+    [
+        (SIGNED, gpufs.QPFS(6, measure="signed_correlation")),
+        (("--method", "mrmr", "--measure", "correlation"), gpufs.MRMR(6, measure="correlation")),
+        (("--method", "jmi", "--keep", "g9"), gpufs.JMI(6, keep=[9])),
+        (("--method", "cmim"), gpufs.CMIM(6)),
+    ],
+)
+def test_select_takes_survival_with_every_method(write, capsys, flags, selector):
+    assert selected(capsys, *write(), *SURVIVAL, *flags) == expected(selector)
+
+
+@pytest.mark.parametrize("words", [("alive", "Dead"), ("0:LIVING", "1:DECEASED"), (False, True)])
+def test_events_may_be_words(write, capsys, words):
+    file = write(CLINIC.assign(died=np.array(words)[CLINIC.died]))
+    assert selected(capsys, *file, *SURVIVAL, "--method", "jmi") == expected(gpufs.JMI(6))
+
+
+def test_confounders_are_no_features_and_numbered_batches_are_categories(tmp_path, capsys):
+    GENES.join(CLINIC).to_csv(file := tmp_path / "all.csv")
+    flags = "--adjust-for", "age", "--adjust-for", "batch", "--adjust-for", "stage"
+    known = CLINIC[["age", "batch", "stage"]].astype({"batch": str})
+    selector = gpufs.QPFS(6, measure="signed_correlation")
+    found = selected(capsys, str(file), *SURVIVAL, *SIGNED, *flags)
+    assert found == expected(selector, confounders=known)
+
+
+def test_a_clinical_variable_may_be_kept(write, capsys):
+    frame = GENES.join(CLINIC.age).join(pd.get_dummies(CLINIC[["stage"]], prefix_sep="=") * 1)
+    selector = gpufs.QPFS(6, measure="signed_correlation", keep=["stage=II", "stage=III", "age"])
+    found = selected(capsys, *write(), *SURVIVAL, *SIGNED, "--keep", "stage", "--keep", "age")
+    assert found == expected(selector, frame)
+
+
+@pytest.mark.parametrize("method", ["qpfs", "mrmr"])
+def test_sweep_reports_on_survival(write, tmp_path, method):
+    out, page = tmp_path / "out.json", tmp_path / "page.html"
+    flags = "--adjust-for", "batch", "--keep", "g7", "-k", "1,4", "--folds", "3", "--method", method
+    outputs = "--subsamples", "4", "-o", str(out), "--report", str(page)
+    assert main(["sweep", *write(), *SURVIVAL, *SIGNED, *flags, *outputs]) == 0
+    found = json.loads(out.read_text())
+    assert found["chosen"] == {"n_features": 4}
+    assert found["features"][0]["feature"] == "g7"
+    assert found["nested_error"]["mean_error"] < 0.4 < found["baseline_error"]
+    assert "concordance" in page.read_text("utf-8")
+
+
+def changed(name, value):
+    return CLINIC.assign(**{name: [value, *CLINIC[name][1:]]})
+
+
+@pytest.mark.parametrize(
+    ("clinic", "flags", "message"),
+    [
+        (changed("days", -3), SURVIVAL, "'days' (--time) is negative for 's0'"),
+        (changed("days", None), SURVIVAL, "1 sample(s) have no label"),
+        (changed("died", None), SURVIVAL, "'died' (--event) is missing for 1 sample(s): 's0'"),
+        (CLINIC.assign(died=0), SURVIVAL, "has no events"),
+        (CLINIC.assign(died=CLINIC.died + 1), SURVIVAL, "R's coding of 1 and 2"),
+        (CLINIC, ("--time", "stage", "--event", "died"), "(--time) must hold numbers"),
+        (CLINIC, SURVIVAL[:2], "needs both --time and --event"),
+        (CLINIC, (*SURVIVAL, "--target", "stage"), "drop --target"),
+        (CLINIC, (*SURVIVAL, "--method", "l1svm"), "survival, but l1svm needs classes"),
+        (CLINIC, (*SURVIVAL, "--keep", "TP53"), "--keep names 'TP53', which is no column"),
+        (CLINIC, (*SURVIVAL, "--keep", "days"), "gives the target away"),
+        (CLINIC, (*SURVIVAL, "--adjust-for", "age"), "needs --measure signed_correlation"),
+        (CLINIC, (*SURVIVAL, *SIGNED, "--adjust-for", "age,batch"), "repeat --adjust-for"),
+        (CLINIC, (*SURVIVAL, *SIGNED, "--method", "jmi"), "--measure applies only to"),
+        (
+            CLINIC.assign(site=CLINIC.stage.str.lower()),
+            ("--target", "stage", *SIGNED, "--adjust-for", "site"),
+            "The target is determined by --adjust-for",
+        ),
+    ],
+)
+def test_a_fault_is_named(write, capsys, clinic, flags, message):
+    assert main(["select", *write(clinic), *flags]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_samples_without_an_event_may_be_dropped(write, capsys):
+    file = write(changed("died", None))
+    found = selected(capsys, *file, *SURVIVAL, "--drop-unlabeled", "--method", "jmi")
+    assert found == list(GENES.columns[gpufs.JMI(6).fit(X[1:], Y[1:]).order_[:6]])
