@@ -37,12 +37,14 @@ def read_arrays(arrays: Mapping[str, Any], request: Request, usual_side: str | N
     names = vectors.pop("feature_names", None)
     ids = vectors.pop("sample_ids", None)
     annotated = [key for key in vectors if lengths[key] == n_samples]
-    request.limit.check_matrix(n_samples * len(annotated), n_features)
+    described = [key for key in vectors if lengths[key] == n_features and key != target]
+    request.limit.check_matrix(n_samples * len(annotated), n_features * (1 + len(described)))
     return Contents(
         X=X.tocsr() if sparse.issparse(X) else X,
         feature_names=[str(j) for j in range(n_features)] if names is None else _texts(names),
         sample_ids=None if ids is None else _texts(ids),
         annotations={key: _texts(vectors[key]) for key in annotated},
+        feature_annotations={key: _texts(vectors[key]) for key in described},
         target=target,
     )
 

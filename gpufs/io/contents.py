@@ -16,16 +16,16 @@ HEADER = "(header)"  # the name of the annotation, when a table's header holds t
 class Request:
     """The user's options for one file. A reader adds to `notes` what it assumes or leaves out."""
 
-    target: str | None  # a name in this file; None if the labels are elsewhere
-    labels: LabelFile | None
-    features_in: str | None
-    ignore: Sequence[str]
-    header: bool | None
-    sheet: str | None
-    decimal: str | None
-    separator: str | None
-    na: frozenset[str]
-    id_column: str | None
+    target: str | None = None  # a name in this file; None if the labels are elsewhere
+    labels: LabelFile | None = None
+    features_in: str | None = None
+    ignore: Sequence[str] = ()
+    header: bool | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    separator: str | None = None
+    na: frozenset[str] = frozenset()
+    id_column: str | None = None
     limit: Limit
     notes: list[str]
 
@@ -53,6 +53,7 @@ class Contents:
     feature_names: Sequence[str]
     sample_ids: Sequence[str] | None = None
     annotations: dict[str, Sequence[str]] = field(default_factory=dict)  # a cell for each sample
+    feature_annotations: dict[str, Sequence[str]] = field(default_factory=dict)
     target: str | None = None  # the annotation that holds the labels, if the reader knows it
     other_columns: Sequence[str] = ()  # the names of columns that are neither samples nor features
     places: Sequence[str] | None = None  # of each sample in the file, for messages

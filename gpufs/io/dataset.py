@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from gpufs._utils import memory
 from gpufs._utils.options import bad_value, check_boolean, check_choice
@@ -36,6 +38,9 @@ class Dataset(Versioned):
     annotations : dict from a name to an array of shape (n_samples,)
         All that the data file and the label file say of each sample, apart from the features.
         An array holds numbers, with NaN where one is missing, or text, with None.
+    feature_annotations : dict from a name to an array of shape (n_features,)
+        What the data file says of each feature beside its name, such as a description. An array
+        holds text, with None where it is missing.
 
     Examples
     --------
@@ -58,6 +63,23 @@ class Dataset(Versioned):
     sample_ids: np.ndarray | None
     notes: tuple[str, ...]
     annotations: dict[str, np.ndarray] = field(default_factory=dict)
+    feature_annotations: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a copy of X with the feature names as columns, and any sample ids as the index.
+
+        A sparse X gives sparse columns, whose fill value is 0. The labels are not included.
+        """
+        if not sparse.issparse(self.X):
+            return pd.DataFrame(self.X, self.sample_ids, self.feature_names, copy=True)
+        dtype = np.promote_types(self.X.dtype, np.uint8)  # pandas cannot fill booleans with 0
+        frame = pd.DataFrame.sparse.from_spmatrix(self.X.tocsc().astype(dtype))
+        if frame.dtypes.iloc[0].fill_value != 0:  # pandas 3 fills floats with NaN
+            frame = pd.DataFrame({j: _filled_with_zero(each.array) for j, each in frame.items()})
+        frame.columns = self.feature_names
+        if self.sample_ids is not None:
+            frame.index = self.sample_ids
+        return frame
 
 
 def read(
@@ -137,7 +159,6 @@ def read(
     drop_unlabeled = check_boolean("drop_unlabeled", drop_unlabeled)
     request = Request(
         target=None if target in (None, "") else str(target),
-        labels=None,
         features_in=features_in,
         ignore=sorted(_words(ignore)),
         header=header,
@@ -164,8 +185,14 @@ def read(
         sample_ids=study.sample_ids(),
         feature_names=study.feature_names(),
         annotations=study.annotations(),
+        feature_annotations=study.feature_annotations(),
         notes=tuple(request.notes),  # last, since the others add to them
     )
+
+
+def _filled_with_zero(column: pd.arrays.SparseArray) -> pd.arrays.SparseArray:
+    """Return a column with 0 in the places that it does not store. A stored NaN stays."""
+    return pd.arrays.SparseArray(column.sp_values, sparse_index=column.sp_index, fill_value=0)
 
 
 def _words(given: Any) -> frozenset[str]:

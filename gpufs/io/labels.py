@@ -35,6 +35,11 @@ class LabelFile:
         """Tell whether a name is among the ids below the first row, which may be a header."""
         return any(name in column[1:] for column in self._id_columns)
 
+    def has_key(self, name: str) -> bool:
+        """Tell whether the file has an id column of this name, in which no id recurs."""
+        keys = [column[0] for column in self._id_columns if len(set(column)) == len(column)]
+        return bool(name and find(name, keys))
+
     def knows(self, ids: Sequence[str]) -> bool:
         """Tell whether the file holds at least half of `ids`."""
         return self.share_known(ids) >= 0.5

@@ -25,6 +25,7 @@ _ID_NAME = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _INDEX_NAME = re.compile(r"|Unnamed: \d+|index|X|\.\.\.1")
+_NUMBERING = re.compile(r" \(\d+\)$")
 _LONGEST_SHOWN = 60  # characters
 
 
@@ -86,6 +87,11 @@ def number_repeats(names: Iterable[str]) -> list[str]:
             names[k] = f"{name} ({seen[name]})"
             taken.add(names[k])
     return names
+
+
+def unnumbered(name: str) -> str:
+    """Return the name that a repeat had: "a" for "a (2)"."""
+    return _NUMBERING.sub("", name)
 
 
 def listing(names: Sequence[Any], most: int = 8) -> str:

@@ -1,6 +1,5 @@
 """What is done alike with every format's contents: finding ids, labels and what to leave out."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
@@ -11,7 +10,7 @@ from scipy import sparse
 
 from gpufs.io.annotations import find_missing, parse_annotation, parse_labels
 from gpufs.io.arrays import flatten
-from gpufs.io.cells import as_text, is_number, value_of
+from gpufs.io.cells import MISSING, as_text, is_number, value_of
 from gpufs.io.contents import HEADER, Contents, Request
 from gpufs.io.names import (
     TOTAL_NAMES,
@@ -20,6 +19,7 @@ from gpufs.io.names import (
     listing,
     mostly_distinct,
     number_repeats,
+    unnumbered,
 )
 
 _MOST_SAMPLES_SHOWN = 20
@@ -100,6 +100,14 @@ class Study:
             for name, cells in self._annotations.items()
         }
 
+    def feature_annotations(self) -> dict[str, np.ndarray]:
+        missing = MISSING | self._request.na
+        annotations = {}
+        for name, cells in self._contents.feature_annotations.items():
+            texts = [None if cell in missing else cell for cell in cells]
+            annotations[name] = np.array(texts, object)[self._keeps_feature]
+        return annotations
+
     def _kept(self, cells: Sequence[str]) -> list[str]:
         return np.array(cells, object)[self._keeps_sample].tolist()
 
@@ -147,8 +155,8 @@ class Study:
                 self._notes.append(offer)
             return None
 
-        unnumbered = [re.sub(r" \(\d+\)$", "", name) for name in names]
-        found = [names[k] for k in find(target, names) or find(target, unnumbered)]
+        plain_names = [unnumbered(name) for name in names]
+        found = [names[k] for k in find(target, names) or find(target, plain_names)]
         if not found:
             found = self._move_to_annotations(find(target, self._contents.feature_names))
         if not found:

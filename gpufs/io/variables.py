@@ -75,7 +75,14 @@ def name_samples(dataset: Dataset, rows: np.ndarray) -> str:
 
 
 def with_features(dataset: Dataset, columns: np.ndarray) -> Dataset:
-    return replace(dataset, X=dataset.X[:, columns], feature_names=dataset.feature_names[columns])
+    return replace(
+        dataset,
+        X=dataset.X[:, columns],
+        feature_names=dataset.feature_names[columns],
+        feature_annotations={
+            name: texts[columns] for name, texts in dataset.feature_annotations.items()
+        },
+    )
 
 
 def with_samples(dataset: Dataset, rows: np.ndarray) -> Dataset:
@@ -98,7 +105,11 @@ def with_more_features(dataset: Dataset, columns: dict[str, np.ndarray]) -> Data
     else:
         X = np.hstack([dataset.X, added])
     names = np.array([*dataset.feature_names, *columns], object)
-    return replace(dataset, X=X, feature_names=names)
+    annotations = {
+        name: np.append(texts, np.full(len(columns), None))
+        for name, texts in dataset.feature_annotations.items()
+    }
+    return replace(dataset, X=X, feature_names=names, feature_annotations=annotations)
 
 
 def as_features(name: str, values: np.ndarray) -> dict[str, np.ndarray]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gpufs.io.contents import Contents, Request
 from gpufs.io.names import number_repeats
 from gpufs.io.source import Source
-from gpufs.io.tables.layout import choose_name_column
+from gpufs.io.tables.layout import name_features
 from gpufs.io.tables.records import Records
 from gpufs.io.tables.text import TextTable
 
@@ -38,16 +38,22 @@ def read(source: Source, request: Request) -> Contents:
 
     rows = [body.row(i) for i in range(n_annotation_rows)]
     annotations: dict[str, Sequence[str]] = {
-        name: ["" if _NULL.fullmatch(row[j]) else row[j] for j in samples]
+        name: _without_nulls(row[samples.start : samples.stop])
         for name, row in zip(number_repeats(row[0] for row in rows), rows, strict=True)
     }
+    names, others = name_features(table, request, range(samples.start))
     return Contents(
         X=X,
-        feature_names=table.column(choose_name_column(table, request, range(samples.start))),
+        feature_names=names,
         sample_ids=header[samples.start :],
         annotations=annotations,
+        feature_annotations={name: _without_nulls(cells) for name, cells in others.items()},
         other_columns=header[: samples.start],
     )
+
+
+def _without_nulls(cells: Sequence[str]) -> list[str]:
+    return ["" if _NULL.fullmatch(cell) else cell for cell in cells]
 
 
 def read_sizes(records: Records, number: int, allowed_lengths: tuple[int, ...]) -> list[int]:

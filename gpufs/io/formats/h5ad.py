@@ -34,13 +34,19 @@ def read(source: Source, request: Request) -> Contents:
     if sparse.issparse(adata.X):
         adata.X.check_format()
 
-    var_columns = [str(name) for name in adata.var.columns]
-    chosen = find(request.id_column, var_columns)
+    request.limit.check_matrix(adata.var.size, 0)  # every cell becomes a string
+    var = {str(name): _texts(column) for name, column in adata.var.items()}
+    var_columns = list(var)
+    names = _texts(adata.var_names)
+    if chosen := find(request.id_column, var_columns):
+        var.setdefault(adata.var_names.name or "var_names", names)
+        names = var.pop(var_columns[chosen[0]])
     return Contents(
         X=adata.X,
-        feature_names=_texts(adata.var.iloc[:, chosen[0]] if chosen else adata.var_names),
+        feature_names=names,
         sample_ids=_texts(adata.obs_names),
         annotations={str(name): _texts(column) for name, column in adata.obs.items()},
+        feature_annotations=var,
         other_columns=var_columns,
     )
 

@@ -7,7 +7,7 @@ names the samples, the second describes them, and the third counts the genes.
 from gpufs.io.contents import Contents, Request
 from gpufs.io.formats.gct import check_size, read_sizes, without_trailing_blanks
 from gpufs.io.source import Source
-from gpufs.io.tables.layout import choose_name_column
+from gpufs.io.tables.layout import name_features
 from gpufs.io.tables.records import Records
 from gpufs.io.tables.text import TextTable
 
@@ -36,10 +36,12 @@ def read(source: Source, request: Request) -> Contents:
     (n_genes,) = read_sizes(records, 0, allowed_lengths=(1,))
     table = TextTable(header, records[1:], request)
     check_size(n_genes, table.n_rows, "genes")
-    request.notes.append("Left out the descriptions and the detection calls.")
+    request.notes.append("Left out the detection calls.")
+    names, others = name_features(table, request, [_ACCESSION, _DESCRIPTION])
     return Contents(
         X=table.matrix(range(_FIRST_SAMPLE, len(header), 2)).T,
-        feature_names=table.column(choose_name_column(table, request, [_ACCESSION, _DESCRIPTION])),
+        feature_names=names,
         sample_ids=header[_FIRST_SAMPLE::2],
+        feature_annotations=others,
         other_columns=header[:_FIRST_SAMPLE],
     )

@@ -150,12 +150,22 @@ def _count_titles(records: Records) -> int:
     else:  # R's header is one cell short
         least_reach = max(min(last_reach, width) - 1, min(last_reach, 2))
     for start in range(len(records)):
+        if width == 2 and _names_lone_column(records, start):
+            return start
         is_short = width > 2 and records.widths[start] < width
         if _reach(records.row(start)) >= least_reach and not (
             is_short and _is_words_above_numbers(records, start + 1)
         ):
             return start
     return 0
+
+
+def _names_lone_column(records: Records, number: int) -> bool:
+    """Tell whether a record is one cell above a row's name and a number, as R's header is."""
+    if list(records.widths[number : number + 2]) != [1, 2]:
+        return False
+    name, value = records.row(number + 1)
+    return is_number(value) and not is_id_name(name)
 
 
 def _is_words_above_numbers(records: Records, number: int) -> bool:

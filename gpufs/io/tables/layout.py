@@ -20,6 +20,7 @@ from gpufs.io.tables.roles import DESCRIPTION, Role, Roles, are_distinct_integer
 from gpufs.io.tables.table import Table
 
 _MOST_CLASSES = 50
+_MOST_FEATURE_ANNOTATIONS = 50  # since a table may have a column of flags for each sample
 _FIRST_ROWS = 5  # which may continue the header
 
 
@@ -30,11 +31,22 @@ def read_table(
     return _Layout(table, request, Roles(table, request, declared)).contents()
 
 
-def choose_name_column(table: Table, request: Request, annotation_columns: Sequence[int]) -> int:
-    """Return the one of a format's annotation columns that --id-column names, or the first."""
-    names = [table.header[j] for j in annotation_columns]
-    found = find(request.id_column, names)
-    return annotation_columns[found[0] if found else 0]
+def name_features(
+    table: Table, request: Request, annotation_columns: Sequence[int]
+) -> tuple[Sequence[str], dict[str, Sequence[str]]]:
+    """Return the annotation column that --id-column names, or else the first, and the others."""
+    columns = _named_columns(table, request, annotation_columns)
+    found = find(request.id_column, [table.header[j] for j in annotation_columns])
+    names = columns.pop(list(columns)[found[0] if found else 0])
+    return names, columns
+
+
+def _named_columns(
+    table: Table, request: Request, columns: Sequence[int]
+) -> dict[str, Sequence[str]]:
+    request.limit.check_matrix(table.n_rows * len(columns), 0)  # every cell becomes a string
+    names = number_repeats(table.header[j] or f"column {j + 1}" for j in columns)
+    return dict(zip(names, table.columns(columns), strict=True))
 
 
 class _Layout:
@@ -81,7 +93,17 @@ class _Layout:
         if chosen := find(self._request.id_column, table.header):
             return chosen[:1]
         distinct = [j for j in self._name_columns if mostly_distinct(table.column(j))]
-        return [j for j in distinct if not self._is_index(j)] or distinct
+        given = [j for j in distinct if not self._is_index(j)] or distinct
+        labels = self._request.labels
+        if labels is None:
+            return given
+        # A patient's id may recur, beside a label file with a row for each patient.
+        ids = [j for j in self._name_columns if self._roles.of[j] == Role.IDS and j not in distinct]
+        return given + [j for j in ids if labels.has_key(table.header[j])]
+
+    def _has_distinct_ids(self, j: int) -> bool:
+        is_distinct = len(set(self._table.column(j))) == self._table.n_rows
+        return is_distinct and self._roles.of[j] == Role.IDS
 
     def _is_index(self, j: int) -> bool:
         return is_row_index(self._table.header[j], self._table.column(j))
@@ -148,6 +170,7 @@ class _Layout:
         features = roles.measurements()
 
         ids = [j for j in self._id_columns() if j != target]
+        ids.sort(key=self._has_distinct_ids, reverse=True)  # the samples' before the patients'
         if labels := self._request.labels:
             ids.sort(key=lambda j: labels.share_known(table.column(j)), reverse=True)
             ids = [j for j in ids if not self._is_index(j) or labels.knows(table.column(j))]
@@ -207,10 +230,24 @@ class _Layout:
             feature_names=_pick(names, features),
             sample_ids=sample_ids,
             annotations=annotations,
+            feature_annotations=self._feature_annotations(name_columns[:1], features),
             target=target_name,
             other_columns=[table.header[j] for j in self._roles.of],
             places=[f"column {j + 1}" for j in samples],
         )
+
+    def _feature_annotations(
+        self, name_column: Sequence[int], rows: Sequence[int]
+    ) -> dict[str, Sequence[str]]:
+        kinds = (Role.IDS, Role.TEXT, Role.POSITIONS)
+        columns = [j for j, role in sorted(self._roles.of.items()) if role in kinds]
+        columns = [j for j in columns if j not in name_column][:_MOST_FEATURE_ANNOTATIONS]
+        found = _named_columns(self._table, self._request, columns)
+        return {
+            name: _pick(cells, rows)
+            for j, (name, cells) in zip(columns, found.items(), strict=True)
+            if not self._is_index(j)
+        }
 
     def _row_names(self, name_columns: Sequence[int]) -> list[str]:
         """Name each row by the first name column, or by a column of ids where that is empty."""

@@ -122,6 +122,9 @@ class Roles:
         labels = self._request.labels
         if self._name_counts[name] > 1 and _CLASS_OF_PEOPLE.fullmatch(name):
             return True
+        is_sample = name.casefold() == "sample" or _CLASS_OF_PEOPLE.fullmatch(name)
+        if j > 0 and is_sample and self._request.features_in == "rows":
+            return True
         if j > 0 and labels and labels.has_sample(name):
             return True
         return table.declares_text and 2 * table.column(j).count("0") > table.n_rows
@@ -177,7 +180,7 @@ class Roles:
             elif not name or self._name_counts[name] == 1:  # a repeated name may be a class
                 empty.append(j)
         table.columns(wordy + empty)  # in one pass
-        self.of |= {j: Role.EMPTY for j in empty if not self._could_be_labeled_by_position(j)}
+        self.of |= {j: Role.EMPTY for j in empty if not self._could_be_sample(j)}
         self.of |= {j: Role.TEXT for j in wordy if self._is_text(j)}
 
         is_leading = True
@@ -191,12 +194,15 @@ class Roles:
             elif (is_leading and self._holds_unnamed_ids(j)) or self._holds_labeled_ids(j):
                 self.of[j] = Role.IDS
 
-    def _could_be_labeled_by_position(self, j: int) -> bool:
-        """Tell whether a column of missing values may be a sample that a label file counts."""
+    def _could_be_sample(self, j: int) -> bool:
+        """Tell whether a column of missing values may be a sample."""
         name = self._table.header[j]
-        if self._request.labels is None or not name or DESCRIPTION.search(name):
+        if not name or DESCRIPTION.search(name):
             return False
-        return any(self._table.column(j))
+        if self._request.labels:  # which may count it, by position
+            return any(self._table.column(j))
+        has_few_rows = self._table.n_rows < _LEAST_COUNT  # all of which may be missing by chance
+        return has_few_rows and self._request.target is None and not _SYMBOL.search(name)
 
     def _is_leading(self, j: int) -> bool:
         return all(k in self.of for k in reversed(range(j)))
