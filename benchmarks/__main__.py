@@ -16,6 +16,9 @@ _WIDE = ["synthetic", "colon", "gordon"]
 _DATA = {
     "matrix": _WIDE,
     "mrmr": _WIDE,
+    "jmi": ["synthetic", "srbct", "gordon"],  # Colon has copies, which praznik picks
+    "signed": ["synthetic"],
+    "sparse": ["pcmac"],
     "sweep": _WIDE,
     "curve": ["gcm_desouto_1363"],
     "search": ["gcm_desouto_1363"],

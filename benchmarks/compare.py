@@ -6,11 +6,26 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks import studies
-from benchmarks.contenders import JOBS, Answer, Study
+from benchmarks import contenders, l1_contenders, studies
+from benchmarks.contenders import Answer, Study
 from benchmarks.measuring import in_new_process, timed, watched
 from gpufs.datasets import make_microarray
 
+JOBS = {
+    "matrix": contenders.matrix_and_fit,
+    "mrmr": contenders.mrmr,
+    "jmi": contenders.jmi_and_cmim,
+    "signed": contenders.signed,
+    "sparse": contenders.sparse,
+    "sweep": contenders.sweep,
+    "curve": contenders.curve,
+    "search": contenders.search,
+    "scoring": contenders.scoring,
+    "l1": l1_contenders.l1_path,
+    "l1-classes": l1_contenders.l1_classes,
+    "l1-tall": l1_contenders.l1_tall,
+    "l1-sweep": l1_contenders.l1_sweep,
+}
 _ONE_RUN_ABOVE = 15.0  # seconds
 # A short job is rehearsed just before it is timed. Otherwise it would pay for loading its code, and
 # for memory that a virtual machine took back while the others ran.
@@ -28,16 +43,16 @@ class Row:
     runs: int  # of which `warm_seconds` is the median
     peak_megabytes: float | None  # of host memory
     agrees: bool
-    speed: float | None  # as a multiple of the first contender's, if the answers agree
+    speed: float | None  # as a multiple of its contest's first contender's, if the answers agree
     remark: str
 
 
 def compare(job: str, data: str, repeats: int, skipped: Sequence[str]) -> list[Row]:
-    contenders = dict(JOBS[job](Study.of(*studies.load(data))))
-    contenders = {k: v for k, v in contenders.items() if not any(s in k for s in skipped)}
-    firsts = {name: in_new_process(_first_run, job, data, name) for name in contenders}
+    runs = dict(JOBS[job](Study.of(*studies.load(data))))
+    runs = {k: v for k, v in runs.items() if not any(s in k for s in skipped)}
+    firsts = {name: in_new_process(_first_run, job, data, name) for name in runs}
 
-    quick = {k: v for k, v in contenders.items() if firsts[k][1] < _ONE_RUN_ABOVE}
+    quick = {k: v for k, v in runs.items() if firsts[k][1] < _ONE_RUN_ABOVE}
 
     def warm_seconds(name: str) -> float:
         if firsts[name][1] < _REHEARSE_BELOW:
@@ -48,11 +63,12 @@ def compare(job: str, data: str, repeats: int, skipped: Sequence[str]) -> list[R
 
     rows: list[Row] = []
     expected: dict[str, np.ndarray] = {}
+    baseline_seconds: dict[str, float] = {}
     for name, (answer, seconds, loading, peak) in firsts.items():
         times = [each[name] for each in rounds] if name in quick else [seconds]
         agrees = _agree(answer, expected.setdefault(answer.kind, answer.values))
         warm = median(times)
-        speed = (rows[0].warm_seconds if rows else warm) / warm if agrees else None
+        speed = baseline_seconds.setdefault(answer.contest, warm) / warm if agrees else None
         peak = peak if answer.seconds is None else None
         rows.append(
             Row(

@@ -8,8 +8,9 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import gpufs
@@ -20,7 +21,7 @@ from gpufs.backends.host import to_host
 from gpufs.evaluation.error_curve import SIZES
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import Samples
-from gpufs.inputs.target import check_classes
+from gpufs.inputs.target_checks import check_classes
 from gpufs.resampling.folds import Resampling
 from gpufs.scoring.subsets import SubsetScorer
 
@@ -35,6 +36,7 @@ class Answer:
     values: Any
     seconds: float | None = None  # from a peer that times itself, in another process
     remark: str = ""
+    contest: str = ""  # its speed is set against the first contender of the same contest
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,10 @@ class Study:
         return cls(X, y, levels, backends.current().to_device(X))
 
 
-Contenders = Iterator[tuple[str, Callable[[], Answer]]]  # the first is the baseline
+Contenders = Iterator[tuple[str, Callable[[], Answer]]]  # each contest's first is its baseline
 
 
-def _ours(name: str, job: Callable[..., Answer], study: Study, *names: str) -> Contenders:
+def ours(name: str, job: Callable[..., Answer], study: Study, *names: str) -> Contenders:
     """Yield `job(X, y)` on each of the named back ends that can run."""
 
     def run(backend: str) -> Answer:
@@ -101,9 +103,9 @@ def matrix_and_fit(study: Study) -> Contenders:
     for device in _fast_select_devices():
         job = partial(peers.fast_select_matrix, study.levels, study.y, device)
         yield f"matrix, fast-select {device}", partial(lambda job: _first_row(job()), job)
-    yield from _ours("matrix", lambda X, _: _first_row(gpufs.mutual_info_matrix(X)), study)
-    yield from _ours("whole fit", fit, study, "numpy", "numba", "cupy")
-    yield from _ours("sampled theta", sampled, study)
+    yield from ours("matrix", lambda X, _: _first_row(gpufs.mutual_info_matrix(X)), study)
+    yield from ours("whole fit", fit, study, "numpy", "numba", "cupy")
+    yield from ours("sampled theta", sampled, study)
 
 
 def _fast_select_devices() -> list[str]:
@@ -121,7 +123,50 @@ def mrmr(study: Study) -> Contenders:
     for device in _fast_select_devices():
         job = partial(peers.fast_select_mrmr, study.levels, study.y, device)
         yield f"fast-select {device}", partial(lambda job: answer(job()), job)
-    yield from _ours("MRMR(400)", lambda X, y: answer(gpufs.MRMR(400).fit(X, y).order_), study)
+    yield from ours("MRMR(400)", lambda X, y: answer(gpufs.MRMR(400).fit(X, y).order_), study)
+
+
+def jmi_and_cmim(study: Study) -> Contenders:
+    """All 100 picks are compared."""
+
+    def by_praznik(name: str) -> Answer:
+        return Answer(name, *peers.praznik(name.lower(), study.levels, study.y), contest=name)
+
+    def fit(name: str, X: Any, y: np.ndarray) -> Answer:
+        return Answer(name, getattr(gpufs, name)(100).fit(X, y).order_[:100], contest=name)
+
+    for name in ("JMI", "CMIM"):
+        if peers.praznik_version():
+            yield f"{name}, praznik", partial(by_praznik, name)
+        yield from ours(f"{name}(100)", partial(fit, name), study)
+
+
+def signed(study: Study) -> Contenders:
+    """Fifty features by signed correlation, against the default fit, which gives others."""
+
+    def fit(kind: str, selector: gpufs.QPFS, X: Any, y: np.ndarray) -> Answer:
+        remark = f"X is {study.X.nbytes / 1e6:.1f} MB"
+        return Answer(kind, selector.fit(X, y).order_[:50], remark=remark)
+
+    by_sign = partial(fit, "signed", gpufs.QPFS(50, measure="signed_correlation"))
+    yield from ours("default fit", partial(fit, "default", gpufs.QPFS()), study)
+    yield from ours("signed, 50 features", by_sign, study, "numba", "numpy", "cupy")
+
+
+def sparse(study: Study) -> Contenders:
+    """Fifty features by each correlation, from a dense X and from the same X as CSR."""
+
+    def dense_fit(measure: str, X: Any, y: np.ndarray) -> Answer:
+        picks = gpufs.QPFS(50, measure=measure).fit(X, y).order_[:50]
+        return Answer(measure, picks, contest=measure)
+
+    def sparse_fit(measure: str, _: Any, y: np.ndarray) -> Answer:
+        return dense_fit(measure, compressed, y)
+
+    compressed = csr_array(study.X)
+    for name, measure in (("correlation", "correlation"), ("signed", "signed_correlation")):
+        yield from ours(f"{name}, dense", partial(dense_fit, measure), study)
+        yield from ours(f"{name}, sparse", partial(sparse_fit, measure), study)
 
 
 def sweep(study: Study) -> Contenders:
@@ -137,9 +182,9 @@ def sweep(study: Study) -> Contenders:
         return Answer(str(len(cv)), path.order.reshape(16 * len(cv), -1))
 
     ten = paper_splits(study.y, 10)
-    yield from _ours("160 separate fits", separate, study)
-    yield from _ours("10 folds x 16 thetas", partial(batched, ten), study)
-    yield from _ours("100 folds x 16 thetas", partial(batched, paper_splits(study.y, 100)), study)
+    yield from ours("160 separate fits", separate, study)
+    yield from ours("10 folds x 16 thetas", partial(batched, ten), study)
+    yield from ours("100 folds x 16 thetas", partial(batched, paper_splits(study.y, 100)), study)
 
 
 def _against_liblinear(job: Callable[..., np.ndarray], study: Study, *backends: str) -> Contenders:
@@ -159,7 +204,7 @@ def _against_liblinear(job: Callable[..., np.ndarray], study: Study, *backends: 
     converged = make_pipeline(StandardScaler(), exact)
     yield "LIBLINEAR", partial(run, "rough scores", _LIBLINEAR, study.X, study.y)
     yield "LIBLINEAR to 1e-8", partial(run, "scores", converged, study.X, study.y)
-    yield from _ours("batched", partial(run, "scores", None), study, *backends)
+    yield from ours("batched", partial(run, "scores", None), study, *backends)
 
 
 def curve(study: Study) -> Contenders:
@@ -195,67 +240,3 @@ def scoring(study: Study) -> Contenders:
     splits = paper_splits(study.y, 4)
     orders = gpufs.qpfs_path(study.X, study.y, "sampled", cv=splits, depth=max(SIZES)).order
     return _against_liblinear(job, study, "numpy", "numba", "cupy")
-
-
-def _path(X: Any, y: np.ndarray, **options: Any) -> Answer:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "C_min is infinite")
-        path = gpufs.l1svm_path(X, y, depth=1, **options)
-    remark = f"gap {path.dual_gap.max():.0e}; {path.used_simplex.mean():.0%} by simplex"
-    return Answer("objective", path.objective.ravel(), remark=remark)
-
-
-def l1_path(study: Study) -> Contenders:
-    """The commonest class against the rest, standardised, over the automatic grid of 30."""
-    X, y = scale(study.X), study.y == np.bincount(study.y).argmax()
-    Cs = gpufs.l1svm_path(X, y).Cs
-    study = Study.of(X, y)
-    by_linprog = partial(baselines.l1_objectives_by_linprog, X, 2.0 * y - 1, Cs)
-    yield "simplex", partial(_path, X, y, solver="simplex")
-    yield from _ours(
-        "parametric", partial(_path, solver="parametric"), study, "numpy", "numba", "cupy"
-    )
-    yield "linprog, given the grid", lambda: Answer("objective", by_linprog())
-    yield from _ours("admm, given the grid", partial(_path, Cs=Cs, solver="admm"), study)
-    yield from _ours(
-        "subgradient, given the grid", partial(_path, Cs=Cs, solver="subgradient"), study
-    )
-
-
-def _solvers(study: Study, *, with_admm: bool = False, **options: Any) -> Contenders:
-    job = partial(_path, standardize=True, **options)
-    yield "simplex", partial(job, study.X, study.y, solver="simplex")
-    yield from _ours("parametric", partial(job, solver="parametric"), study)
-    if with_admm:
-        yield from _ours("admm", partial(job, solver="admm"), study, "cupy")
-
-
-def l1_classes(study: Study) -> Contenders:
-    """Every class, over the automatic grid of 30."""
-    return _solvers(study)
-
-
-def l1_tall(study: Study) -> Contenders:
-    """Ten values of C up to 0.1, where hundreds of features have weight."""
-    return _solvers(study, Cs=np.geomspace(0.002, 0.1, 10))
-
-
-def l1_sweep(study: Study) -> Contenders:
-    """Every class, 30 values of C and 10 folds."""
-    return _solvers(
-        study, with_admm=True, Cs=np.geomspace(0.02, 1, 30), cv=paper_splits(study.y, 10)
-    )
-
-
-JOBS = {
-    "matrix": matrix_and_fit,
-    "mrmr": mrmr,
-    "sweep": sweep,
-    "curve": curve,
-    "search": search,
-    "scoring": scoring,
-    "l1": l1_path,
-    "l1-classes": l1_classes,
-    "l1-tall": l1_tall,
-    "l1-sweep": l1_sweep,
-}

@@ -33,12 +33,15 @@ def main_jobs(n_folds: int) -> dict[str, Callable[[], np.ndarray]]:
     def search() -> np.ndarray:
         return fit(gpufs.QPFSCV(splits, thetas=THETAS)).cv_results_["mean_test_score"]
 
+    signed = gpufs.QPFS(50, measure="signed_correlation")
     folds = f"{n_folds} folds x {len(THETAS)} thetas"
     return {
         "matrix": lambda: backend.to_host(gpufs.mutual_info_matrix(X)[0].copy()),
         "fit": lambda: fit(gpufs.QPFS()).order_,
         "fit, sampled theta": lambda: fit(gpufs.QPFS(theta="sampled")).order_,
+        "fit, signed, 50 features": lambda: fit(signed).order_[:50],
         "MRMR(400)": lambda: fit(gpufs.MRMR(400)).order_,
+        "JMI(100)": lambda: fit(gpufs.JMI(100)).order_[:100],
         folds: lambda: gpufs.qpfs_path(X, y, THETAS, cv=splits, depth=400).order,
         f"{folds}, with scoring": search,
     }

@@ -20,7 +20,7 @@ def praznik_version() -> str | None:
 
 
 def praznik(job: str, levels: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
-    """Run "matrix" or "mrmr". Returns the answer, and seconds without R's start or any reading."""
+    """Run a job of praznik.R. Returns the answer, and seconds without R's start or any reading."""
     table = np.column_stack([levels, np.unique(y, return_inverse=True)[1]]).astype(np.uint8)
     with TemporaryDirectory() as folder:
         (file := Path(folder) / "levels").write_bytes(table.tobytes("F"))

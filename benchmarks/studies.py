@@ -19,7 +19,16 @@ def load(name: str, training_rows: bool = False) -> tuple[np.ndarray, np.ndarray
         raise SystemExit(f"Set GPUFS_DATA to a folder that holds {name}.npz, with X and y.")
     with np.load(file) as stored:
         rows = stored["is_train"] if training_rows else slice(None)
-        return stored["X"][rows].astype(np.float64), stored["y"][rows]
+        y = stored["y"] if "y" in stored else survival(stored["event"], stored["time"])
+        return stored["X"][rows].astype(np.float64), y[rows]
+
+
+def survival(events: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Return the structured array that gpufs and scikit-survival take as y."""
+    y = np.empty(len(times), [("event", bool), ("time", np.float64)])
+    y["event"] = events
+    y["time"] = times
+    return y
 
 
 def load_gcm(files: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

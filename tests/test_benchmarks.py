@@ -7,8 +7,10 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
-from benchmarks import baselines, compare, contenders, gpu, studies
+from benchmarks import baselines, compare, contenders, gpu, quality, quality_methods, studies
+from benchmarks.quality_tables import Outcome, summary
 from gpufs import backends
 from gpufs.backends.host import to_host
 from tests import naive, problems
@@ -32,6 +34,80 @@ def test_a_ratio_is_quoted_only_when_the_answers_agree(monkeypatch, faulty):
         monkeypatch.setattr(contenders.gpufs, "mutual_info_matrix", lambda X: np.ones((40, 40)))
     rows = compare.compare("matrix", "small", 1, ["praznik", "fast-select"])
     assert [row.contender for row in rows if row.speed is None] == ["matrix, numba"] * faulty
+
+
+@pytest.mark.parametrize(("job", "n_contests"), [("jmi", 2), ("signed", 1), ("sparse", 2)])
+def test_each_contest_has_its_own_baseline(monkeypatch, job, n_contests):
+    monkeypatch.setattr(studies, "load", lambda name: problems.study(0, n_features=120))
+    monkeypatch.setattr(
+        compare, "in_new_process", lambda function, *arguments: function(*arguments)
+    )
+    rows = compare.compare(job, "small", 1, ["praznik", "cupy"])
+    assert all(row.agrees for row in rows)
+    assert sum(row.speed == 1 for row in rows) == n_contests
+
+
+def small_study(kind):
+    """A synthetic study whose target follows its first column."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 60))
+    signal = X[:, 0] + 0.1 * rng.normal(size=60)
+    if kind == "classes":
+        return X, (signal > 0).astype(int)
+    if kind == "measurement":
+        return X, signal
+    return X, studies.survival(rng.random(60) < 0.8, np.exp(-signal))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [(name, kind) for name, method in quality_methods.METHODS.items() for kind in method.targets],
+)
+def test_every_method_puts_a_plain_signal_first(name, kind):
+    method = quality_methods.METHODS[name]
+    if method.package:
+        pytest.importorskip(method.package)
+    order = method.select(*small_study(kind))
+    assert order[0] == 0
+    assert len(set(order)) == len(order)
+
+
+def test_the_quality_command_prints_a_table_for_each_kind_of_target(monkeypatch, capsys):
+    monkeypatch.setattr(studies, "load", small_study)
+    data = ["--data", "classes", "measurement", "survival"]
+    quality.main([*data, "--methods", "mrmr-signed", "f-test", "--jobs", "1"])
+    printed = capsys.readouterr().out
+    assert printed.count("| against mRMR, signed |") == 3
+    assert printed.partition("In detail, survival")[2].count("F-test") == 0
+
+
+def test_quality_selects_inside_each_fold_so_noise_gives_chance():
+    X = np.random.default_rng(0).normal(size=(60, 3000))
+    assert quality.measure("f-test", X, np.arange(60) % 2).errors.mean() > 35
+
+
+def test_the_summary_pairs_the_studies_and_compares_the_top_twenty():
+    def outcome(error):
+        return Outcome(np.full((2, 4), error), [np.arange(50), np.arange(15, 65)], 0.5)
+
+    results = {
+        "old": {"a": outcome(10.0), "b": outcome(30.0)},
+        "new": {"a": outcome(9.0), "b": outcome(27.0)},
+        "partial": {"a": outcome(0.0)},
+    }
+    last = summary(results, ["a", "b"]).splitlines()[-1]
+    assert last == "| new | 18.0 | 18.0 | 18.0 | 18.0 | 18.0 | −2.0 ± 1.0 | 25% | 0.500 |"
+
+
+def test_the_cox_score_of_two_groups_is_the_log_rank_statistic():
+    X, y = small_study("survival")
+    group = X[:, 0] > 0
+    censored = [
+        stats.CensoredData.right_censored(some["time"], ~some["event"])
+        for some in (y[group], y[~group])
+    ]
+    expected = stats.logrank(*censored).statistic ** 2
+    assert_allclose(quality_methods.cox_scores(group[:, None], y), expected)
 
 
 def test_the_gpu_command_fits_in_eight_minutes_and_reports_each_stage():
