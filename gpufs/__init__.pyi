@@ -7,13 +7,18 @@ from .backends import set_backend as set_backend
 from .backends import use_backend as use_backend
 from .estimators.conditional import CMIM as CMIM
 from .estimators.conditional import JMI as JMI
+from .estimators.counts import CountTransformer as CountTransformer
 from .estimators.l1svc import L1SVC as L1SVC
 from .estimators.l1svc_cv import L1SVCCV as L1SVCCV
 from .estimators.mrmr import MRMR as MRMR
 from .estimators.qpfs import QPFS as QPFS
 from .estimators.qpfs_cv import QPFSCV as QPFSCV
+from .evaluation.compare import Comparison as Comparison
+from .evaluation.compare import compare as compare
 from .evaluation.error_curve import ErrorCurve as ErrorCurve
 from .evaluation.error_curve import error_curve as error_curve
+from .evaluation.evaluate import Evaluation as Evaluation
+from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.stability import StabilitySelection as StabilitySelection
 from .l1svm.path import L1SVMBounds as L1SVMBounds
 from .l1svm.path import L1SVMPath as L1SVMPath
@@ -22,6 +27,8 @@ from .l1svm.path import l1svm_path as l1svm_path
 from .qpfs.path import QPFSPath as QPFSPath
 from .qpfs.path import qpfs_path as qpfs_path
 from .qpfs.path import solve_qpfs as solve_qpfs
+from .signature.estimator import Signature as Signature
+from .signature.estimator import load_signature as load_signature
 from .similarity.functions import discretize as discretize
 from .similarity.functions import mutual_info as mutual_info
 from .similarity.functions import mutual_info_matrix as mutual_info_matrix

@@ -3,13 +3,12 @@
 import json
 import os
 import re
-import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 
+from gpufs._utils.files import write_atomically
 from gpufs.cli.messages import printable, say
 
 Rows = Sequence[Mapping[str, Any]]
@@ -54,29 +53,14 @@ def deliver(rows: Rows, path: Path | None, as_json: Any) -> None:
     else:
         text = _delimited(rows, "\t" if suffix == ".tsv" else ",")
     if path:
-        write_atomically(path, text)
+        write(path, text)
     else:
         encoding = sys.stdout.encoding or "utf-8"
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def write_atomically(path: Path, text: str) -> None:
-    data = text.encode(errors="backslashreplace")
-    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        path.write_bytes(data)
-        return
-    final = path.resolve()
-    partial = final.with_name(f".gpufs-{token_hex(8)}.partial")
-    try:
-        with partial.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if final.exists():
-            shutil.copymode(final, partial)
-        partial.replace(final)
-    finally:
-        partial.unlink(missing_ok=True)
+def write(path: Path, text: str) -> None:
+    write_atomically(path, text)
     say(f"Wrote {path}.")
 
 
@@ -103,7 +87,7 @@ def _quoted(cell: str) -> str:
 def _aligned(rows: Rows) -> str:
     columns = []
     for name, first in rows[0].items():
-        cells = [name, *(_shown(row[name]) for row in rows)]
+        cells = [printable(name), *(_shown(row[name]) for row in rows)]
         justify = str.ljust if isinstance(first, str | list) else str.rjust
         width = max(map(len, cells))
         columns.append([justify(cell, width) for cell in cells])

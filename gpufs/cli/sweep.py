@@ -46,7 +46,7 @@ def run(options: Namespace) -> int:
     if options.report and details:
         from gpufs.report.page import render  # matplotlib is slow to import
 
-        output.write_atomically(options.report, render(analysis, details, summary))
+        output.write(options.report, render(analysis, details, summary))
     output.deliver(summary["candidates"], options.output, as_json=summary)
     return 0
 

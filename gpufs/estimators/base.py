@@ -40,7 +40,7 @@ class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
             return super().transform(containers.with_nan_for_missing(X))
 
         check_matrix(X)
-        self._check_columns(X, reset=False)
+        check_columns(self, X, reset=False)
         return containers.select_columns(X, self.get_support(indices=True), self._gives_frames())
 
     def _gives_frames(self) -> bool:
@@ -63,27 +63,28 @@ class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         return self.ranking_ <= self.n_features_
 
-    def _check_columns(self, X: Any, reset: bool) -> None:
-        """Record X's width and names, or compare them with the recorded ones."""
-        X = containers.with_names(X.values if isinstance(X, Matrix) else X)
-        if not containers.repeats_names(X):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        elif reset:
-            self.n_features_in_ = X.shape[1]
-            self.feature_names_in_ = np.asarray(X.columns.astype(str), dtype=object)
-        elif not hasattr(self, "feature_names_in_"):
-            unnamed = containers.without_repeated_names(X)
-            validate_data(self, unnamed, reset=False, skip_check_array=True)
-        elif list(X.columns.astype(str)) != list(self.feature_names_in_):
-            raise ValueError("The feature names should match those that were passed during fit.")
-
     def _set_order(self, X: Any, order: np.ndarray, n_features: int) -> None:
         """Complete a fit on X, keeping the first `n_features` of `order`."""
-        self._check_columns(X, reset=True)
+        check_columns(self, X, reset=True)
         self.n_features_ = n_features
         self.order_ = order.astype(np.intp)
         self.ranking_ = np.empty_like(self.order_)
         self.ranking_[order] = np.arange(1, len(order) + 1)
+
+
+def check_columns(estimator: Any, X: Any, reset: bool) -> None:
+    """Record X's width and names, or compare them with the recorded ones."""
+    X = containers.with_names(X.values if isinstance(X, Matrix) else X)
+    if not containers.repeats_names(X):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    elif reset:
+        estimator.n_features_in_ = X.shape[1]
+        estimator.feature_names_in_ = np.asarray(X.columns.astype(str), dtype=object)
+    elif not hasattr(estimator, "feature_names_in_"):
+        unnamed = containers.without_repeated_names(X)
+        validate_data(estimator, unnamed, reset=False, skip_check_array=True)
+    elif list(X.columns.astype(str)) != list(estimator.feature_names_in_):
+        raise ValueError("The feature names should match those that were passed during fit.")
 
 
 def check_n_features(wanted: Any, matrix: Matrix) -> int:

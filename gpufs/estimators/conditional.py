@@ -10,7 +10,7 @@ from gpufs.greedy.search import Criterion
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import Resampling
 from gpufs.similarity import conditional
-from gpufs.similarity.information import Information
+from gpufs.similarity.information import Information, Relabeled
 from gpufs.similarity.interface import Similarity
 from gpufs.similarity.measure import Measure
 
@@ -24,7 +24,7 @@ class _BaseConditional(BaseGreedy):
         return Measure("mutual_info", self._binning(), row_dtype=np.float64)
 
     def _criterion(self, similarity: Similarity, matrix: Matrix) -> Criterion:
-        assert isinstance(similarity, Information)
+        assert isinstance(similarity, Information | Relabeled)
         shared = conditional.SharedInformation(similarity, matrix, self._binning())
         return Criterion(self._rule, shared.rows)
 

@@ -1,6 +1,7 @@
 """The L1 discriminant as a classifier and a selector."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -122,6 +123,11 @@ class L1SVC(BaseL1SVC):
         """Rank many folds in one batch. See `gpufs.estimators.protocol`."""
         if data.samples.confounders is not None:
             raise refusal_of_confounders("The L1 discriminant")
+        if data.permutations is not None:  # a batch shares its labels
+            for fold in folds:
+                relabeled = replace(data, samples=data.samples_in(fold), permutations=None)
+                yield from self.rank_folds(relabeled, range(fold, fold + 1), sizes)
+            return
         depth = None if sizes is None else int(sizes.max())
         wanted = depth or self.n_features_to_select
         plan = self._plan(depth)

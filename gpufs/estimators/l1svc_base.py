@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from gpufs.backends.host import is_cupy, namespace_of, to_host
-from gpufs.estimators.base import BaseSelector
+from gpufs.estimators.base import BaseSelector, check_columns
 from gpufs.inputs.containers import column_names
 from gpufs.inputs.rules import InputRules, training_means
 from gpufs.inputs.samples import warn_if_reordered
@@ -59,7 +59,7 @@ class BaseL1SVC(ClassifierMixin, BaseSelector):
         """Keep the selected columns of X, with missing values filled if `impute` is set."""
         check_is_fitted(self)
         if self.impute and (matrix := self.input_rules().check_matrix(X)).has_nan:
-            self._check_columns(X, reset=False)
+            check_columns(self, X, reset=False)
             selected = namespace_of(matrix.values).asarray(self.get_support(indices=True))
             return matrix.filled(self._means).values[:, selected]
         return super().transform(X)
@@ -68,11 +68,11 @@ class BaseL1SVC(ClassifierMixin, BaseSelector):
         """Return w·x + b: (n_samples,) for two classes, otherwise (n_samples, n_classes)."""
         check_is_fitted(self)
         if column_names(X) is not None:  # a wrong name explains more than its NaN would
-            self._check_columns(X, reset=False)
+            check_columns(self, X, reset=False)
             matrix = self.input_rules().check_matrix(X)
         else:
             matrix = self.input_rules().check_matrix(X)
-            self._check_columns(matrix.values, reset=False)
+            check_columns(self, matrix.values, reset=False)
         values = matrix.filled(self._means).values if self.impute else matrix.values
         place = namespace_of(values).asarray
         used = np.flatnonzero(self.coef_.any(axis=0))
@@ -144,3 +144,10 @@ class BaseL1SVC(ClassifierMixin, BaseSelector):
         self.used_simplex_ = path.used_simplex[at]
         self.converged_ = bool(path.converged[at].all())
         self.n_iter_ = max(1, int(path.n_iter[at].max()))
+
+
+def has_own_rule(selector: Any) -> bool:
+    """Tell whether a selector is a discriminant that predicts from just the features it selects."""
+    return (
+        isinstance(selector, BaseL1SVC) and getattr(selector, "n_features_to_select", None) is None
+    )

@@ -38,7 +38,8 @@ class FoldSelector(Protocol):
         """Yield `folds` in order, in runs of any length, and leave the selector as it is.
 
         With `sizes`, its own number of features is ignored: for each k among them, the first k of
-        an order are what it would select if it were asked for k.
+        an order are what it would select if it were asked for k. Each fold's labels are those of
+        `data.samples_in(fold)`.
         """
 
 

@@ -124,15 +124,15 @@ class QPFSCV(BaseQPFS):
         n_folds = len(data.splits)
         grid = thetas if isinstance(thetas, str) else np.repeat(thetas, n_folds, axis=0)
         ranker = partial(_rank_at_each_theta, plan, self._measure(), data, grid)
-        scores, violations = score_folds(ranker, n_folds, sizes, scorer, self.n_jobs, self.progress)
-        warn_if_unconverged(plan.stopping, violations)
+        scored = score_folds(ranker, n_folds, sizes, scorer, self.n_jobs, self.progress)
+        warn_if_unconverged(plan.stopping, scored.certificates)
 
         tried = np.ravel(thetas)
         candidates = {
             "theta": np.repeat(tried, len(sizes)),
             "n_features": np.tile(sizes, len(tried)),
         }
-        search = Search(candidates, scores.reshape(n_folds, -1))
+        search = Search(candidates, scored.scores.reshape(n_folds, -1))
         chosen = search.choose("n_features", one_standard_error)
         theta = check_thetas("theta", candidates["theta"][chosen].item(), 1)
         self._fit_at(X, matrix, samples, theta, int(candidates["n_features"][chosen]))

@@ -5,18 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import has_fit_parameter
 
 from gpufs._utils.warnings import warn
-from gpufs.estimators.base import BaseSelector
+from gpufs.estimators.arguments import as_input_of, fit_arguments_of, input_rules_of
+from gpufs.estimators.pipelines import Steps, in_place, preprocess, split_steps
 from gpufs.estimators.protocol import FoldSelector, Ranked
 from gpufs.evaluation.ordering import fit_and_order
-from gpufs.evaluation.pipelines import Steps, in_place, preprocess, split_steps
-from gpufs.inputs.confounders import refusal_of_confounders
-from gpufs.inputs.containers import decode_categories
-from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.rules import InputRules
-from gpufs.inputs.samples import Samples
 from gpufs.resampling.folds import Resampling
 
 
@@ -33,7 +28,7 @@ class _FittedInEachFold:
     steps: Steps
 
     def input_rules(self) -> InputRules:
-        rules = self._rules_of_selector()
+        rules = input_rules_of(self.steps.selector)
         if self.steps.before:  # they may fill what is missing, and encode categories
             return replace(rules, nan_remedy=None, numbers_only=False)
         return rules
@@ -68,30 +63,6 @@ class _FittedInEachFold:
             folds=range(fold, fold + 1),
             order=np.concatenate([columns[found.order], dropped])[None],
             n_selected=np.array([found.n_selected]),
-            matrix=self._rules_of_selector().as_passed_on(matrix, train),
+            matrix=input_rules_of(self.steps.selector).as_passed_on(matrix, train),
             n_usable=len(columns),
         )
-
-    def _rules_of_selector(self) -> InputRules:
-        if isinstance(self.steps.selector, BaseSelector):
-            return self.steps.selector.input_rules()
-        return InputRules(target=None)
-
-
-def as_input_of(selector: Any, matrix: Matrix) -> Any:
-    """Return X for `selector.fit`. Our own selectors take it with its names and its device."""
-    if isinstance(selector, BaseSelector):
-        return matrix
-    return decode_categories(matrix.take(np.arange(matrix.n_features)), matrix.categories)
-
-
-def fit_arguments_of(selector: Any, samples: Samples) -> dict[str, Any]:
-    """Return what `selector` can use. RFECV hands whatever it is given to its splitter."""
-    if samples.confounders is not None and not has_fit_parameter(selector, "confounders"):
-        raise refusal_of_confounders(type(selector).__name__)
-    splits_by_group = "Group" in type(getattr(selector, "cv", None)).__name__
-    return {
-        name: value
-        for name, value in samples.fit_arguments().items()
-        if has_fit_parameter(selector, name) or (name == "groups" and splits_by_group)
-    }

@@ -10,17 +10,17 @@ from sklearn.exceptions import ConvergenceWarning
 from gpufs._utils.warnings import warn
 from gpufs.evaluation.trial import Trial
 from gpufs.resampling.folds import Resampling
-from gpufs.scoring.folds import Candidates, score_folds
+from gpufs.scoring.folds import Candidates, Scored, score_folds
 
 
 def score_curve(
     trial: Trial, data: Resampling, sizes: np.ndarray, *, n_jobs: int | None, progress: bool
-) -> np.ndarray:
-    """Return the scores (folds, sizes)."""
+) -> Scored:
+    """Score the one order that the selector gives in each fold."""
     ranker = partial(_rank, trial, data, sizes)
-    scores, converged = score_folds(ranker, len(data.splits), sizes, trial.scorer, n_jobs, progress)
-    warn_of_unconverged_folds(converged)
-    return scores[:, 0]
+    scored = score_folds(ranker, len(data.splits), sizes, trial.scorer, n_jobs, progress)
+    warn_of_unconverged_folds(scored.certificates)
+    return scored
 
 
 def warn_of_unconverged_folds(converged: Iterable[bool]) -> None:

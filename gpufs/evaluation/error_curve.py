@@ -14,7 +14,7 @@ from gpufs.evaluation.curves import score_curve
 from gpufs.evaluation.trial import Trial
 from gpufs.inputs.samples import Samples
 from gpufs.resampling.splits import Split
-from gpufs.scoring.metrics import as_errors, usual_scoring
+from gpufs.scoring.metrics import as_errors, name_of_scoring, usual_scoring
 
 # Each size is one more fit of the classifier, so the paper's 1 to 400 is thinned.
 SIZES = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 40, 50, 70, 100, 150, 200, 300, 400)
@@ -122,12 +122,12 @@ def error_curve(
         shuffled = check_random_state(random_state).permutation(len(trial.samples))
         trial = trial.with_labels_of(shuffled)
     data = trial.split(_papers_splitter(trial.samples, random_state) if cv is None else cv)
-    scores = score_curve(trial, data, sizes, n_jobs=n_jobs, progress=progress)
+    scores = score_curve(trial, data, sizes, n_jobs=n_jobs, progress=progress).scores[:, 0]
     return ErrorCurve(
         n_features=sizes,
         errors=as_errors(scoring, scores),
         splits=data.splits,
-        scoring=scoring if isinstance(scoring, str) else "score",
+        scoring=name_of_scoring(scoring, trial.samples.target),
     )
 
 

@@ -2,9 +2,11 @@
 
 from typing import Any, Self
 
+from gpufs.estimators.arguments import as_input_of, fit_arguments_of
 from gpufs.estimators.base import BaseSelector
+from gpufs.estimators.pipelines import split_steps
 from gpufs.estimators.search import Search, searched_sizes, split_for_search
-from gpufs.evaluation.adapter import as_fold_selector, as_input_of, fit_arguments_of
+from gpufs.evaluation.adapter import as_fold_selector
 from gpufs.evaluation.curves import score_curve
 from gpufs.evaluation.ordering import fit_and_order
 from gpufs.evaluation.trial import Trial
@@ -44,6 +46,7 @@ class SizeSearch(BaseSelector):
         kept = check_keep(getattr(self.selector, "keep", None), matrix)
         sizes = searched_sizes(self.n_features, matrix, kept)
         trial = Trial(
+            steps=split_steps(self.selector),
             selector=as_fold_selector(self.selector),
             scorer=SubsetScorer(None, self.scoring),
             matrix=matrix,
@@ -51,9 +54,9 @@ class SizeSearch(BaseSelector):
             selected_for=samples.target,
         )
         data = split_for_search(self.cv, matrix, samples)
-        scores = score_curve(trial, data, sizes, n_jobs=self.n_jobs, progress=self.progress)
+        curve = score_curve(trial, data, sizes, n_jobs=self.n_jobs, progress=self.progress)
 
-        search = Search({"n_features": sizes}, scores)
+        search = Search({"n_features": sizes}, curve.scores[:, 0])
         chosen = search.choose("n_features", self.one_standard_error)
         refit = fit_and_order(
             self.selector,

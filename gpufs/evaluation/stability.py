@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags, check_random_state, get_tags
 
-from gpufs._utils.options import check_fraction, check_integer
+from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.options import check_fraction, check_integer, check_positive
 from gpufs.estimators.base import BaseSelector, check_n_features
+from gpufs.estimators.pipelines import split_steps
 from gpufs.estimators.protocol import FoldSelector
 from gpufs.evaluation.adapter import as_fold_selector
 from gpufs.evaluation.curves import warn_of_unconverged_folds
-from gpufs.evaluation.pipelines import split_steps
 from gpufs.inputs.rules import InputRules
 from gpufs.inputs.samples import CONFOUNDERS_ROUTED, GROUPS_ROUTED, Samples
 from gpufs.resampling.folds import Resampling
@@ -35,6 +36,8 @@ class StabilitySelection(BaseSelector):
         Keep features selected in at least this share of the subsamples.
     n_features_to_select : int or None
         Keep this many, in place of the threshold.
+    max_false : float or None
+        In place of the threshold, take the least one at which `expected_false_` is at most this.
     random_state : int, RandomState or None
     n_jobs, progress
         As in `QPFSCV`.
@@ -43,6 +46,12 @@ class StabilitySelection(BaseSelector):
     ----------
     frequencies_ : array of shape (n_features,)
         The share of the subsamples that selected each feature.
+    threshold_ : float
+        The frequency that a selected feature has at least.
+    expected_false_ : float
+        Meinshausen and Bühlmann's bound on the expected number of selected features that are noise:
+        q² / (p·(2·threshold_ − 1)), where a subsample selects q of the p features on average. It is
+        infinite for a threshold of 0.5 or less, and for subsamples of more than half the rows.
     stability_ : float
         The index of Nogueira, Sechidis and Brown (2018): 1 if every subsample selects the same
         features, and about 0 if they choose at random. NaN if all select none, or all select all.
@@ -71,6 +80,7 @@ class StabilitySelection(BaseSelector):
         sample_fraction: float = 0.5,
         threshold: float = 0.6,
         n_features_to_select: int | None = None,
+        max_false: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
         progress: bool = False,
@@ -80,6 +90,7 @@ class StabilitySelection(BaseSelector):
         self.sample_fraction = sample_fraction
         self.threshold = threshold
         self.n_features_to_select = n_features_to_select
+        self.max_false = max_false
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.progress = progress
@@ -97,6 +108,7 @@ class StabilitySelection(BaseSelector):
         n_subsamples = check_integer("n_subsamples", self.n_subsamples, 2)
         share = check_fraction("sample_fraction", self.sample_fraction)
         threshold = check_fraction("threshold", self.threshold)
+        self._check_max_false(share)
         matrix, samples = self._check_data(X, y, groups=groups, confounders=confounders)
         wanted = self.n_features_to_select
         n_features = None if wanted is None else check_n_features(wanted, matrix)
@@ -118,17 +130,54 @@ class StabilitySelection(BaseSelector):
         warn_of_unconverged_folds(converged)
 
         frequencies = counts / n_subsamples
+        order = np.lexsort((places, -counts))
+        at_threshold_one = float(frequencies.sum() ** 2 / matrix.n_features)
+        if self.max_false is not None:
+            threshold = _threshold_for(self.max_false, at_threshold_one, matrix.n_features)
         if n_features is None:
             n_features = int(np.sum(frequencies >= threshold))
-        self._set_order(X, np.lexsort((places, -counts)), n_features)
+        else:
+            threshold = float(frequencies[order[n_features - 1]])
+        self._set_order(X, order, n_features)
+        self.threshold_ = threshold
+        has_bound = threshold > 0.5 and share <= 0.5
+        self.expected_false_ = at_threshold_one / (2 * threshold - 1) if has_bound else np.inf
         self.frequencies_ = frequencies
         self.splits_ = data.splits
-        self.stability_ = _nogueira_index(frequencies, n_subsamples)
+        self.stability_ = nogueira_index(frequencies, n_subsamples)
         return self
+
+    def _check_max_false(self, share: float) -> None:
+        if self.max_false is None:
+            return
+        check_positive("max_false", self.max_false)
+        if self.n_features_to_select is not None:
+            raise OptionError(
+                "Give ", Option("max_false"), " or ", Option("n_features_to_select"), ", not both."
+            )
+        if share > 0.5:
+            raise OptionError(
+                Option("max_false"),
+                " has a bound only for a ",
+                Option("sample_fraction"),
+                f" of at most 0.5; got {share:g}.",
+            )
 
     def input_rules(self) -> InputRules:
         """Accept what `selector` accepts. Unlike some selectors, this one fills nothing."""
         return replace(as_fold_selector(self.selector).input_rules(), fills_nan=False)
+
+
+def _threshold_for(max_false: float, at_threshold_one: float, n_features: int) -> float:
+    """Solve the bound for its threshold, given its least value, q²/p."""
+    if at_threshold_one > max_false:
+        raise OptionError(
+            "No threshold reaches ",
+            Option("max_false", max_false),
+            f", since even 1 gives a bound of {at_threshold_one:.3g}. Let the selector keep at most "
+            f"{int((max_false * n_features) ** 0.5)} features, or allow more false ones.",
+        )
+    return float(max((1 + at_threshold_one / max_false) / 2, np.nextafter(0.5, 1)))
 
 
 @dataclass(frozen=True)
@@ -169,7 +218,7 @@ def _subsample(samples: Samples, share: float, rng: np.random.RandomState) -> Sp
     return np.flatnonzero(is_drawn[unit_of_row]), np.flatnonzero(~is_drawn[unit_of_row])
 
 
-def _nogueira_index(frequencies: np.ndarray, n_subsamples: int) -> float:
+def nogueira_index(frequencies: np.ndarray, n_subsamples: int) -> float:
     """Return one minus the selections' variance, relative to that of random ones of their size."""
     variance = np.mean(frequencies * (1 - frequencies)) * n_subsamples / (n_subsamples - 1)
     by_chance = frequencies.mean() * (1 - frequencies.mean())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,22 +11,28 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.utils import check_random_state
 
+from gpufs._utils.options import check_integer
+from gpufs.estimators.base import check_n_features
+from gpufs.estimators.l1svc_base import has_own_rule
+from gpufs.estimators.pipelines import Steps, split_steps
 from gpufs.estimators.protocol import FoldSelector
 from gpufs.evaluation.adapter import as_fold_selector
-from gpufs.evaluation.pipelines import split_steps
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.rules import InputRules
 from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
 from gpufs.inputs.target import Classes, Continuous, Target
 from gpufs.inputs.target_checks import check_target, guess_target
 from gpufs.resampling.folds import Resampling
+from gpufs.resampling.repeats import repeated_splitters
 from gpufs.scoring.metrics import is_balanced, is_for_measurements
 from gpufs.scoring.subsets import SubsetScorer
 
 
 @dataclass(frozen=True)
 class Trial:
+    steps: Steps  # as the user gave them
     selector: FoldSelector
     scorer: SubsetScorer
     matrix: Matrix
@@ -38,25 +45,37 @@ class Trial:
     ) -> Self:
         """Validate the user's arguments. `known` are the groups and the confounders."""
         fold_selector = as_fold_selector(selector)
-        steps_after = split_steps(selector).after
+        steps = split_steps(selector)
         rules = fold_selector.input_rules()
         matrix = rules.check_matrix(X)
         warn_if_reordered(X, y=y, **known)
 
-        final_step = steps_after[-1] if steps_after else estimator
+        final_step = steps.after[-1] if steps.after else estimator
         regresses = is_for_measurements(scoring) or _is_regressor(final_step)
         target = _target_of_model(rules, y, matrix.n_samples, regresses)
-        model = _with_later_steps(steps_after, estimator, target, scoring)
+        model = _with_later_steps(steps.after, estimator, target, scoring)
         scorer = SubsetScorer(model, scoring, getattr(selector, "memory_limit", None))
         scorer.check_suits(target)
         is_told = rules.target in ("classes", "continuous")
         return cls(
+            steps=steps,
             selector=fold_selector,
             scorer=scorer,
             matrix=matrix,
             samples=check_samples(target, **known),
             selected_for=rules.check_target(y, matrix.n_samples) if is_told else target,
         )
+
+    @property
+    def has_own_rule(self) -> bool:
+        """Whether the selector makes the predictions itself."""
+        return self.scorer.estimator is None and has_own_rule(self.steps.selector)
+
+    @cached_property
+    def own_size(self) -> np.ndarray | None:
+        """The number of features that a batching selector is set to, which spares it the rest."""
+        wanted = getattr(self.selector, "n_features_to_select", None)
+        return None if wanted is None else np.array([check_n_features(wanted, self.matrix)])
 
     def scored_by(self, scoring: Any) -> Self:
         return replace(self, scorer=replace(self.scorer, scoring=scoring))
@@ -72,6 +91,34 @@ class Trial:
     def as_selected(self, data: Resampling) -> Resampling:
         """Return `data` as the selector sees it."""
         return replace(data, samples=replace(data.samples, target=self.selected_for))
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """The folds of each repeat of a cross-validation."""
+
+    each: tuple[Resampling, ...]
+    first_splitter: Any
+    rng: np.random.RandomState  # for whatever else is drawn
+
+    @classmethod
+    def split(cls, trial: Trial, cv: Any, n_repeats: int, random_state: Any) -> Self:
+        rng = check_random_state(random_state)
+        n_repeats = check_integer("n_repeats", n_repeats)
+        splitters = repeated_splitters(5 if cv is None else cv, trial.samples, n_repeats, rng)
+        return cls(tuple(map(trial.split, splitters)), splitters[0], rng)
+
+    def joined(self) -> Resampling:
+        """Return all the folds as one batch."""
+        splits = tuple(split for data in self.each for split in data.splits)
+        return replace(self.each[0], splits=splits)
+
+    def by_repeat(self, values: Sequence[Any], missing: float) -> np.ndarray:
+        """Arrange a value for each joined fold as (repeats, folds). A repeat may have lost folds."""
+        counts = np.array([len(data.splits) for data in self.each])
+        table = np.full((len(counts), counts.max()), missing)
+        table[np.arange(counts.max()) < counts[:, None]] = values
+        return table
 
 
 def _is_regressor(step: Any) -> bool:

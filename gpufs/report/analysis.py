@@ -75,7 +75,7 @@ def add_details(analysis: Analysis, n_subsamples: int, seed: int) -> Details:
     trial = Trial.check(
         selector, data.matrix, dataset.y, estimator=None, scoring=analysis.measure.scoring
     )
-    scores = score_curve(trial, data, sizes, **workers)
+    scores = score_curve(trial, data, sizes, **workers).scores[:, 0]
     stability = StabilitySelection(
         selector, n_subsamples=n_subsamples, random_state=seed, **workers
     )

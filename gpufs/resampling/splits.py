@@ -19,7 +19,7 @@ Split: TypeAlias = tuple[np.ndarray, np.ndarray]  # training rows, test rows
 def make_splits(cv: Any, samples: Samples) -> tuple[Split, ...]:
     """Split by a number of folds, a scikit-learn splitter, or an iterable of splits."""
     target = samples.target
-    splitter = _as_splitter(cv, samples)
+    splitter = as_splitter(cv, samples)
     if isinstance(target, Classes):
         _check_class_sizes(splitter, target)
     all_rows = np.arange(len(samples))
@@ -44,7 +44,8 @@ def make_splits(cv: Any, samples: Samples) -> tuple[Split, ...]:
     return tuple(splits)
 
 
-def _as_splitter(cv: Any, samples: Samples) -> Any:
+def as_splitter(cv: Any, samples: Samples) -> Any:
+    """Return a splitter for `cv`. A number of folds is stratified, and keeps groups together."""
     strata = samples.target.strata
     if isinstance(cv, Integral) and samples.groups is not None:  # plain folds would split groups
         if strata is None:

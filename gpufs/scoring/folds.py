@@ -24,6 +24,13 @@ class Candidates:
     n_usable: int | None = None  # a larger size stops at so many features
 
 
+@dataclass(frozen=True)
+class Scored:
+    scores: np.ndarray  # (folds, orders, sizes)
+    orders: np.ndarray  # (folds, orders, the greatest size)
+    certificates: np.ndarray
+
+
 Ranker: TypeAlias = Callable[[range], Iterator[Candidates]]
 
 
@@ -34,20 +41,24 @@ def score_folds(
     scorer: SubsetScorer,
     n_jobs: int | None,
     progress: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the scores (folds, orders, sizes) and the certificates of all the folds."""
+) -> Scored:
     job = partial(_rank_and_score, ranker, sizes, scorer)
-    scores, certificates = zip(*map_folds(job, n_folds, n_jobs, progress), strict=True)
-    return np.concatenate(scores), np.concatenate(certificates)
+    runs = list(map_folds(job, n_folds, n_jobs, progress))
+    return Scored(
+        scores=np.concatenate([run.scores for run in runs]),
+        orders=np.concatenate([run.orders for run in runs]),
+        certificates=np.concatenate([run.certificates for run in runs]),
+    )
 
 
 def _rank_and_score(
     ranker: Ranker, sizes: np.ndarray, scorer: SubsetScorer, folds: range
-) -> Iterator[tuple[range, tuple[np.ndarray, np.ndarray]]]:
+) -> Iterator[tuple[range, Scored]]:
     for run in ranker(folds):
         # The user's own estimator is slow, so its progress is reported fold by fold.
         at_once = len(run.folds) if scorer.estimator is None else 1
         its_sizes = sizes if run.n_usable is None else np.minimum(sizes, run.n_usable)
         for part in chunks(len(run.folds), 1, at_once):
             scores = scorer.score_orders(run.data, run.folds[part], run.orders[part], its_sizes)
-            yield run.folds[part], (scores, run.certificates[part])
+            orders = run.orders[part, :, : sizes.max()].copy()
+            yield run.folds[part], Scored(scores, orders, run.certificates[part])

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpufs._utils.arrays import Array, chunks
-from gpufs.inputs.target import Classes, Survival, Target
+from gpufs.inputs.target import Classes, Continuous, Survival, Target
 
 Metric: TypeAlias = Callable[[Any, Array, Array, Array], Array]
 
@@ -63,6 +63,13 @@ def usual_scoring(target: Target) -> str:
     if isinstance(target, Classes):
         return "accuracy"
     return "concordance" if isinstance(target, Survival) else "neg_root_mean_squared_error"
+
+
+def name_of_scoring(scoring: Any, target: Target) -> str:
+    """Name the user's scorer, or the score that an estimator of this target has of its own."""
+    if scoring is None:
+        return "r2" if isinstance(target, Continuous) else usual_scoring(target)
+    return scoring if isinstance(scoring, str) else "score"
 
 
 def as_errors(scoring: Any, scores: Any) -> np.ndarray:

@@ -78,26 +78,29 @@ class SubsetScorer:
             )
         return scores.reshape(*orders.shape[:2], len(sizes))
 
-    def score_subsets(
-        self, data: Resampling, fold: int, subsets: Iterable[np.ndarray]
-    ) -> np.ndarray:
+    def score_subsets(self, data: Resampling, fold: int, subsets: Iterable[Any]) -> np.ndarray:
         """Score each subset by the user's estimator. Equal ones, in any order, are fitted once."""
         keys = [tuple(np.sort(subset).tolist()) for subset in subsets]
-        columns = np.array(sorted(set().union(*keys)) or [0])
+        distinct = list(dict.fromkeys(keys))
+        fits = self.fit_subsets(data, fold, distinct)
+        scores = {key: self.score_fitted(*fit) for key, fit in zip(distinct, fits, strict=True)}
+        return np.array([scores[key] for key in keys])
+
+    def fit_subsets(
+        self, data: Resampling, fold: int, subsets: Sequence[Any]
+    ) -> Iterator[tuple[Any, Any, Samples]]:
+        """Yield the user's estimator fitted on each subset, with the test rows' X and samples."""
+        columns = np.array(sorted(set().union(*subsets)) or [0])
         values = data.matrix.take(columns)
         train, test = data.splits[fold]
         X_train, X_test = values[train], values[test]
         samples = data.samples_in(fold)
         trained, tested = samples.take(train), samples.take(test)
-
-        def score(subset: tuple[int, ...]) -> float:
-            at = np.searchsorted(columns, subset or columns[:1])
-            model = clone(self.estimator) if subset else featureless(data.target)
+        for subset in subsets:
+            at = np.searchsorted(columns, np.sort(subset)) if len(subset) else [0]
+            model = clone(self.estimator) if len(subset) else featureless(data.target)
             model.fit(X_train[:, at], trained.target.labels, **_weights_for_fit(model, trained))
-            return self.score_fitted(model, X_test[:, at], tested)
-
-        scores = {key: score(key) for key in dict.fromkeys(keys)}
-        return np.array([scores[key] for key in keys])
+            yield model, X_test[:, at], tested
 
     def score_fitted(self, model: Any, X: Any, samples: Samples) -> float:
         """Score a fitted model on the rows X, which are `samples`."""

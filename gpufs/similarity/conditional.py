@@ -14,7 +14,7 @@ from gpufs.inputs.target import Classes, Target
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity import planes
 from gpufs.similarity.binning import Binning
-from gpufs.similarity.information import Information
+from gpufs.similarity.information import Information, Relabeled
 
 
 def bytes_per_feature(matrix: Matrix, target: Target, binning: Binning) -> int:
@@ -26,7 +26,9 @@ def bytes_per_feature(matrix: Matrix, target: Target, binning: Binning) -> int:
 
 
 class SharedInformation:
-    def __init__(self, information: Information, matrix: Matrix, binning: Binning) -> None:
+    def __init__(
+        self, information: Information | Relabeled, matrix: Matrix, binning: Binning
+    ) -> None:
         backend = information.backend
         self._information = information
         classes, shares = _split_by_class(information)
@@ -44,7 +46,7 @@ class SharedInformation:
         return rows
 
 
-def _split_by_class(information: Information) -> tuple[FoldRows, np.ndarray]:
+def _split_by_class(information: Information | Relabeled) -> tuple[FoldRows, np.ndarray]:
     """Return each class's places among all folds' padded rows, and its share (folds, classes)."""
     backend = information.backend
     n_folds, n_rows = information.folds.rows.shape

@@ -39,6 +39,7 @@ class Information:
         self._row_dtype = row_dtype
         self._n_pairs_asked = 0
         self._whole: Array | None = None
+        self._block_sums: dict[bytes, np.ndarray] = {}
 
         self.folds = fold_rows(backend, trains)
         self.planes = planes.feature_planes(backend, matrix, self.folds, binning)
@@ -57,13 +58,21 @@ class Information:
         return whole[folds[:, None], features].astype(self._row_dtype, copy=False)
 
     def block(self, features: Array) -> Array:
-        n_folds, size = features.shape
-        whole = self._whole_if_cheaper(size**2 // 2)
+        whole = self._whole_if_cheaper(features.shape[1] ** 2 // 2)
         if whole is None:
             chosen = self.planes.take(self.backend.xp, features)
             block = self.backend.information(chosen, chosen, np.float64)
         else:
             block = self._gather(whole, features)
+        return self._rounded(block)
+
+    def blocks_of_groups(self, groups: Array) -> Array:
+        """Return the block of each of groups (groups, k), in a batch of one fold."""
+        chosen = planes.take_groups(self.backend, self.planes, groups[None])
+        return self._rounded(self.backend.information(chosen, chosen, np.float64))
+
+    def _rounded(self, block: Array) -> Array:
+        n_folds, size, _ = block.shape
         # Round as the rows are rounded, a band at a time so as to need no second block.
         for band in chunks(size, 4 * n_folds * size, self.backend.TILE_BYTES):
             block[:, band] = block[:, band].astype(self._row_dtype)
@@ -80,6 +89,12 @@ class Information:
         entropy_sum = grouped.entropy.sum(axis=1, dtype=np.float64)
         units = 2 * width * entropy_sum - self.backend.joint_entropy_sum(grouped)
         return self.backend.to_host(units).reshape(groups.shape[:2]).sum(axis=1) * UNIT
+
+    def remembered_block_sums(self, groups: Array) -> np.ndarray:
+        key = self.backend.to_host(groups).tobytes()
+        if key not in self._block_sums:
+            self._block_sums[key] = self.block_sums(groups)
+        return self._block_sums[key]
 
     def commonest_share(self) -> np.ndarray:
         """Return the share of the rows that each feature's commonest level holds."""
@@ -100,3 +115,31 @@ class Information:
         folds = xp.arange(len(whole))
         block = whole[folds[:, None, None], features[:, :, None], features[:, None]]
         return xp.ascontiguousarray(block)
+
+
+class Relabeled:
+    """The Information of one fold under each of several targets, as if they were so many folds."""
+
+    def __init__(self, shared: Information, targets: Sequence[Target], binning: Binning) -> None:
+        backend = shared.backend
+        n_targets = len(targets)
+        self.backend = backend
+        self._shared = shared
+        self.folds = fold_rows(backend, [shared.folds.on_host[0]] * n_targets)
+        self.target_planes = planes.target_planes(backend, targets, binning)
+        labels = planes.folds_as_features(backend, self.target_planes)
+        self.relevance = backend.information(labels, shared.planes, np.float64)[0]
+        self.diagonal = backend.xp.repeat(shared.diagonal, n_targets, axis=0)
+        self.varies = np.repeat(shared.varies, n_targets, axis=0)
+        self.alike_to = np.repeat(shared.alike_to, n_targets, axis=0)
+        self.copy_of = np.repeat(shared.copy_of, n_targets, axis=0)
+
+    def rows(self, features: Array) -> Array:
+        return self._shared.rows(features.reshape(1, -1)).reshape(*features.shape, -1)
+
+    def block(self, features: Array) -> Array:
+        return self._shared.blocks_of_groups(features)
+
+    def block_sums(self, groups: Array) -> np.ndarray:
+        """Sum as `Similarity` does, for groups that are the same under every target."""
+        return np.repeat(self._shared.remembered_block_sums(groups[:1]), len(groups))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from gpufs.resampling.folds import Resampling
 from gpufs.similarity import columns, planes
 from gpufs.similarity.binning import MAX_LEVELS, Binning
 from gpufs.similarity.correlation import Correlation
-from gpufs.similarity.information import Information, may_hold_whole
+from gpufs.similarity.information import Information, Relabeled, may_hold_whole
 from gpufs.similarity.interface import Similarity
 from gpufs.similarity.signed import SignedCorrelation
 
@@ -35,6 +36,7 @@ class Measure:
     # exceeds TIE, so it would decide between scores that are equal.
     row_dtype: type = np.float32
     adjusts_for: tuple[int, ...] = ()  # features that signed correlation takes as confounders
+    clip: float | None = 2.0  # standard deviations, at which signed correlation clips
 
     def __post_init__(self) -> None:
         check_choice("measure", self.name, MEASURES)
@@ -49,14 +51,30 @@ class Measure:
         if self.name == "mutual_info":
             _warn_of_rare_categories(matrix)
         bytes_per_fold = matrix.n_features * (self._bytes_per_feature(matrix) + extra_bytes)
-        for part in chunks(len(folds), bytes_per_fold, min(budget, backends.current().BATCH_BYTES)):
-            run = folds[part]
-            similarity = self._fit(data, run, budget)
+        at_once = min(budget, backends.current().BATCH_BYTES)
+        for run, similarity in self._fit_runs(data, folds, bytes_per_fold, at_once, budget):
             if isinstance(similarity, SignedCorrelation):
                 data.refuse_constant_folds(run, similarity.varies_in_X)
             else:
                 data.refuse_constant_folds(run, similarity.varies)
             yield run, similarity
+
+    def _fit_runs(
+        self, data: Resampling, folds: range, bytes_per_fold: int, at_once: int, budget: int
+    ) -> Iterator[tuple[range, Similarity]]:
+        """Permutations of one split share its bins, and the information between its features."""
+        if data.permutations is None or self.name != "mutual_info":
+            for part in chunks(len(folds), bytes_per_fold, at_once):
+                yield folds[part], self._fit(data, folds[part], budget)
+            return
+        for _, neighbours in groupby(folds, key=lambda fold: id(data.splits[fold])):
+            first, *others = neighbours
+            same_rows = range(first, first + 1 + len(others))
+            shared = self._fit(data, same_rows[:1], budget)
+            assert isinstance(shared, Information)
+            for part in chunks(len(same_rows), bytes_per_fold, at_once):
+                targets = data.training_targets(same_rows[part])
+                yield same_rows[part], Relabeled(shared, targets, self.binning)
 
     def _fit(self, data: Resampling, folds: range, budget: int) -> Similarity:
         backend = backends.current()
@@ -65,7 +83,7 @@ class Measure:
         if self.name == "correlation":
             return Correlation(backend, data.matrix, targets, trains, budget // 2)
         if self.name == "signed_correlation":
-            return SignedCorrelation(backend, data, folds, budget // 2, self.adjusts_for)
+            return SignedCorrelation(backend, data, folds, budget // 2, self.adjusts_for, self.clip)
         return Information(
             backend, data.matrix, targets, trains, self.binning, row_dtype=self.row_dtype
         )

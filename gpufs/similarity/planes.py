@@ -116,6 +116,20 @@ def take_groups(backend: Backend, planes: Planes, groups: Array) -> Planes:
     )
 
 
+def folds_as_features(backend: Backend, planes: Planes) -> Planes:
+    """Turn one feature in each of many folds of one size into so many features of one fold."""
+
+    def swapped(array: Array) -> Array:
+        return backend.xp.ascontiguousarray(array.swapaxes(0, -1))
+
+    return Planes(
+        bits=swapped(planes.bits),
+        counts=swapped(planes.counts),
+        entropy=swapped(planes.entropy),
+        table=planes.table[:1],
+    )
+
+
 def _with_levels(backend: Backend, array: Array, n_levels: int) -> Array:
     """Pad the axis of levels with empty ones."""
     grown = backend.xp.zeros((len(array), n_levels, *array.shape[2:]), array.dtype)

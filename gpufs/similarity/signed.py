@@ -27,8 +27,6 @@ from gpufs.similarity.columns import as_vectors, find_constants_and_copies, unit
 from gpufs.similarity.copies import copies_of
 from gpufs.similarity.correlation import TiledSimilarity, refuse_categories, standardize
 
-CLIP = 2.0  # standard deviations
-
 _EXPLAINED = 1e-10  # a column of which confounders leave less than this share is explained
 _DEPENDENT = 1e-7  # a direction that confounders span more weakly than this is rounding
 
@@ -46,6 +44,7 @@ class SignedCorrelation(TiledSimilarity):
         folds: range,
         budget: int,
         kept: tuple[int, ...],
+        clip: float | None,
     ) -> None:
         matrix = data.matrix
         samples = data.samples
@@ -66,7 +65,7 @@ class SignedCorrelation(TiledSimilarity):
             if any(basis.size for basis in bases):
                 self._basis = as_vectors(backend, bases)
 
-        self._columns = unit_columns(backend, matrix, trains, budget, CLIP)
+        self._columns = unit_columns(backend, matrix, trains, budget, clip)
         varies, copy_of = find_constants_and_copies(backend, self._columns, trains)
         self.varies_in_X = varies.copy()
         varies &= ~copies_of(kept, copy_of)

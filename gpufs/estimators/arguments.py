@@ -1,0 +1,37 @@
+"""Handing checked data to the `fit` of any selector, ours or another's."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import has_fit_parameter
+
+from gpufs.estimators.base import BaseSelector
+from gpufs.inputs.confounders import refusal_of_confounders
+from gpufs.inputs.containers import decode_categories
+from gpufs.inputs.matrix import Matrix
+from gpufs.inputs.rules import InputRules
+from gpufs.inputs.samples import Samples
+
+
+def input_rules_of(selector: Any) -> InputRules:
+    """Return what a selector accepts. Another's reads y in its own way."""
+    return selector.input_rules() if isinstance(selector, BaseSelector) else InputRules(target=None)
+
+
+def as_input_of(selector: Any, matrix: Matrix) -> Any:
+    """Return X for `selector.fit`. Our own selectors take it with its names and its device."""
+    if isinstance(selector, BaseSelector):
+        return matrix
+    return decode_categories(matrix.take(np.arange(matrix.n_features)), matrix.categories)
+
+
+def fit_arguments_of(selector: Any, samples: Samples) -> dict[str, Any]:
+    """Return what `selector` can use. RFECV hands whatever it is given to its splitter."""
+    if samples.confounders is not None and not has_fit_parameter(selector, "confounders"):
+        raise refusal_of_confounders(type(selector).__name__)
+    splits_by_group = "Group" in type(getattr(selector, "cv", None)).__name__
+    return {
+        name: value
+        for name, value in samples.fit_arguments().items()
+        if has_fit_parameter(selector, name) or (name == "groups" and splits_by_group)
+    }

@@ -1,0 +1,180 @@
+"""Several selectors side by side, on the same folds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpufs._utils.pickles import Versioned
+from gpufs.estimators.qpfs import QPFS
+from gpufs.estimators.search import check_sizes, standard_error
+from gpufs.estimators.univariate import Univariate
+from gpufs.evaluation.curves import score_curve
+from gpufs.evaluation.evaluate import check_scored
+from gpufs.evaluation.noise import margin_of_noise
+from gpufs.evaluation.stability import nogueira_index
+from gpufs.evaluation.trial import Repeats, Trial
+from gpufs.resampling.splits import Split
+from gpufs.scoring.metrics import name_of_scoring
+
+BASELINE = "univariate"
+
+_SIZES = (5, 10, 20, 50)
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Versioned):
+    """Each method's scores and stability, by its name.
+
+    Attributes
+    ----------
+    n_features : array of shape (sizes,)
+    scores : dict of arrays of shape (folds, sizes)
+        Greater is better. The folds of any repeats follow each other.
+    stability : dict of arrays of shape (sizes,)
+        Nogueira's index over the folds: 1 for the same features in all, and about 0 for chance.
+        Folds share most of their rows, so new samples would agree less.
+    splits : tuple of (training rows, test rows), one for each fold
+    scoring : str
+        The name of the score.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> table = gpufs.compare({"JMI": gpufs.JMI(1)}, X, y, n_features=[5]).to_frame()
+    >>> table.method.tolist()
+    ['JMI', 'univariate']
+    """
+
+    n_features: np.ndarray
+    scores: dict[str, np.ndarray]
+    stability: dict[str, np.ndarray]
+    splits: tuple[Split, ...]
+    scoring: str
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each number of features and each method.
+
+        `behind_best` is how far its mean score is below the best with so many features, and
+        `within_noise` whether a corrected paired t-test at 5% cannot tell the two apart.
+        """
+        rows = []
+        for k, size in enumerate(self.n_features.tolist()):
+            scores = {name: by_fold[:, k] for name, by_fold in self.scores.items()}
+            best = max(scores.values(), key=np.nanmean)
+            for name, own in scores.items():
+                behind = float(np.nanmean(best - own))
+                noise = margin_of_noise(best - own, self.splits)
+                row = {
+                    "method": name,
+                    "n_features": size,
+                    "mean_score": np.nanmean(own),
+                    "standard_error": standard_error(own[~np.isnan(own)]),
+                    "stability": self.stability[name][k],
+                    "behind_best": behind,
+                    "within_noise": behind <= noise + _ROUNDING,
+                }
+                rows.append(row)
+        return pd.DataFrame(rows)
+
+
+def compare(
+    selectors: Mapping[str, Any],
+    X: Any,
+    y: Any,
+    *,
+    n_features: Any = None,
+    cv: Any = 5,
+    groups: Any = None,
+    confounders: Any = None,
+    estimator: Any = None,
+    scoring: Any = None,
+    n_repeats: int = 1,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Score the best k features of each selector on the same folds, beside a univariate baseline.
+
+    Parameters
+    ----------
+    selectors : dict from a name to a selector, or to a pipeline that has one
+        Their own numbers of features are ignored. Unless one is named "univariate", a baseline of
+        that name is added, which ranks as the F-test does.
+    n_features : array of ints, or None
+        The values of k. None is 5, 10, 20 and 50.
+    X, y, cv, groups, confounders, estimator, scoring, n_repeats, random_state, n_jobs, progress
+        As in `evaluate`.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> signed = gpufs.QPFS(measure="signed_correlation")
+    >>> result = gpufs.compare({"paper": gpufs.QPFS(), "signed": signed}, X, y)
+    >>> list(result.scores), result.scores["signed"].shape
+    (['paper', 'signed', 'univariate'], (5, 4))
+    """
+    if not isinstance(selectors, Mapping) or not selectors:
+        raise ValueError(
+            "selectors must be a dict from a name to a selector, such as {'qpfs': QPFS()}; got "
+            f"{selectors!r}."
+        )
+    known = {"groups": groups, "confounders": confounders}
+    trials = {
+        name: Trial.check(selector, X, y, estimator=estimator, scoring=scoring, **known)
+        for name, selector in selectors.items()
+    }
+    first = next(iter(trials.values()))
+    _refuse_other_kinds(trials, first)
+    if BASELINE not in trials:
+        baseline = _baseline(first)
+        trials[BASELINE] = Trial.check(
+            baseline, X, y, estimator=estimator, scoring=scoring, **known
+        )
+
+    n_columns = first.matrix.n_features
+    sizes = check_sizes(n_features, _SIZES, n_columns)
+    folds = Repeats.split(first, cv, n_repeats, random_state).joined()
+    scores = {}
+    stability = {}
+    for name, trial in trials.items():
+        curve = score_curve(trial, folds, sizes, n_jobs=n_jobs, progress=progress)
+        check_scored(curve.scores)
+        scores[name] = curve.scores[:, 0]
+        stability[name] = np.array([_stability(curve.orders[:, 0, :k], n_columns) for k in sizes])
+    return Comparison(
+        n_features=sizes,
+        scores=scores,
+        stability=stability,
+        splits=folds.splits,
+        scoring=name_of_scoring(scoring, first.samples.target),
+    )
+
+
+def _refuse_other_kinds(trials: Mapping[str, Trial], first: Trial) -> None:
+    for name, trial in trials.items():
+        if trial.samples.target.kind != first.samples.target.kind:
+            raise ValueError(
+                f"{name!r} reads y as {trial.samples.target.kind}, and the first selector as "
+                f"{first.samples.target.kind}, so their scores cannot be compared."
+            )
+
+
+def _baseline(trial: Trial) -> Any:
+    """Return a ranking of each feature by itself. Categories have no F, but have information."""
+    kind = trial.samples.target.kind
+    if trial.matrix.coded_columns(least_categories=3):
+        return QPFS(theta=1.0, target=kind)
+    return Univariate(1, target=kind)
+
+
+def _stability(subsets: np.ndarray, n_features: int) -> float:
+    n_folds = len(subsets)
+    if n_folds < 2:
+        return np.nan
+    return nogueira_index(np.bincount(subsets.ravel(), minlength=n_features) / n_folds, n_folds)

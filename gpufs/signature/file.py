@@ -1,0 +1,153 @@
+"""The signature file: JSON that a person can read, and that holds no code.
+
+docs/signatures.md specifies it. A change of its meaning raises FORMAT_VERSION, and `from_json` must
+then still read every earlier version.
+"""
+
+import json
+import sys
+from typing import Any
+
+import numpy as np
+
+from gpufs.inputs.counts import TRANSFORMS
+from gpufs.inputs.target import Classes, Continuous, Survival
+from gpufs.signature.rule import Rule
+
+FORMAT = "gpufs signature"
+FORMAT_VERSION = 1
+MOST_BYTES = 100_000_000
+
+
+def to_json(rule: Rule) -> str:
+    features = [
+        {
+            "name": name,
+            "transformed": bool(rule.is_count[j]),
+            "mean": rule.mean[j],
+            "scale": rule.scale[j],
+            "least": rule.least[j],
+            "greatest": rule.greatest[j],
+            "weights": rule.weights[:, j].tolist(),
+        }
+        for j, name in enumerate(rule.names)
+    ]
+    classes = None if rule.classes is None else rule.classes.tolist()
+    if classes is not None and not all(isinstance(each, str | int | float) for each in classes):
+        raise ValueError(f"A signature file holds classes as text or numbers; got {classes!r}.")
+    contents = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "target": rule.kind,
+        "classes": classes,
+        "transform": rule.transform,
+        "filling": "mean",
+        "n_columns": rule.n_columns,
+        "has_names": rule.has_names,
+        "intercepts": rule.intercepts.tolist(),
+        "features": features,
+        "provenance": rule.provenance,
+    }
+    return json.dumps(contents, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def from_json(data: bytes, file_name: str) -> Rule:
+    try:
+        contents = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{file_name} is damaged, or is no signature file: it is not valid JSON ({error})."
+        ) from None
+    if not isinstance(contents, dict) or contents.get("format") != FORMAT:
+        raise ValueError(
+            f"{file_name} is no signature file. `gpufs sweep --save` and Signature.save write one."
+        )
+    version = contents.get("format_version")
+    if type(version) is int and version > FORMAT_VERSION:
+        raise ValueError(
+            f"{file_name} has format version {version}, which is newer than this gpufs reads "
+            f"({FORMAT_VERSION}). Upgrade gpufs."
+        )
+    try:
+        return _parse(contents)
+    except _Damaged as damage:
+        raise ValueError(f"The signature file {file_name} is damaged: {damage}.") from None
+
+
+class _Damaged(Exception):
+    """A part of the file is missing, or is not what it must be."""
+
+
+def _parse(contents: dict[str, Any]) -> Rule:
+    _choice(contents, "format_version", [FORMAT_VERSION])
+    _choice(contents, "filling", ["mean"])
+    kind = _choice(contents, "target", [Classes.kind, Continuous.kind, Survival.kind])
+    classes = _classes(contents) if kind == Classes.kind else _choice(contents, "classes", [None])
+    n_problems = 1 if classes is None or len(classes) == 2 else len(classes)
+    features = _entry(contents, "features", list)
+    names = tuple(_entry(feature, "name", str) for feature in features)
+    if not 0 < len(set(names)) == len(names):
+        raise _Damaged("its features must have names that differ")
+
+    def of_each_feature(key: str) -> np.ndarray:
+        return np.array([_number(_entry(feature, key, object), key) for feature in features])
+
+    rule = Rule(
+        kind=kind,
+        classes=classes,
+        names=names,
+        is_count=np.array([_entry(feature, "transformed", bool) for feature in features]),
+        mean=of_each_feature("mean"),
+        scale=of_each_feature("scale"),
+        least=of_each_feature("least"),
+        greatest=of_each_feature("greatest"),
+        weights=np.column_stack([_numbers(each, "weights", n_problems) for each in features]),
+        intercepts=_numbers(contents, "intercepts", n_problems),
+        transform=_choice(contents, "transform", [None, *TRANSFORMS]),
+        n_columns=_entry(contents, "n_columns", int),
+        has_names=_entry(contents, "has_names", bool),
+        provenance=_entry(contents, "provenance", dict),
+    )
+    if (rule.scale <= 0).any():
+        raise _Damaged("every 'scale' must be positive")
+    if rule.n_columns < len(names):
+        raise _Damaged("it has more features than 'n_columns'")
+    if not rule.has_names and not all(n.isdecimal() and int(n) < rule.n_columns for n in names):
+        raise _Damaged("without 'has_names', each name must be the position of a column")
+    return rule
+
+
+def _entry(part: Any, key: str, kind: type) -> Any:
+    if not isinstance(part, dict) or key not in part:
+        raise _Damaged(f"{key!r} is missing")
+    if not isinstance(part[key], kind):
+        raise _Damaged(f"{key!r} must be of type {kind.__name__}")
+    return part[key]
+
+
+def _choice(part: Any, key: str, choices: list[Any]) -> Any:
+    value = _entry(part, key, object)
+    if value not in choices or isinstance(value, bool):
+        raise _Damaged(f"{key!r} must be one of {json.dumps(choices)}")
+    return value
+
+
+def _number(value: Any, key: str) -> float:
+    if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
+        raise _Damaged(f"{key!r} must hold finite numbers")
+    return float(value)
+
+
+def _numbers(part: Any, key: str, length: int) -> np.ndarray:
+    values = _entry(part, key, list)
+    if len(values) != length:
+        raise _Damaged(f"{key!r} must list {length} number(s)")
+    return np.array([_number(value, key) for value in values])
+
+
+def _classes(contents: dict[str, Any]) -> np.ndarray:
+    classes = _entry(contents, "classes", list)
+    are_labels = all(isinstance(each, str | int | float) for each in classes)
+    if not (are_labels and 2 <= len(set(classes)) == len(classes)):
+        raise _Damaged("'classes' must list at least two different labels")
+    return np.array(classes, object if len(set(map(type, classes))) > 1 else None)
