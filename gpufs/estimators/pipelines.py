@@ -24,7 +24,7 @@ class Steps:
 
 
 def split_steps(selector: Any) -> Steps:
-    steps = _flatten(selector)
+    steps = flatten(selector)
     places = [k for k, step in enumerate(steps) if hasattr(step, "get_support")]
     if not places or any(isinstance(step, type) for step in steps):
         raise TypeError(
@@ -37,9 +37,10 @@ def split_steps(selector: Any) -> Steps:
     return Steps(before=steps[:last], selector=steps[last], after=steps[last + 1 :])
 
 
-def _flatten(step: Any) -> list[Any]:
+def flatten(step: Any) -> list[Any]:
+    """List the steps of a pipeline, and of any within it."""
     if isinstance(step, Pipeline):
-        return [inner for _, each in step.steps for inner in _flatten(each)]
+        return [inner for _, each in step.steps for inner in flatten(each)]
     return [] if step is None or step == "passthrough" else [step]
 
 

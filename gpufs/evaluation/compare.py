@@ -1,21 +1,29 @@
 """Several selectors side by side, on the same folds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import has_fit_parameter
 
+from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.pickles import Versioned
+from gpufs.estimators.greedy_base import BaseGreedy
+from gpufs.estimators.pipelines import split_steps
 from gpufs.estimators.qpfs import QPFS
-from gpufs.estimators.search import check_sizes, standard_error
+from gpufs.estimators.qpfs_base import BaseQPFS
+from gpufs.estimators.search import check_sizes
 from gpufs.estimators.univariate import Univariate
 from gpufs.evaluation.curves import score_curve
 from gpufs.evaluation.evaluate import check_scored
-from gpufs.evaluation.noise import margin_of_noise
-from gpufs.evaluation.stability import nogueira_index
+from gpufs.evaluation.noise import corrected_standard_error, margin_of_noise
+from gpufs.evaluation.stability import StabilitySelection, nogueira_index
 from gpufs.evaluation.trial import Repeats, Trial
+from gpufs.inputs.confounders import refusal_of_confounders
+from gpufs.inputs.kept import check_keep
 from gpufs.resampling.splits import Split
 from gpufs.scoring.metrics import name_of_scoring
 
@@ -60,7 +68,8 @@ class Comparison(Versioned):
         """Return a row for each number of features and each method.
 
         `behind_best` is how far its mean score is below the best with so many features, and
-        `within_noise` whether a corrected paired t-test at 5% cannot tell the two apart.
+        `within_noise` whether a corrected paired t-test at 5% cannot tell the two apart. That test
+        and `standard_error` allow for the rows that folds share.
         """
         rows = []
         for k, size in enumerate(self.n_features.tolist()):
@@ -73,7 +82,7 @@ class Comparison(Versioned):
                     "method": name,
                     "n_features": size,
                     "mean_score": np.nanmean(own),
-                    "standard_error": standard_error(own[~np.isnan(own)]),
+                    "standard_error": corrected_standard_error(own, self.splits),
                     "stability": self.stability[name][k],
                     "behind_best": behind,
                     "within_noise": behind <= noise + _ROUNDING,
@@ -104,9 +113,10 @@ def compare(
     ----------
     selectors : dict from a name to a selector, or to a pipeline that has one
         Their own numbers of features are ignored. Unless one is named "univariate", a baseline of
-        that name is added, which ranks as the F-test does.
+        that name is added, which ranks as the F-test does. It has the kept features and the other
+        steps of a pipeline that all of them have.
     n_features : array of ints, or None
-        The values of k. None is 5, 10, 20 and 50.
+        The values of k. None is 5, 10, 20 and 50, but no fewer than a selector's `keep` lists.
     X, y, cv, groups, confounders, estimator, scoring, n_repeats, random_state, n_jobs, progress
         As in `evaluate`.
 
@@ -131,14 +141,17 @@ def compare(
     }
     first = next(iter(trials.values()))
     _refuse_other_kinds(trials, first)
+    for name, trial in trials.items():
+        if confounders is not None and not _takes_confounders(trial.steps.selector):
+            raise refusal_of_confounders(f"The method {name!r}")
     if BASELINE not in trials:
-        baseline = _baseline(first)
+        baseline = _baseline(list(trials.values()))
         trials[BASELINE] = Trial.check(
             baseline, X, y, estimator=estimator, scoring=scoring, **known
         )
 
     n_columns = first.matrix.n_features
-    sizes = check_sizes(n_features, _SIZES, n_columns)
+    sizes = _check_sizes(n_features, max(len(_kept(each)) for each in trials.values()), n_columns)
     folds = Repeats.split(first, cv, n_repeats, random_state).joined()
     scores = {}
     stability = {}
@@ -156,6 +169,20 @@ def compare(
     )
 
 
+def _check_sizes(n_features: Any, n_kept: int, n_columns: int) -> np.ndarray:
+    sizes = check_sizes(n_features, _SIZES, n_columns)
+    if n_features is None:
+        return np.unique(np.maximum(sizes, n_kept))
+    if sizes.min() < n_kept:
+        raise OptionError(
+            Option("n_features"),
+            f" goes down to {sizes.min()}, but must count the {n_kept} features of ",
+            Option("keep"),
+            ".",
+        )
+    return sizes
+
+
 def _refuse_other_kinds(trials: Mapping[str, Trial], first: Trial) -> None:
     for name, trial in trials.items():
         if trial.samples.target.kind != first.samples.target.kind:
@@ -165,12 +192,40 @@ def _refuse_other_kinds(trials: Mapping[str, Trial], first: Trial) -> None:
             )
 
 
-def _baseline(trial: Trial) -> Any:
-    """Return a ranking of each feature by itself. Categories have no F, but have information."""
-    kind = trial.samples.target.kind
-    if trial.matrix.coded_columns(least_categories=3):
-        return QPFS(theta=1.0, target=kind)
-    return Univariate(1, target=kind)
+def _takes_confounders(selector: Any) -> bool:
+    if isinstance(selector, StabilitySelection):
+        return _takes_confounders(split_steps(selector.selector).selector)
+    if isinstance(selector, BaseQPFS | BaseGreedy):
+        return getattr(selector, "measure", None) == "signed_correlation"
+    return has_fit_parameter(selector, "confounders")
+
+
+def _kept(trial: Trial) -> tuple[int, ...]:
+    return check_keep(getattr(trial.steps.selector, "keep", None), trial.matrix)
+
+
+def _baseline(trials: Sequence[Trial]) -> Any:
+    """Return a ranking of each feature by itself, with all the help that every selector has.
+
+    That is their kept features and the other steps of their pipelines, if they agree on them.
+    """
+    first = trials[0]
+    kind = first.samples.target.kind
+    keep = None
+    if all(set(_kept(trial)) == set(_kept(first)) for trial in trials):
+        keep = getattr(first.steps.selector, "keep", None)
+    ranking: Any = Univariate(1, keep=keep, target=kind)
+    if first.matrix.coded_columns(least_categories=3):  # categories have information, but no F
+        ranking = QPFS(theta=1.0, keep=keep, target=kind)
+    before = _shared([trial.steps.before for trial in trials])
+    after = _shared([trial.steps.after for trial in trials])
+    return make_pipeline(*before, ranking, *after)
+
+
+def _shared(runs_of_steps: Sequence[Sequence[Any]]) -> Sequence[Any]:
+    """Return the steps if they are the same in every pipeline, and otherwise none."""
+    is_shared = len({repr(list(steps)) for steps in runs_of_steps}) == 1
+    return runs_of_steps[0] if is_shared else []
 
 
 def _stability(subsets: np.ndarray, n_features: int) -> float:

@@ -1,5 +1,6 @@
 """How well a selector's features predict samples that had no part in selecting them."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +13,11 @@ from gpufs._utils.warnings import warn
 from gpufs.evaluation.held_out import HeldOut, hold_out
 from gpufs.evaluation.trial import Repeats, Trial
 from gpufs.inputs.target import Classes
-from gpufs.resampling.repeats import fold_of_each_row, permuted
+from gpufs.resampling.folds import Resampling
+from gpufs.resampling.permutations import permuted
+from gpufs.resampling.repeats import fold_of_each_row
 from gpufs.resampling.splits import Split
+from gpufs.scoring.metrics import name_of_scoring
 
 _DIGITS = 12  # means that differ only by the order of their terms are equal
 
@@ -38,6 +42,8 @@ class Evaluation(Versioned):
     n_features : array of shape (repeats, folds)
         How many were selected.
     splits : for each repeat, a tuple of (training rows, test rows)
+    scoring : str
+        The name of the score.
 
     Examples
     --------
@@ -58,6 +64,7 @@ class Evaluation(Versioned):
     decisions: np.ndarray | None
     n_features: np.ndarray
     splits: tuple[tuple[Split, ...], ...]
+    scoring: str
 
     @property
     def baseline(self) -> float:
@@ -138,7 +145,7 @@ def evaluate(
     results = hold_out(trial, folds, n_jobs, progress)
     scores = repeats.by_repeat([result.score for result in results], missing=np.nan)
     check_scored(scores)
-    baselines = [trial.scorer.score_subsets(folds, k, [[]]).item() for k in range(len(results))]
+    baselines = _baseline_scores(trial, folds)
 
     p_value = None
     permutation_scores = np.empty(0)
@@ -158,6 +165,7 @@ def evaluate(
         decisions=decisions,
         n_features=repeats.by_repeat([result.n_selected for result in results], missing=0),
         splits=tuple(data.splits for data in repeats.each),
+        scoring=name_of_scoring(scoring, trial.samples.target),
     )
 
 
@@ -169,6 +177,13 @@ def check_scored(scores: np.ndarray) -> None:
         raise ValueError(f"Every fold has a score of NaN. {remedy}")
     if n_undefined:
         warn(f"{n_undefined} of {scores.size} scores are NaN, and are left out of means. {remedy}")
+
+
+def _baseline_scores(trial: Trial, data: Resampling) -> list[float]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # a scorer may object to one answer for all
+        folds = range(len(data.splits))
+        return [trial.scorer.score_subsets(data, fold, [[]]).item() for fold in folds]
 
 
 def _permutation_scores(

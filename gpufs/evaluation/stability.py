@@ -131,21 +131,28 @@ class StabilitySelection(BaseSelector):
 
         frequencies = counts / n_subsamples
         order = np.lexsort((places, -counts))
-        at_threshold_one = float(frequencies.sum() ** 2 / matrix.n_features)
         if self.max_false is not None:
-            threshold = _threshold_for(self.max_false, at_threshold_one, matrix.n_features)
+            threshold = _threshold_for(self.max_false, frequencies)
         if n_features is None:
             n_features = int(np.sum(frequencies >= threshold))
-        else:
-            threshold = float(frequencies[order[n_features - 1]])
         self._set_order(X, order, n_features)
-        self.threshold_ = threshold
-        has_bound = threshold > 0.5 and share <= 0.5
-        self.expected_false_ = at_threshold_one / (2 * threshold - 1) if has_bound else np.inf
         self.frequencies_ = frequencies
+        self._set_bound(threshold)
         self.splits_ = data.splits
         self.stability_ = nogueira_index(frequencies, n_subsamples)
         return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "frequencies_" in state and "expected_false_" not in state:  # stored by 0.1.0
+            self._set_bound(self.threshold)
+
+    def _set_bound(self, threshold: float) -> None:
+        if self.n_features_to_select is not None:
+            threshold = self.frequencies_[self.order_[self.n_features_ - 1]]
+        self.threshold_ = float(threshold)
+        has_bound = threshold > 0.5 and self.sample_fraction <= 0.5
+        self.expected_false_ = _bound(self.frequencies_, threshold) if has_bound else np.inf
 
     def _check_max_false(self, share: float) -> None:
         if self.max_false is None:
@@ -168,16 +175,25 @@ class StabilitySelection(BaseSelector):
         return replace(as_fold_selector(self.selector).input_rules(), fills_nan=False)
 
 
-def _threshold_for(max_false: float, at_threshold_one: float, n_features: int) -> float:
-    """Solve the bound for its threshold, given its least value, q²/p."""
+def _bound(frequencies: np.ndarray, threshold: float) -> float:
+    """Return q² / (p·(2·threshold − 1))."""
+    return float(frequencies.sum() ** 2 / len(frequencies) / (2 * threshold - 1))
+
+
+def _threshold_for(max_false: float, frequencies: np.ndarray) -> float:
+    """Return the least threshold whose bound is at most `max_false`."""
+    at_threshold_one = _bound(frequencies, 1.0)
     if at_threshold_one > max_false:
         raise OptionError(
             "No threshold reaches ",
             Option("max_false", max_false),
-            f", since even 1 gives a bound of {at_threshold_one:.3g}. Let the selector keep at most "
-            f"{int((max_false * n_features) ** 0.5)} features, or allow more false ones.",
+            f", since even 1 gives a bound of {at_threshold_one:.3g}. Let the selector keep fewer "
+            f"than {(max_false * len(frequencies)) ** 0.5:.3g} features, or allow more false ones.",
         )
-    return float(max((1 + at_threshold_one / max_false) / 2, np.nextafter(0.5, 1)))
+    threshold = (1 + at_threshold_one / max_false) / 2
+    while threshold <= 0.5 or _bound(frequencies, threshold) > max_false:  # only by rounding
+        threshold = np.nextafter(threshold, 1.0)
+    return float(threshold)
 
 
 @dataclass(frozen=True)

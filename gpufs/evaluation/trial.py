@@ -1,5 +1,6 @@
 """A selector with its checked data and its scorer: what every way of judging it starts from."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import check_random_state
 
 from gpufs._utils.options import check_integer
+from gpufs._utils.warnings import warn
 from gpufs.estimators.base import check_n_features
 from gpufs.estimators.l1svc_base import has_own_rule
 from gpufs.estimators.pipelines import Steps, split_steps
@@ -28,6 +30,7 @@ from gpufs.resampling.folds import Resampling
 from gpufs.resampling.repeats import repeated_splitters
 from gpufs.scoring.metrics import is_balanced, is_for_measurements
 from gpufs.scoring.subsets import SubsetScorer
+from gpufs.scoring.suitability import check_scoring_is_possible
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Trial:
         model = _with_later_steps(steps.after, estimator, target, scoring)
         scorer = SubsetScorer(model, scoring, getattr(selector, "memory_limit", None))
         scorer.check_suits(target)
+        check_scoring_is_possible(scoring, target, model)
         is_told = rules.target in ("classes", "continuous")
         return cls(
             steps=steps,
@@ -106,7 +110,13 @@ class Repeats:
         rng = check_random_state(random_state)
         n_repeats = check_integer("n_repeats", n_repeats)
         splitters = repeated_splitters(5 if cv is None else cv, trial.samples, n_repeats, rng)
-        return cls(tuple(map(trial.split, splitters)), splitters[0], rng)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")  # said below
+            repeats = cls(tuple(map(trial.split, splitters)), splitters[0], rng)
+        _warn_of_divided_groups(repeats.joined())
+        if trial.scorer.scoring == "balanced_accuracy":
+            _warn_of_lone_classes(repeats.joined())
+        return repeats
 
     def joined(self) -> Resampling:
         """Return all the folds as one batch."""
@@ -114,11 +124,33 @@ class Repeats:
         return replace(self.each[0], splits=splits)
 
     def by_repeat(self, values: Sequence[Any], missing: float) -> np.ndarray:
-        """Arrange a value for each joined fold as (repeats, folds). A repeat may have lost folds."""
+        """Arrange a value for each joined fold as (repeats, folds). A repeat may lack some."""
         counts = np.array([len(data.splits) for data in self.each])
         table = np.full((len(counts), counts.max()), missing)
         table[np.arange(counts.max()) < counts[:, None]] = values
         return table
+
+
+def _warn_of_divided_groups(data: Resampling) -> None:
+    groups = data.samples.groups
+    if groups is None:
+        return
+    for train, test in data.splits:
+        if len(divided := np.intersect1d(groups[train], groups[test])):
+            warn(
+                f"cv puts the group {divided[0]} among both the training and the test rows, which "
+                "flatters the score. Give a number of folds, or a splitter that takes groups."
+            )
+            return
+
+
+def _warn_of_lone_classes(data: Resampling) -> None:
+    is_lone = [len(np.unique(data.target.values[test])) == 1 for _, test in data.splits]
+    if np.mean(is_lone) > 0.5:
+        warn(
+            "Most folds test only one class, so their balanced accuracy is plain accuracy. Use "
+            "fewer folds."
+        )
 
 
 def _is_regressor(step: Any) -> bool:

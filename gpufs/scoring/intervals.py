@@ -9,7 +9,8 @@ from gpufs._utils.arrays import chunks
 from gpufs.inputs.target import Classes, Survival, Target
 from gpufs.scoring import metrics
 
-_Z = stats.norm.ppf(0.975)
+_UPPER = 0.975
+_Z = stats.norm.ppf(_UPPER)
 _N_RESAMPLES = 1000
 _ROWS_AT_ONCE = 1 << 20
 _MOST_PAIRS = 2e9  # that the resamples of concordance may compare
@@ -24,7 +25,7 @@ class Interval:
 
 
 def score_cohort(target: Target, decisions: np.ndarray) -> list[Interval]:
-    """Score `decisions` (samples, problems). Scores that the cohort does not define are left out."""
+    """Score `decisions` (samples, problems), leaving out what the cohort does not define."""
     if isinstance(target, Classes):
         return _score_classes(target, decisions)
     if isinstance(target, Survival):
@@ -90,6 +91,7 @@ def _bootstrap(
     decisions: np.ndarray,
     n_resamples: int = _N_RESAMPLES,
 ) -> Interval:
+    """Take percentiles of the resampled scores, further out for few samples, as a t-test would."""
     n_samples = len(decisions)
     truth = metrics.truths(target)
     rng = np.random.default_rng(0)
@@ -98,10 +100,12 @@ def _bootstrap(
         return metric(np, decisions[rows], truth[rows], np.ones(rows.shape, bool))
 
     value = score(np.arange(n_samples)[None]).item()
-    if np.isnan(value):
-        return Interval(name, value, value, value)
+    if np.isnan(value) or n_samples < 2:
+        return Interval(name, np.nan, np.nan, np.nan)
     resampled = [
         score(rng.integers(n_samples, size=(part.stop - part.start, n_samples)))
         for part in chunks(n_resamples, n_samples, _ROWS_AT_ONCE)
     ]
-    return Interval(name, value, *np.nanquantile(np.concatenate(resampled), [0.025, 0.975]))
+    reach = stats.t.ppf(_UPPER, n_samples - 1) * np.sqrt(n_samples / (n_samples - 1))
+    shares = stats.norm.cdf([-reach, reach])
+    return Interval(name, value, *np.nanquantile(np.concatenate(resampled), shares))

@@ -54,7 +54,8 @@ def is_balanced(scoring: Any) -> bool:
 def is_for_measurements(scoring: Any) -> bool:
     """Tell whether a scorer's name is one of scikit-learn's for regression."""
     return isinstance(scoring, str) and (
-        scoring in ("r2", "explained_variance") or scoring.endswith(("_error", "_deviance"))
+        scoring in ("r2", "explained_variance")
+        or scoring.endswith(("_error", "_error_score", "_deviance"))
     )
 
 

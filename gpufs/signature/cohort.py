@@ -26,6 +26,10 @@ _FAR = 5.0  # deviations: the typical distance of a value from its training mean
 _MOSTLY_OUTSIDE = 0.7  # the share of the values that lie beyond their training range
 _NARROWER = 0.1  # the typical ratio of a feature's deviation to that in training
 _WIDER = 5.0
+# One class alone can be that narrow. So a share of the features must also have under a share of the
+# least deviation that they had in any class.
+_SHARE_OF_FEATURES = 0.25
+_SHARE_OF_DEVIATION = 0.25
 _ENOUGH_SAMPLES = 8  # to judge by a share or a deviation
 
 
@@ -48,7 +52,7 @@ def values_of(rule: Rule, X: Any) -> np.ndarray:
 def transformed(
     matrix: Matrix, columns: np.ndarray, transform: str | None, is_count: np.ndarray
 ) -> np.ndarray:
-    """Return some columns, dense. A sample's depth is the sum of all but those that are no counts."""
+    """Return some columns, dense. A sample's depth leaves out those that are not counts."""
     taken = matrix.take(columns)
     values = (taken.toarray() if sparse.issparse(taken) else taken).astype(np.float64)
     if transform is None:
@@ -103,8 +107,8 @@ def find_by_name(rule: Rule, names: Sequence[str]) -> np.ndarray:
         raise _missing_features(rule, missing)
     if repeated := [name for name in rule.names if len(places[name]) > 1]:
         raise ValueError(
-            f"Several columns have the name of one of the signature's features: {_listed(repeated)}."
-            " Keep one of each, or rename them."
+            "Several columns have the name of one of the signature's features: "
+            f"{_listed(repeated)}. Keep one of each, or rename them."
         )
     stems = {_NUMBERED.sub("", name) for name in names if _NUMBERED.search(name)} & set(places)
     if numbered := [name for name in rule.names if _NUMBERED.sub("", name) in stems]:
@@ -162,13 +166,15 @@ def _warn_of_scale(rule: Rule, values: np.ndarray) -> None:
     deviations = np.ma.masked_invalid(values).std(axis=0).filled(0.0)
     varies = (deviations > 0) & (rule.greatest > rule.least)
     spread = np.median((deviations / rule.scale)[varies]) if varies.any() else 1.0
+    is_below_classes = (deviations < _SHARE_OF_DEVIATION * rule.least_deviation)[varies]
+    is_narrow = spread < _NARROWER and is_below_classes.mean() >= _SHARE_OF_FEATURES
     has_enough = len(values) >= _ENOUGH_SAMPLES
 
     if distance > _FAR:
         finding = f"typically lie {distance:.3g} standard deviations from the training means"
     elif outside > _MOSTLY_OUTSIDE and (has_enough or is_present.sum() >= 2 * _ENOUGH_SAMPLES):
         finding = f"lie outside the range of the training data in {outside:.0%} of cases"
-    elif has_enough and not _NARROWER < spread < _WIDER:
+    elif has_enough and (spread > _WIDER or is_narrow):
         finding = f"typically have {spread:.2g} times the spread of the training data"
     else:
         return

@@ -16,7 +16,7 @@ from gpufs._utils.pickles import Versioned
 from gpufs.estimators.arguments import as_input_of, fit_arguments_of, input_rules_of
 from gpufs.estimators.counts import CountTransformer
 from gpufs.estimators.l1svc_base import has_own_rule
-from gpufs.estimators.pipelines import Steps, preprocess, split_steps
+from gpufs.estimators.pipelines import Steps, flatten, preprocess, split_steps
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import (
     CONFOUNDERS_ROUTED,
@@ -24,6 +24,7 @@ from gpufs.inputs.samples import (
     check_samples,
     warn_if_reordered,
 )
+from gpufs.inputs.target import Classes, Target
 from gpufs.scoring.metrics import is_balanced
 from gpufs.signature import file
 from gpufs.signature.cohort import values_of
@@ -82,14 +83,14 @@ class Signature(Versioned, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None, confounders: Any = None) -> Self:
         """Select and fit. `groups` and `confounders` are for the selector."""
-        steps = split_steps(self.selector)
+        steps = _split_at_last_selector(self.selector)
         transform, filters = _transform_and_filters(steps)
-        balanced = self._is_balanced(steps.selector)
         rules = input_rules_of(steps.selector)
         matrix = rules.check_matrix(X)
         warn_if_reordered(X, y=y, groups=groups, confounders=confounders)
         target = rules.check_target(y, matrix.n_samples)
         samples = check_samples(target, groups=groups, confounders=confounders)
+        balanced = self._is_balanced(steps.selector, target)
 
         if transform is not None:
             logs = CountTransformer(transform).transform(matrix)
@@ -127,10 +128,12 @@ class Signature(Versioned, BaseEstimator):
         check_is_fitted(self)
         return self._rule.decisions(values_of(self._rule, X))
 
-    def _is_balanced(self, selector: Any) -> bool:
+    def _is_balanced(self, selector: Any, target: Target) -> bool:
         if self.class_weight is None:
             return is_balanced(getattr(selector, "scoring", None))
         check_choice("class_weight", self.class_weight, ["balanced"])
+        if not isinstance(target, Classes):
+            raise ValueError(f"class_weight is for classes, but the target is {target.kind}.")
         if has_own_rule(selector):
             raise ValueError("The discriminant keeps its own rule, so give class_weight to it.")
         return True
@@ -141,6 +144,13 @@ class Signature(Versioned, BaseEstimator):
         vars(self).pop("classes_", None)
         if rule.classes is not None:
             self.classes_ = rule.classes
+
+
+def _split_at_last_selector(selector: Any) -> Steps:
+    """Cut a pipeline. An L1 discriminant at its end selects too, since its rule may be kept."""
+    steps = split_steps(selector)
+    *others, last = flatten(selector)
+    return Steps(before=others, selector=last, after=[]) if hasattr(last, "get_support") else steps
 
 
 def _transform_and_filters(steps: Steps) -> tuple[str | None, list[Any]]:

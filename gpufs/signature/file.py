@@ -5,6 +5,7 @@ then still read every earlier version.
 """
 
 import json
+import re
 import sys
 from typing import Any
 
@@ -18,6 +19,8 @@ FORMAT = "gpufs signature"
 FORMAT_VERSION = 1
 MOST_BYTES = 100_000_000
 
+_MOST_COLUMNS = 10**12
+
 
 def to_json(rule: Rule) -> str:
     features = [
@@ -28,6 +31,7 @@ def to_json(rule: Rule) -> str:
             "scale": rule.scale[j],
             "least": rule.least[j],
             "greatest": rule.greatest[j],
+            "least_deviation": rule.least_deviation[j],
             "weights": rule.weights[:, j].tolist(),
         }
         for j, name in enumerate(rule.names)
@@ -101,6 +105,7 @@ def _parse(contents: dict[str, Any]) -> Rule:
         scale=of_each_feature("scale"),
         least=of_each_feature("least"),
         greatest=of_each_feature("greatest"),
+        least_deviation=of_each_feature("least_deviation"),
         weights=np.column_stack([_numbers(each, "weights", n_problems) for each in features]),
         intercepts=_numbers(contents, "intercepts", n_problems),
         transform=_choice(contents, "transform", [None, *TRANSFORMS]),
@@ -110,17 +115,23 @@ def _parse(contents: dict[str, Any]) -> Rule:
     )
     if (rule.scale <= 0).any():
         raise _Damaged("every 'scale' must be positive")
-    if rule.n_columns < len(names):
-        raise _Damaged("it has more features than 'n_columns'")
-    if not rule.has_names and not all(n.isdecimal() and int(n) < rule.n_columns for n in names):
+    if (rule.least > rule.greatest).any():
+        raise _Damaged("no 'least' may exceed its 'greatest'")
+    if not len(names) <= rule.n_columns <= _MOST_COLUMNS:
+        raise _Damaged(f"'n_columns' must be from the number of features to {_MOST_COLUMNS:,}")
+    if not rule.has_names and not all(_is_position(name, rule.n_columns) for name in names):
         raise _Damaged("without 'has_names', each name must be the position of a column")
     return rule
+
+
+def _is_position(name: str, n_columns: int) -> bool:
+    return bool(re.fullmatch(r"0|[1-9][0-9]{0,12}", name)) and int(name) < n_columns
 
 
 def _entry(part: Any, key: str, kind: type) -> Any:
     if not isinstance(part, dict) or key not in part:
         raise _Damaged(f"{key!r} is missing")
-    if not isinstance(part[key], kind):
+    if kind is not object and type(part[key]) is not kind:
         raise _Damaged(f"{key!r} must be of type {kind.__name__}")
     return part[key]
 
@@ -147,7 +158,7 @@ def _numbers(part: Any, key: str, length: int) -> np.ndarray:
 
 def _classes(contents: dict[str, Any]) -> np.ndarray:
     classes = _entry(contents, "classes", list)
-    are_labels = all(isinstance(each, str | int | float) for each in classes)
+    are_labels = all(isinstance(each, str | int | float) and each == each for each in classes)
     if not (are_labels and 2 <= len(set(classes)) == len(classes)):
         raise _Damaged("'classes' must list at least two different labels")
     return np.array(classes, object if len(set(map(type, classes))) > 1 else None)

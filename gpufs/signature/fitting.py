@@ -10,7 +10,7 @@ from gpufs import __version__, backends
 from gpufs.estimators.l1svc_base import has_own_rule
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
-from gpufs.inputs.target import Classes, Continuous, Survival
+from gpufs.inputs.target import Classes, Continuous, Survival, Target
 from gpufs.resampling.folds import Resampling
 from gpufs.scoring.subsets import SubsetScorer
 from gpufs.signature.rule import Rule
@@ -75,6 +75,7 @@ def make_rule(
         scale=scale,
         least=least,
         greatest=greatest,
+        least_deviation=_least_deviation(present, target),
         weights=weights,
         intercepts=intercepts,
         transform=transform,
@@ -84,14 +85,22 @@ def make_rule(
     )
 
 
+def _least_deviation(values: np.ma.MaskedArray, target: Target) -> np.ndarray:
+    """Return each feature's least standard deviation in a class that has several samples."""
+    parts = [values]
+    if isinstance(target, Classes):
+        parts += [values[target.values == k] for k in np.flatnonzero(target.sizes > 1)]
+    return np.ma.stack([part.std(axis=0) for part in parts]).min(axis=0).filled(0.0)
+
+
 def _refuse_unsavable(matrix: Matrix, features: np.ndarray) -> None:
     if len(features) == 0:
         raise ValueError("The selector chose no features, so there is no signature.")
     for column in matrix.coded_columns():
         if column in features:
             raise ValueError(
-                f"A signature is a rule on numbers, but {matrix.describe(column)} holds categories. "
-                "Give each category a column of its own."
+                f"A signature is a rule on numbers, but {matrix.describe(column)} holds "
+                "categories. Give each category a column of its own."
             )
     if matrix.names is not None:
         counts = Counter(map(str, matrix.names))

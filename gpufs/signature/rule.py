@@ -22,6 +22,7 @@ class Rule:
     scale: np.ndarray  # the standard deviation; 1 for a constant
     least: np.ndarray
     greatest: np.ndarray
+    least_deviation: np.ndarray  # within one class; for other targets, that of all the samples
     weights: np.ndarray  # (problems, features); only more than two classes make several
     intercepts: np.ndarray  # (problems,)
     transform: str | None
