@@ -1,6 +1,6 @@
 """What a back end provides. `gpufs.backends.numpy` is the readable statement of each primitive."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import IntEnum
@@ -220,6 +220,13 @@ class Backend(Protocol):
 
     def information_rows(self, planes: Planes, features: Array, dtype: type) -> Array:
         """Return the rows `features` (folds, k) of `information(planes, planes, dtype)`."""
+
+    def information_within(self, planes: Planes, shares: Array) -> Callable[[Array], Array]:
+        """Prepare to give rows of information within classes, averaged by their `shares`.
+
+        `shares` is (folds, classes), and `planes` has a fold for each of them. The function takes
+        one feature in each fold (folds, 1), and returns float64 (folds, 1, features).
+        """
 
     def joint_entropy_sum(self, planes: Planes) -> Array:
         """Sum the joint entropy over all ordered pairs, in UNITs: float64 (folds,)."""

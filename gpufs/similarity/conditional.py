@@ -22,7 +22,7 @@ def bytes_per_feature(matrix: Matrix, target: Target, binning: Binning) -> int:
     n_classes, largest = max(binning.n_bins, 3), matrix.n_samples
     if isinstance(target, Classes):
         n_classes, largest = len(target.classes), int(target.sizes.max())
-    return n_classes * (planes.bytes_per_feature(largest, binning.most_levels(matrix)) + 16)
+    return n_classes * (planes.bytes_per_feature(largest, binning.most_levels(matrix)) + 24)
 
 
 class SharedInformation:
@@ -32,17 +32,13 @@ class SharedInformation:
         backend = information.backend
         self._information = information
         classes, shares = _split_by_class(information)
-        self._shares = backend.to_device(shares[:, None])
-        self._planes = planes.feature_planes(backend, matrix, information.folds, binning, classes)
+        of_classes = planes.feature_planes(backend, matrix, information.folds, binning, classes)
+        self._rows_within = backend.information_within(of_classes, backend.to_device(shares))
 
     def rows(self, features: Array) -> Array:
         """Return what each fold's one feature (folds, 1) shares with all: (folds, 1, features)."""
-        backend = self._information.backend
-        n_folds, _, n_classes = self._shares.shape
-        in_each_class = backend.xp.repeat(features, n_classes, axis=0)
-        within = backend.information_rows(self._planes, in_each_class, np.float64)
         rows = self._information.rows(features)
-        rows -= self._shares @ within.reshape(n_folds, n_classes, -1)
+        rows -= self._rows_within(features)
         return rows
 
 

@@ -80,3 +80,31 @@ def test_copies_and_constants_make_up_the_number_and_have_no_score(method):
     selector = getattr(gpufs, method)(14).fit(X, y)
     assert selector.order_[-3:].tolist() == [10, 11, 13]
     assert np.isnan(selector.scores_).tolist() == [False] * 11 + [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("sizes", "n_features"),
+    [((16, 9, 1), 4200), ((17, 32), 1100), ((33, 5), 1100), ((64, 12), 4200), ((65, 12), 4300)],
+)
+def test_wide_data_scores_as_on_the_plain_back_end_at_every_size_of_class(sizes, n_features):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    X = rng.integers(3, size=(len(y), n_features))
+    found = gpufs.JMI(3).fit(X, y)
+    with gpufs.use_backend("numpy"):
+        expected = gpufs.JMI(3).fit(X, y)
+    assert_array_equal(found.order_, expected.order_)
+    assert_allclose(found.scores_, expected.scores_, rtol=0, atol=1e-14)
+
+
+@each_method
+def test_small_classes_rank_every_feature_of_every_fold_as_the_plain_back_end_does(method):
+    X, y = problems.study(0, 50, 4500, n_classes=5)
+    y[:2] = 5  # a class that one fold lacks
+    splits = [(np.r_[0:45], np.r_[45:50]), (np.r_[10:50], np.r_[0:10])]
+    selector = getattr(gpufs, method)(8)
+    data = Resampling.split(splits, *selector._check_data(X, y))
+    (found,) = selector.rank_folds(data, range(2))
+    with gpufs.use_backend("numpy"):
+        (expected,) = selector.rank_folds(data, range(2))
+    assert_array_equal(found.order, expected.order)

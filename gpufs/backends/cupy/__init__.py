@@ -10,7 +10,12 @@ from gpufs.backends.cupy.admm import admm_step
 from gpufs.backends.cupy.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.cupy.gradient import add_weighted_rows, certify, marked_first, working_sets
 from gpufs.backends.cupy.greedy import greedy_step, greedy_workspace
-from gpufs.backends.cupy.information import information, information_rows, joint_entropy_sum
+from gpufs.backends.cupy.information import (
+    information,
+    information_rows,
+    information_within,
+    joint_entropy_sum,
+)
 from gpufs.backends.cupy.lasso import walk_lasso
 from gpufs.backends.cupy.linear import fit_linear
 from gpufs.backends.cupy.parametric import walk
@@ -34,6 +39,7 @@ __all__ = [
     "greedy_workspace",
     "information",
     "information_rows",
+    "information_within",
     "joint_entropy_sum",
     "marked_first",
     "pack",

@@ -1,10 +1,14 @@
 """Launching kernels/information.cu."""
 
+from collections.abc import Callable
+from functools import partial
+
 import cupy
 import numpy as np
 
 from gpufs.backends.cupy.launch import blocks_for, c_type, launch
 from gpufs.backends.interface import Array, Planes
+from gpufs.backends.within import averaged_rows
 
 _PAIR_TILE = 64  # TILE in the kernels
 _FEW_ROWS = 16  # fewer leave most of a tile's threads idle
@@ -38,6 +42,10 @@ def information_rows(planes: Planes, features: Array, dtype: type) -> Array:
         *(n_levels, n_words, n_rows, n_features, planes.table.shape[1], result),
     )
     return result
+
+
+def information_within(planes: Planes, shares: Array) -> Callable[[Array], Array]:
+    return partial(averaged_rows, cupy, information_rows, planes, shares)
 
 
 def joint_entropy_sum(planes: Planes) -> Array:

@@ -16,7 +16,12 @@ from gpufs.backends.host import (
 from gpufs.backends.numba.admm import admm_step
 from gpufs.backends.numba.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.numba.gradient import add_weighted_rows, certify, working_sets
-from gpufs.backends.numba.information import information, information_rows, joint_entropy_sum
+from gpufs.backends.numba.information import (
+    information,
+    information_rows,
+    information_within,
+    joint_entropy_sum,
+)
 from gpufs.backends.numba.lasso import walk_lasso
 from gpufs.backends.numba.linear import fit_linear
 from gpufs.backends.numba.parametric import walk
@@ -41,6 +46,7 @@ __all__ = [
     "greedy_workspace",
     "information",
     "information_rows",
+    "information_within",
     "joint_entropy_sum",
     "marked_first",
     "pack",

@@ -1,10 +1,14 @@
 """Information from bit planes, by AND and popcount. A task is one tile of one fold's pairs."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
-from gpufs.backends.numba import few_samples, many_samples
+from gpufs.backends.numba import few_samples, many_samples, small_classes
 from gpufs.backends.numba.runtime import compiled, look_up, popcount, small_to_float, spread
+from gpufs.backends.within import averaged_rows
 
 _TILE = 256
 _SCRATCH_ROWS = 2
@@ -29,6 +33,12 @@ def information(left: Planes, right: Planes, dtype: type) -> np.ndarray:
 
 def information_rows(planes: Planes, features: np.ndarray, dtype: type) -> np.ndarray:
     return information(planes.take(np, features), planes, dtype)
+
+
+def information_within(planes: Planes, shares: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    if small_classes.suits(planes):
+        return small_classes.SmallClasses(planes, shares).rows
+    return partial(averaged_rows, np, information_rows, planes, shares)
 
 
 def joint_entropy_sum(planes: Planes) -> np.ndarray:

@@ -15,7 +15,12 @@ from gpufs.backends.numpy.admm import admm_step
 from gpufs.backends.numpy.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.numpy.gradient import add_weighted_rows, certify, marked_first, working_sets
 from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace
-from gpufs.backends.numpy.information import information, information_rows, joint_entropy_sum
+from gpufs.backends.numpy.information import (
+    information,
+    information_rows,
+    information_within,
+    joint_entropy_sum,
+)
 from gpufs.backends.numpy.lasso import walk_lasso
 from gpufs.backends.numpy.linear import fit_linear
 from gpufs.backends.numpy.parametric import walk
@@ -38,6 +43,7 @@ __all__ = [
     "greedy_workspace",
     "information",
     "information_rows",
+    "information_within",
     "joint_entropy_sum",
     "marked_first",
     "pack",
