@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpufs._utils import memory
-from gpufs._utils.arrays import descending_by_two, put_columns, take_columns
+from gpufs._utils.arrays import descending, descending_by_two, put_columns, take_columns
 from gpufs._utils.errors import Option
 from gpufs.backends.interface import LAST_PENALTY, SAME_PENALTY, TIE, Array
 from gpufs.qpfs.rows import RowCache
@@ -23,6 +23,7 @@ from gpufs.similarity.interface import takes_part
 BREAKPOINTS_PER_LEG = 32
 
 _LEAST_ADDED = 256  # a working set adds as many features as its support has, and at least this many
+_CLEAR_PENALTY = 1e-5  # near-copies make breakpoints below this λ, whose gradients are rounding
 _COPIES_OF_BLOCK = 3  # a working set's block of Q, and the walk's factors
 
 
@@ -76,7 +77,7 @@ class _Path:
         self._penalties = backend.to_host(greatest)
         self._weights = backend.xp.zeros((n_folds, n_features))
         self._slacks = greatest[:, None] - similarity.relevance
-        self._earlier_slacks = self._slacks  # at the breakpoint before
+        self._clear_slacks = self._slacks  # at the last earlier breakpoint whose λ is clear of 0
         self._n_breakpoints = np.zeros(n_folds, np.int64)
         self._entry = np.full((n_folds, n_features), np.inf)  # the first breakpoint with weight
         self.is_walking = self._penalties > 0
@@ -84,25 +85,55 @@ class _Path:
     def advance(self) -> None:
         """Move to the end of one more leg, or to where it missed a feature or had enough."""
         leg = self._walk_leg()
-        has_weight = self._backend.to_host(leg.weights > TIE)
         members = self._backend.to_host(leg.members)
-        folds = np.arange(len(members))
-
-        n_steps = np.count_nonzero(np.diff(leg.penalties) < 0, axis=1)
-        least_slack = self._backend.to_host((leg.slacks + leg.excused[:, None]).min(axis=2))
-        first_missed = 1 + np.logical_and.accumulate(least_slack[:, 1:] >= -TIE, axis=1).sum(axis=1)
-        is_new = np.isinf(self._entry[folds[:, None], members])
-        n_new = (np.logical_or.accumulate(has_weight, axis=1) & is_new[:, None]).sum(axis=2)
-        first_enough = (n_new < self._n_missing()[:, None]).sum(axis=1)
-        last = np.minimum.reduce([n_steps, first_missed, first_enough]) * self.is_walking
+        has_weight = self._backend.to_host(leg.weights > TIE)  # (folds, points, m)
+        last = self._last_point(leg, members, has_weight)
 
         start = self._penalties
-        has_weight[folds, last] = self._backend.to_host(self._move(leg, last) > TIE)
-        has_weight &= (np.arange(has_weight.shape[1]) <= last[:, None])[:, :, None]
-        entry = np.where(has_weight.any(axis=1), has_weight.argmax(axis=1), np.inf)
-        np.minimum.at(self._entry, (folds[:, None], members), entry + self._n_breakpoints[:, None])
+        self._remember_clear_point(leg, last)
+        # A fold that missed a feature stops short of its point `last`, where the weights differ.
+        has_weight[np.arange(len(last)), last] = self._backend.to_host(self._move(leg, last) > TIE)
+        self._record_entries(members, has_weight, last)
+        self._stop_finished_folds(start)
+
+    def _last_point(self, leg: _Leg, members: np.ndarray, has_weight: np.ndarray) -> np.ndarray:
+        """Return the point of the leg toward which each fold moves; 0 if it has stopped."""
+        # A leg that ends early repeats its last breakpoint.
+        final = np.count_nonzero(np.diff(leg.penalties) < 0, axis=1)
+
+        # A negative slack outside the working set shows a feature that should have entered.
+        least_slack = self._backend.to_host((leg.slacks + leg.excused[:, None]).min(axis=2))
+        is_proved = np.logical_and.accumulate(least_slack[:, 1:] >= -TIE, axis=1)
+        first_missed = 1 + is_proved.sum(axis=1)
+
+        is_new = np.isinf(take_columns(np, self._entry, members))
+        n_new = (np.logical_or.accumulate(has_weight, axis=1) & is_new[:, None]).sum(axis=2)
+        first_with_enough = (n_new < self._n_missing()[:, None]).sum(axis=1)
+        return np.minimum.reduce([final, first_missed, first_with_enough]) * self.is_walking
+
+    def _remember_clear_point(self, leg: _Leg, last: np.ndarray) -> None:
+        """Keep the slacks of each fold's last point before `last` whose λ is clearly above 0."""
+        backend = self._backend
+        n_folds, n_points = leg.penalties.shape
+        n_clear = np.minimum((leg.penalties > _CLEAR_PENALTY).sum(axis=1), last)
+        points = n_points * np.arange(n_folds) + np.maximum(n_clear - 1, 0)
+        slacks = leg.slacks.reshape(n_folds * n_points, -1).take(backend.to_device(points), axis=0)
+        has_one = backend.to_device(n_clear[:, None] > 0)
+        self._clear_slacks = backend.xp.where(has_one, slacks, self._clear_slacks)
+
+    def _record_entries(
+        self, members: np.ndarray, has_weight: np.ndarray, last: np.ndarray
+    ) -> None:
+        """Note the first breakpoint, up to `last`, at which each member has weight."""
+        is_reached = np.arange(has_weight.shape[1]) <= last[:, None]
+        has_weight = has_weight & is_reached[:, :, None]
+        first = np.where(has_weight.any(axis=1), has_weight.argmax(axis=1), np.inf)
+        folds = np.arange(len(members))[:, None]
+        np.minimum.at(self._entry, (folds, members), first + self._n_breakpoints[:, None])
         self._n_breakpoints += last
 
+    def _stop_finished_folds(self, start: np.ndarray) -> None:
+        """Stop the folds that have enough, are at the end, or cannot move from the λ `start`."""
         self.is_walking &= (self._penalties >= LAST_PENALTY) & (self._n_missing() > 0)
         is_stalled = self.is_walking & (self._penalties > start - SAME_PENALTY)
         if is_stalled.any() and self._least_added < self._entry.shape[1]:
@@ -184,19 +215,27 @@ class _Path:
         penalties = part_way(at_both_ends(backend.to_device(leg.penalties)))
         self._penalties = backend.to_host(penalties)[:, 0]
         self._slacks = part_way(slacks)
-        has_moved = backend.to_device(last[:, None] > 0)
-        self._earlier_slacks = xp.where(has_moved, slacks[0], self._earlier_slacks)
         return weights
+
+    def _by_gradient(self) -> np.ndarray:
+        """Return all the features by ascending gradient: (folds, features).
+
+        At the end of a path that fits y, every gradient is 0 but for rounding. Ties keep the order
+        that they had at the last clear breakpoint, and then go by relevance.
+        """
+        backend = self._backend
+        xp = backend.xp
+        is_at_end = backend.to_device(self._penalties[:, None] <= _CLEAR_PENALTY)
+        slacks = xp.where(is_at_end & (self._slacks < _CLEAR_PENALTY), 0.0, self._slacks)
+        earlier = descending_by_two(xp, -self._clear_slacks, self._similarity.relevance, TIE)
+        places = descending(xp, -take_columns(xp, slacks, earlier), TIE)
+        return backend.to_host(take_columns(xp, earlier, places))
 
     def result(self) -> Entered:
         backend = self._backend
         similarity = self._similarity
         n_features = self._entry.shape[1]
-        # At the end of a path that fits y exactly, every gradient is 0. They then keep the order
-        # that they had on the way there.
-        by_gradient = backend.to_host(
-            descending_by_two(backend.xp, -self._slacks, -self._earlier_slacks, TIE)
-        )
+        by_gradient = self._by_gradient()
         turn = self._entry * n_features + np.arange(n_features)
         last_turn = (self._n_breakpoints.max() + 1) * n_features
         tier = np.where(takes_part(similarity), 0, np.where(similarity.varies, 1, 2))
