@@ -1,16 +1,23 @@
 """The flags that name variables: survival, confounders and kept features."""
 
+import re
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from gpufs.inputs.covariates import LEAST_ROWS_PER_CATEGORY, are_codes, read_measurement
 from gpufs.inputs.target import Survival
+from gpufs.inputs.target_checks import guess_target
 from gpufs.io import Dataset, variables
+from gpufs.io.arrays import flatten
 from gpufs.io.names import find, listing
+from gpufs.similarity.leaks import gives_away
 
-_MOST_CODES = 10  # distinct whole numbers that are read as categories, such as batches
+_LEFT_OUT = re.compile(r"Left out ([\d,]+) column\(s\) (\(.*?\)): (.*?)( and [\d,]+ more)?\.")
+_QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
 
 def check_survival_flags(options: Namespace) -> None:
@@ -18,6 +25,28 @@ def check_survival_flags(options: Namespace) -> None:
         raise ValueError("Survival needs both --time and --event.")
     if options.time and (options.target or options.target_type):
         raise ValueError("--time and --event are the target, so drop --target and --target-type.")
+
+
+def without_named_columns(notes: Sequence[str], options: Namespace) -> list[str]:
+    """Return the reader's notes, without saying that a column which a flag names is left out."""
+    named = [options.event, *(options.adjust_for or []), *(options.keep or [])]
+    revised = []
+    for note in notes:
+        match = _LEFT_OUT.fullmatch(note)
+        if match is None:
+            revised.append(note)
+            continue
+        count, role, listed, more = match.groups(default="")
+        shown = _QUOTED.findall(listed)
+        names = [quoted[1:-1] for quoted in shown]
+        used = {place for name in named for place in find(name, names)}
+        others = [quoted for place, quoted in enumerate(shown) if place not in used]
+        n_left = int(count.replace(",", "")) - len(used)
+        if others:
+            revised.append(f"Left out {n_left:,} column(s) {role}: {', '.join(others)}{more}.")
+        elif more:
+            revised.append(f"Left out {n_left:,} column(s) {role}.")
+    return revised
 
 
 def with_survival(dataset: Dataset, options: Namespace) -> Dataset:
@@ -52,7 +81,8 @@ def take_confounders(dataset: Dataset, names: list[str]) -> tuple[Dataset, pd.Da
     for name in names:
         dataset, values = variables.take_variable(dataset, name, "--adjust-for")
         variables.require_values(dataset, values, name, "--adjust-for")
-        if values.dtype == object or _are_codes(values):
+        values = _read_variable(dataset, values, name, "--adjust-for")
+        if values.dtype == object or are_codes(values):
             columns[name] = pd.Categorical(values)
             kind = f"{len(set(values))} categories"
         else:
@@ -62,10 +92,19 @@ def take_confounders(dataset: Dataset, names: list[str]) -> tuple[Dataset, pd.Da
     return dataset, pd.DataFrame(columns)
 
 
-def _are_codes(numbers: np.ndarray) -> bool:
-    """Categories take out all that a line through their codes would, so they are the safe guess."""
-    n_distinct = len(set(numbers))
-    return not (numbers % 1).any() and n_distinct <= min(_MOST_CODES, len(numbers) / 3)
+def _read_variable(dataset: Dataset, values: np.ndarray, name: str, flag: str) -> np.ndarray:
+    """Return text that holds a measurement, such as dates, as numbers, and all else as it is."""
+    numbers = read_measurement(pd.Series(values)) if values.dtype == object else None
+    if numbers is None:
+        return values
+    stray = np.flatnonzero(np.isnan(numbers) & ~pd.isna(values))
+    if len(stray):
+        raise ValueError(
+            f"{name!r} ({flag}) is mostly numbers, but has {listing(values[stray].tolist(), 3)} "
+            f"for {variables.name_samples(dataset, stray)}. Put a number there, or name a code "
+            "for a missing value with --na."
+        )
+    return numbers
 
 
 def take_kept(dataset: Dataset, names: list[str]) -> tuple[Dataset, list[int]]:
@@ -75,31 +114,37 @@ def take_kept(dataset: Dataset, names: list[str]) -> tuple[Dataset, list[int]]:
         features = list(dataset.feature_names)
         annotated = None if name in features else variables.find_annotation(dataset, name)
         if annotated is not None:
-            added = variables.as_features(annotated, dataset.annotations[annotated])
-            _refuse_as_feature(dataset, annotated, n_columns=len(added))
+            values = _read_variable(dataset, dataset.annotations[annotated], annotated, "--keep")
+            added = variables.as_features(annotated, values)
+            _refuse_many_categories(annotated, values, n_columns=len(added))
+            _refuse_the_target(dataset, annotated, np.column_stack(list(added.values())))
             columns += range(len(features), len(features) + len(added))
             dataset = variables.with_more_features(dataset, added)
             dataset = _with_note(dataset, f"{annotated!r} is kept as {listing([*added])}.")
         elif len(found := find(name, features)) == 1:
+            _refuse_the_target(dataset, name, flatten(dataset.X[:, found])[:, None])
             columns += found
         else:
             raise ValueError(variables.not_found(dataset, name, "--keep"))
     return dataset, columns
 
 
-def _refuse_as_feature(dataset: Dataset, name: str, n_columns: int) -> None:
-    values = dataset.annotations[name]
-    y = dataset.y
-    assert y is not None
-    for part in [y[field] for field in y.dtype.names] if y.dtype.names else [y]:
-        are_categories = values.dtype == object or part.dtype.kind not in "iuf"
-        has_same_groups = np.array_equal(pd.factorize(values)[0], pd.factorize(part)[0])
-        if has_same_groups and (are_categories or np.array_equal(values, part)):
-            raise ValueError(f"--keep names {name!r}, which gives the target away.")
-    if not 0 < n_columns < len(values) / 2:
+def _refuse_many_categories(name: str, values: np.ndarray, n_columns: int) -> None:
+    n_categories = pd.Series(values).nunique() if values.dtype == object else 0
+    if n_columns == 0 or LEAST_ROWS_PER_CATEGORY * n_categories > len(values):
         raise ValueError(
             f"--keep names {name!r}, which holds neither numbers nor a few categories."
         )
+
+
+def _refuse_the_target(dataset: Dataset, name: str, columns: np.ndarray) -> None:
+    """Raise if a variable, as a number or as the indicators of its categories, is the target."""
+    columns = columns.astype(np.float64)
+    if columns.shape[1] > 1:  # one column of codes shows classes that no one indicator does
+        codes = columns @ np.arange(1, columns.shape[1] + 1)
+        columns = np.column_stack([columns, codes])
+    if gives_away(columns, guess_target(dataset.y, len(columns))):
+        raise ValueError(f"--keep names {name!r}, which gives the target away.")
 
 
 def _with_note(dataset: Dataset, note: str) -> Dataset:

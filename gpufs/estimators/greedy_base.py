@@ -1,6 +1,7 @@
 """What MRMR, JMI and CMIM share: their options, and a fit by greedy picks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -76,7 +77,10 @@ class BaseGreedy(BaseSelector):
         kept = check_keep(self.keep, data.matrix, n_picks)
         budget = memory.budget(self.memory_limit, backends.current())
         extra_bytes = _STATE_BYTES + self._criterion_bytes(data)
-        for run, similarity in self._measure().fit_folds(data, folds, extra_bytes, budget):
+        # Categories have no correlation with a feature, so that measure adjusts for them instead.
+        coded = data.matrix.coded_columns(least_categories=3)
+        measure = replace(self._measure(), adjusts_for=tuple(j for j in kept if j in coded))
+        for run, similarity in measure.fit_folds(data, folds, extra_bytes, budget):
             criterion = self._criterion(similarity, data.matrix)
             yield run, similarity, pick(similarity, criterion, n_picks, kept)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import check_choice
 from gpufs.backends.interface import GreedyRule
 from gpufs.estimators.greedy_base import BaseGreedy
@@ -23,9 +24,11 @@ class MRMR(BaseGreedy):
     n_features_to_select : int
         Only this many rows of the similarity matrix are computed.
     criterion : {"difference", "quotient"}
-        Relevance minus redundancy (MID), or relevance over redundancy (MIQ).
-    keep : column indices or names, or None
-        The first picks, which count toward `n_features_to_select`.
+        Relevance minus redundancy (MID), or relevance over redundancy (MIQ). Signed correlation
+        takes only the first, since its redundancy can be zero or negative.
+    keep : column positions or names, or None
+        The first picks, which count toward `n_features_to_select`. An int is always a position.
+        Signed correlation takes a categorical column among them as a confounder.
     measure, target, binning, n_bins, n_std, memory_limit
         As in `QPFS`.
 
@@ -76,6 +79,15 @@ class MRMR(BaseGreedy):
 
     def _measure(self) -> Measure:
         check_choice("criterion", self.criterion, _RULES)
+        if self.criterion == "quotient" and self.measure == "signed_correlation":
+            raise OptionError(
+                Option("criterion", "quotient"),
+                " divides by the redundancy, which under ",
+                Option("measure", "signed_correlation"),
+                " can be zero or negative. Use ",
+                Option("criterion", "difference"),
+                ".",
+            )
         return Measure(self.measure, self._binning(), row_dtype=np.float64)
 
     def _criterion(self, similarity: Similarity, matrix: Matrix) -> Criterion:

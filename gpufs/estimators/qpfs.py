@@ -29,9 +29,10 @@ class QPFS(BaseQPFS):
         estimates q̄ from a sample of the pairs, which saves most of the time of a wide fit.
         Under signed correlation, both lower θ from 1 until `n_features_to_select` features have
         had weight, or for None as far as they can, and rank by that order of entry.
-    keep : column indices or names, or None
+    keep : column positions or names, or None
         Features that lead `order_`, and count toward `n_features_to_select`. Signed correlation
         takes them as confounders. Other measures rank the rest as they would without `keep`.
+        An int is always a position, even in a frame whose columns are named by ints.
     measure : {"mutual_info", "correlation", "signed_correlation"}
         Signed correlation counts only the redundancy that concerns y, and makes the problem convex.
     solver : {"smo", "qp"}
@@ -50,7 +51,7 @@ class QPFS(BaseQPFS):
     tol : float
         The bound on `kkt_violation_`.
     max_iter : int
-        The limit on SMO steps.
+        The limit on SMO steps. The exact path of signed correlation takes none, and ignores it.
     memory_limit : int, str or None
         Bytes, or text such as "2 GB", for rows of Q and batches of problems.
     random_state : int, RandomState or None

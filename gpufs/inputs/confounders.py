@@ -7,7 +7,9 @@ import pandas as pd
 from scipy import sparse
 
 from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
+from gpufs.inputs.covariates import LEAST_ROWS_PER_CATEGORY, read_measurement
 
 
 def check_confounders(confounders: Any, n_samples: int) -> np.ndarray:
@@ -58,20 +60,59 @@ def _as_table(confounders: Any) -> pd.DataFrame:
 
 def _as_numbers(name: Any, column: pd.Series) -> np.ndarray:
     is_missing = column.isna().to_numpy()
+    if column.dtype.kind == "O":  # an array of text has "nan" where a number was missing
+        is_missing = is_missing | column.isin(["nan"]).to_numpy()
     if is_missing.any():
         raise ValueError(
             f"The confounder {name!r} is missing in row {is_missing.argmax()}. Fill it in, or drop "
             "that row."
         )
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return _as_categories(name, column)
     if column.dtype.kind in "biuf":
-        numbers = column.to_numpy(np.float64)
-        if np.isinf(numbers).any():
-            row = np.isinf(numbers).argmax()
-            raise ValueError(f"The confounder {name!r} is infinite in row {row}.")
-        return numbers[:, None]
+        return _as_measurement(name, column, column.to_numpy(np.float64))
+    numbers = read_measurement(column)
+    if numbers is None:
+        return _as_categories(name, column)
+    measurement = _as_measurement(name, column, numbers)
+    if _may_be_numbered_batches(column, numbers):
+        warn(
+            f"The confounder {name!r} is text that holds {column.nunique()} different whole "
+            "numbers, and is read as a measurement. Give it as numbers if it is one, or as a "
+            "categorical column if they are batches."
+        )
+    return measurement
+
+
+def _as_measurement(name: Any, column: pd.Series, numbers: np.ndarray) -> np.ndarray:
+    if np.isnan(numbers).any():
+        row = np.isnan(numbers).argmax()
+        raise ValueError(
+            f"The confounder {name!r} is mostly numbers, but has {str(column.iloc[row])!r} in row "
+            f"{row}. Put a number there, or give it as a categorical column if it holds categories."
+        )
+    if np.isinf(numbers).any():
+        raise ValueError(
+            f"The confounder {name!r} is infinite in row {np.isinf(numbers).argmax()}."
+        )
+    return numbers[:, None]
+
+
+def _may_be_numbered_batches(column: pd.Series, numbers: np.ndarray) -> bool:
+    are_digits = all(isinstance(cell, str) and cell.strip().isdigit() for cell in column)
+    return are_digits and LEAST_ROWS_PER_CATEGORY * len(np.unique(numbers)) <= len(numbers)
+
+
+def _as_categories(name: Any, column: pd.Series) -> np.ndarray:
     if column.is_unique:
         raise ValueError(
             f"The confounder {name!r} has a different category in every row, so it determines the "
             "target. If it is a measurement, give it as numbers."
+        )
+    if LEAST_ROWS_PER_CATEGORY * column.nunique() > len(column):  # matched pairs are a real design
+        warn(
+            f"The confounder {name!r} has {column.nunique()} categories in {len(column)} rows, so "
+            "adjusting for it leaves little of the data. If it is a measurement, give it as "
+            "numbers."
         )
     return indicators(column)

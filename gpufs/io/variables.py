@@ -3,6 +3,7 @@
 A variable is an annotation of the samples, or else a column that was read as a feature.
 """
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,11 @@ _MOST_LISTED = 30
 _HAPPENED = {"1", "true", "t", "yes", "y", "event", "dead", "died", "death", "deceased"}
 _HAPPENED |= {"relapse", "relapsed", "recurred", "progressed", "progression"}
 _CENSORED = {"0", "false", "f", "no", "n", "censored", "alive", "living"}
+_YES_OR_NO = {"1", "true", "t", "yes", "y", "0", "false", "f", "no", "n"}
+# CNSR is the name in CDISC's data sets.
+_NAME_OF_NO_EVENT = re.compile(
+    r"(?<!un)censor|(?<![a-z])(cens|cnsr)(?![a-z])|alive|living|survived"
+)
 
 
 def take_variable(dataset: Dataset, name: str, flag: str) -> tuple[Dataset, np.ndarray]:
@@ -137,5 +143,12 @@ def parse_events(values: np.ndarray, name: str) -> np.ndarray:
             f"{name!r} (--event) must be 1 where the event happened and 0 where the sample is "
             "censored, or words such as yes and no, or dead and alive. It has "
             f"{listing(sorted(set(words)))}.{hint}"
+        )
+    says_which = any(isinstance(value, str) and ":" in value for value in values)
+    if _NAME_OF_NO_EVENT.search(name.casefold()) and set(words) <= _YES_OR_NO and not says_which:
+        raise ValueError(
+            f"By its name, {name!r} (--event) may be 1 where the sample is censored, but --event "
+            "needs 1 where the event happened. If so, swap its 0 and 1. Then rename it, as to "
+            "'event', or write its values as 'event' and 'censored'."
         )
     return np.array([word in _HAPPENED for word in words])

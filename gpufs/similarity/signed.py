@@ -9,10 +9,10 @@ Q is an elementwise product of two Gram matrices, and so is positive semidefinit
 
 Under confounders, z and Y are their residuals, and z is scaled again. The columns themselves stay
 as they are, and so stay sparse: a product of two residuals needs only one of them to be one.
+A kept feature is a confounder both as it is and clipped, so that it explains its near-copies.
 """
 
 import numpy as np
-from scipy import linalg
 
 from gpufs import backends
 from gpufs._utils.arrays import take_columns
@@ -23,12 +23,11 @@ from gpufs.inputs.confounders import indicators
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes, Quantitative, Target
 from gpufs.resampling.folds import Resampling
+from gpufs.similarity.clipping import clipped, find_residuals_of_clipping
 from gpufs.similarity.columns import as_vectors, find_constants_and_copies, unit_columns
 from gpufs.similarity.copies import copies_of
 from gpufs.similarity.correlation import TiledSimilarity, refuse_categories, standardize
-
-_EXPLAINED = 1e-10  # a column of which confounders leave less than this share is explained
-_DEPENDENT = 1e-7  # a direction that confounders span more weakly than this is rounding
+from gpufs.similarity.leaks import EXPLAINED, gives_away, span
 
 
 class SignedCorrelation(TiledSimilarity):
@@ -55,8 +54,8 @@ class SignedCorrelation(TiledSimilarity):
         targets = data.training_targets(folds)
         outcomes = [_outcomes(target) for target in targets]
         self._basis: Array | None = None  # (folds, samples, directions), orthonormal
-        if (confounders := _with_kept(samples.confounders, matrix, kept)) is not None:
-            bases = [linalg.orth(standardize(confounders[train]), _DEPENDENT) for train in trains]
+        if samples.confounders is not None or kept:
+            bases = _bases(data, trains, kept, clip)
             cause = Option("confounders" if samples.confounders is not None else "keep")
             outcomes = [
                 _adjust_outcomes(*each, cause, is_one_of_many=len(each[1]) < len(samples))
@@ -65,10 +64,13 @@ class SignedCorrelation(TiledSimilarity):
             if any(basis.size for basis in bases):
                 self._basis = as_vectors(backend, bases)
 
+        is_explained = np.zeros((len(trains), matrix.n_features), bool)
+        if self._basis is not None and clip is not None:
+            is_explained = find_residuals_of_clipping(backend, matrix, trains, self._basis, clip)
         self._columns = unit_columns(backend, matrix, trains, budget, clip)
         varies, copy_of = find_constants_and_copies(backend, self._columns, trains)
         self.varies_in_X = varies.copy()
-        varies &= ~copies_of(kept, copy_of)
+        varies &= ~(is_explained | copies_of(kept, copy_of))
         scales = self._scales_of_residuals() * backend.to_device(varies)
 
         b = self._columns.products(as_vectors(backend, outcomes))
@@ -83,13 +85,16 @@ class SignedCorrelation(TiledSimilarity):
         self._directions = b * (scales / xp.where(is_related, length, np.inf))[:, None]
 
     def _scales_of_residuals(self) -> Array | float:
-        """Return 1 over the length of each column's residual, or 0 if there is none."""
+        """Return the factors (folds, features) that scale each column's residual to length one.
+
+        A column that the confounders explain gets 0. Without confounders, the one factor is 1.
+        """
         if self._basis is None:
             return 1.0
         xp = self.backend.xp
         explained = self._columns.products(self._basis)
         left = 1 - (explained * explained).sum(axis=1)
-        return 1 / xp.sqrt(xp.where(left > _EXPLAINED, left, np.inf))
+        return 1 / xp.sqrt(xp.where(left > EXPLAINED, left, np.inf))
 
     def _entries(self, rows: Array, columns: Array | None) -> Array:
         xp = self.backend.xp
@@ -111,19 +116,48 @@ def _outcomes(target: Target) -> np.ndarray:
     return (is_member - is_member.mean(axis=0)) / np.sqrt(is_member.sum(axis=0))
 
 
-def _with_kept(
-    confounders: np.ndarray | None, matrix: Matrix, kept: tuple[int, ...]
-) -> np.ndarray | None:
-    """Add the kept features to the confounders, as they are in X."""
+def _bases(
+    data: Resampling, trains: list[np.ndarray], kept: tuple[int, ...], clip: float | None
+) -> list[np.ndarray]:
+    """Return an orthonormal basis of the confounders and the kept features, in each fold."""
+    confounders = data.samples.confounders
+    if confounders is None:
+        confounders = np.empty((len(data.samples), 0))
+    elif gives_away(confounders, data.target):
+        raise _refusal_of_determined_target(Option("confounders"), where="")
     if not kept:
-        return confounders
+        return [span(confounders[train]) for train in trains]
+
+    features = _kept_columns(data.matrix, kept)
+    if gives_away(features, data.target):
+        raise _refusal_of_determined_target(Option("keep"), where="")
+    bases = []
+    for train in trains:
+        columns = [confounders[train], features[train]]
+        if clip is not None:
+            columns.append(clipped(features[train], clip))
+        bases.append(span(np.column_stack(columns)))
+    return bases
+
+
+def _kept_columns(matrix: Matrix, kept: tuple[int, ...]) -> np.ndarray:
+    """Return the kept features as they are in X, with an indicator for each category."""
     values = matrix.read(backends.numpy_backend(), np.array(kept), exact=False)
     coded = matrix.coded_columns()
     columns = [
         indicators(its_values) if feature in coded else its_values
         for feature, its_values in zip(kept, values.T, strict=True)
     ]
-    return np.column_stack(columns if confounders is None else [confounders, *columns])
+    return np.column_stack(columns)
+
+
+def _refusal_of_determined_target(cause: Option, where: str) -> OptionError:
+    return OptionError(
+        "The target is determined by ",
+        cause,
+        f"{where}, so adjusting leaves nothing for a feature to explain. Such a study cannot "
+        "tell the target from the confounder; adjust for less.",
+    )
 
 
 def _adjust_outcomes(
@@ -131,15 +165,10 @@ def _adjust_outcomes(
 ) -> np.ndarray:
     """Return the residuals of Y, and raise or warn if the confounders leave nothing of it."""
     residuals = outcomes - basis @ (basis.T @ outcomes)
-    is_explained = (residuals**2).sum(axis=0) < _EXPLAINED * (outcomes**2).sum(axis=0)
+    is_explained = (residuals**2).sum(axis=0) < EXPLAINED * (outcomes**2).sum(axis=0)
     where = " in the training rows of a fold" if is_one_of_many else ""
     if is_explained.all():
-        raise OptionError(
-            "The target is determined by ",
-            cause,
-            f"{where}, so adjusting leaves nothing for a feature to explain. Such a study cannot "
-            "tell the target from the confounder; adjust for less.",
-        )
+        raise _refusal_of_determined_target(cause, where)
     if is_explained.any() and isinstance(target, Classes):
         first_rows = np.sort(np.unique(target.values, return_index=True)[1])
         names = target.classes[target.values[first_rows]][is_explained]

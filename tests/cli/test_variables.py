@@ -2,13 +2,14 @@
 
 import io
 import json
+from argparse import Namespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import gpufs
-from gpufs.cli import main
+from gpufs.cli import main, variables
 from tests import problems
 
 X, Y = problems.survival(0, 48, 20)
@@ -116,6 +117,23 @@ def changed(name, value):
         (CLINIC, (*SURVIVAL, "--method", "l1svm"), "survival, but l1svm needs classes"),
         (CLINIC, (*SURVIVAL, "--keep", "TP53"), "--keep names 'TP53', which is no column"),
         (CLINIC, (*SURVIVAL, "--keep", "days"), "gives the target away"),
+        (CLINIC, (*SURVIVAL, "--keep", "died"), "gives the target away"),
+        (CLINIC.assign(months=CLINIC.days / 30), (*SURVIVAL, "--keep", "months"), "target away"),
+        (CLINIC, (*SURVIVAL, *SIGNED, "--adjust-for", "died"), "determined by --adjust-for"),
+        (CLINIC, (*SURVIVAL, *SIGNED, "--adjust-for", "days"), "determined by --adjust-for"),
+        (CLINIC.assign(site=CLINIC.stage + "a"), ("--target", "stage", "--keep", "site"), "away"),
+        (
+            CLINIC.assign(code=CLINIC.stage.str.len()),
+            ("--target", "stage", "--keep", "code"),
+            "gives the target away",
+        ),
+        (changed("age", ">89"), (*SURVIVAL, *SIGNED, "--adjust-for", "age"), "'>89' for 's0'"),
+        (changed("age", ">89"), (*SURVIVAL, "--keep", "age"), "'>89' for 's0'"),
+        (
+            CLINIC.assign(pair=[f"p{k // 2}" for k in range(48)]),
+            (*SURVIVAL, "--keep", "pair"),
+            "neither numbers nor a few categories",
+        ),
         (CLINIC, (*SURVIVAL, "--adjust-for", "age"), "needs --measure signed_correlation"),
         (CLINIC, (*SURVIVAL, *SIGNED, "--adjust-for", "age,batch"), "repeat --adjust-for"),
         (CLINIC, (*SURVIVAL, *SIGNED, "--method", "jmi"), "--measure applies only to"),
@@ -135,3 +153,34 @@ def test_samples_without_an_event_may_be_dropped(write, capsys):
     file = write(changed("died", None))
     found = selected(capsys, *file, *SURVIVAL, "--drop-unlabeled", "--method", "jmi")
     assert found == list(GENES.columns[gpufs.JMI(6).fit(X[1:], Y[1:]).order_[:6]])
+
+
+@pytest.mark.parametrize("name", ["censor", "Censored", "OS_CNSR", "is_alive"])
+def test_an_event_that_is_named_for_its_opposite_must_say_which_it_is(write, capsys, name):
+    clinic = CLINIC.rename(columns={"died": name})
+    flags = "--time", "days", "--event", name, "--method", "jmi"
+    assert main(["select", *write(clinic), *flags]) == 2
+    assert "may be 1 where the sample is censored" in capsys.readouterr().err
+    clinic[name] = np.where(Y["event"], "event", "censored")
+    assert selected(capsys, *write(clinic), *flags) == expected(gpufs.JMI(6))
+
+
+def test_dates_are_a_measurement(write, capsys):
+    days = np.argsort(np.argsort(X[:, 0])) // 2
+    dates = (pd.Timestamp("2021-01-01") + pd.to_timedelta(days, "D")).strftime("%Y-%m-%d")
+    file = write(CLINIC.assign(seen=dates))
+    found = selected(capsys, *file, *SURVIVAL, *SIGNED, "--adjust-for", "seen")
+    assert found == expected(gpufs.QPFS(6, measure="signed_correlation"), confounders=days)
+
+
+def test_a_column_that_a_flag_names_is_not_said_to_be_left_out(tmp_path):
+    GENES.join(CLINIC.assign(site=CLINIC.stage + "a")).to_csv(file := tmp_path / "all.csv")
+    notes = gpufs.io.read(file, target="days").notes
+
+    def left_out(*kept):
+        options = Namespace(event=None, adjust_for=None, keep=kept)
+        return [n for n in variables.without_named_columns(notes, options) if "Left out" in n]
+
+    assert left_out() == ["Left out 2 column(s) (text): 'stage', 'site'."]
+    assert left_out("Stage") == ["Left out 1 column(s) (text): 'site'."]
+    assert left_out("stage", "site") == []

@@ -160,12 +160,35 @@ def test_a_feature_without_relevance_takes_no_part():
         QPFS(2, theta=0.5, **SIGNED).fit(X[:, :2], y)
 
 
-@pytest.mark.parametrize("criterion", ["difference", "quotient"])
-def test_mrmr_takes_the_measure(backend, criterion):
+def test_mrmr_takes_the_measure(backend):
     X, y = problems.study(5)
     Q, s = naive.signed_correlations(X, y)
-    order = MRMR(8, criterion=criterion, **SIGNED).fit(X, y).order_
-    assert order[:8].tolist() == naive.mrmr_order(Q, s, range(40), 8, criterion)[:8]
+    order = MRMR(8, **SIGNED).fit(X, y).order_
+    assert order[:8].tolist() == naive.mrmr_order(Q, s, range(40), 8, "difference")[:8]
+
+
+def test_mrmr_refuses_to_divide_by_a_redundancy_that_can_be_negative():
+    with pytest.raises(ValueError, match=r"criterion='quotient' divides.*zero or negative"):
+        MRMR(8, criterion="quotient", **SIGNED).fit(*problems.study(5))
+
+
+@pytest.mark.parametrize("noise", [1e-3, 1e-4, 1e-5])
+@pytest.mark.parametrize("seed", range(10))
+def test_past_the_end_near_copies_leave_no_order_to_rounding_or_position(seed, noise):
+    X, y = problems.study(seed, 12 + seed % 3 * 6, 80, n_classes=2)
+    rng = np.random.default_rng(seed)
+    X = np.c_[X, X + noise * rng.normal(size=X.shape)]
+    selector = QPFS(120, **SIGNED)
+    order = selector.fit(X, y).order_
+    assert_array_equal(selector.fit(sparse.csr_array(X), y).order_, order)
+    shuffled = rng.permutation(160)
+    assert_array_equal(shuffled[selector.fit(X[:, shuffled], y).order_] % 80, order % 80)
+
+
+def test_the_exact_path_has_no_limit_on_steps():
+    X, y = problems.study(0)
+    expected, _ = naive.order_of_entry(*naive.signed_correlations(X, y))
+    assert QPFS(12, max_iter=1, **SIGNED).fit(X, y).order_[:12].tolist() == expected[:12]
 
 
 def test_the_automatic_search_tries_only_sizes_and_refits_as_qpfs():

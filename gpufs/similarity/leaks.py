@@ -1,0 +1,68 @@
+"""Finding variables that give the target away, though no line through them fits it."""
+
+import numpy as np
+from scipy import linalg
+from scipy.stats import rankdata
+
+from gpufs.inputs.covariates import are_codes
+from gpufs.inputs.target import Classes, Survival, Target
+from gpufs.similarity.correlation import standardize
+
+EXPLAINED = 1e-10  # a column of which confounders leave less than this share is explained
+
+_DEPENDENT = 1e-7  # a direction that confounders span more weakly than this is rounding
+_LEAST_ROWS = 8  # fewer can agree with the target by chance
+_LEAST_RANK_CORRELATION = 0.9  # which a variable of two values cannot reach
+
+
+def span(columns: np.ndarray) -> np.ndarray:
+    """Return an orthonormal basis of the centred columns: (rows, directions)."""
+    return linalg.orth(standardize(columns), _DEPENDENT)
+
+
+def gives_away(columns: np.ndarray, target: Target) -> bool:
+    """Tell whether variables (rows, k) hold the classes, the measurement, the event or the time.
+
+    A column may do so as another coding of the classes or of the event, or as a monotone function
+    of the measurement or of the time. NaN is a missing value.
+    """
+    if len(columns) < _LEAST_ROWS:
+        return False
+    agrees = _codes_classes if isinstance(target, Classes) else _is_monotone
+    parts = [(target.values, agrees)]
+    if isinstance(target, Survival):
+        events = target.events.astype(np.float64)
+        parts.append((events, _codes_classes))
+        if _spans(columns, events) or _spans(columns, target.values):
+            return True
+    for column in columns.T:
+        is_present = ~np.isnan(column)
+        if is_present.sum() < _LEAST_ROWS:
+            continue
+        for values, test in parts:
+            if np.ptp(values[is_present]) > 0 and test(column[is_present], values[is_present]):
+                return True
+    return False
+
+
+def _spans(columns: np.ndarray, values: np.ndarray) -> bool:
+    explained = span(columns).T @ standardize(values[:, None])
+    return bool(1 - (explained**2).sum() < EXPLAINED)
+
+
+def _codes_classes(column: np.ndarray, classes: np.ndarray) -> bool:
+    """Tell whether each value belongs to one class, and there are too few for that to be chance."""
+    n_values = len(np.unique(column))
+    if n_values != len(np.unique(classes)) and not are_codes(column):
+        return False
+    return len(np.unique(np.column_stack([column, classes]), axis=0)) == n_values
+
+
+def _is_monotone(column: np.ndarray, values: np.ndarray) -> bool:
+    """Tell whether no two rows are in opposite orders, or none in the same, and few are tied."""
+    ranks = standardize(rankdata(np.column_stack([column, values]), axis=0))
+    correlation = ranks[:, 0] @ ranks[:, 1]
+    if abs(correlation) < _LEAST_RANK_CORRELATION:
+        return False
+    rising = ranks[:, 0] * np.sign(correlation)
+    return bool((np.diff(rising[np.lexsort((rising, values))]) >= 0).all())
