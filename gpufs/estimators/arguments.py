@@ -1,16 +1,21 @@
 """Handing checked data to the `fit` of any selector, ours or another's."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from gpufs.estimators.base import BaseSelector
+from gpufs.estimators.pipelines import split_steps
 from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.inputs.containers import decode_categories
+from gpufs.inputs.kept import check_keep
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.rules import InputRules
 from gpufs.inputs.samples import Samples
+from gpufs.inputs.survival_labels import selector_needs_residuals
+from gpufs.inputs.target import Survival, Target
 
 
 def input_rules_of(selector: Any) -> InputRules:
@@ -23,6 +28,29 @@ def as_input_of(selector: Any, matrix: Matrix) -> Any:
     if isinstance(selector, BaseSelector):
         return matrix
     return decode_categories(matrix.take(np.arange(matrix.n_features)), matrix.categories)
+
+
+def labels_for(steps: Sequence[Any], target: Target) -> np.ndarray:
+    """Return y for a selector, or for the steps before one.
+
+    Survival becomes martingale residuals if another library's step can only take a measurement.
+    """
+    if isinstance(target, Survival):
+        others = [step for step in steps if not isinstance(step, BaseSelector)]
+        needs_residuals = [selector_needs_residuals(step) for step in others]  # any may raise
+        if any(needs_residuals):
+            return target.measurement
+    return target.labels
+
+
+def kept_by(selector: Any, matrix: Matrix) -> tuple[int, ...]:
+    """Return what a selector keeps, also from inside a pipeline or a selector that wraps it."""
+    selector = split_steps(selector).selector
+    if not isinstance(selector, BaseSelector):
+        return ()
+    if hasattr(selector, "selector"):
+        return kept_by(selector.selector, matrix)
+    return check_keep(getattr(selector, "keep", None), matrix)
 
 
 def fit_arguments_of(selector: Any, samples: Samples) -> dict[str, Any]:

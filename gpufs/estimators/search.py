@@ -77,15 +77,24 @@ def standard_error(scores: np.ndarray) -> np.ndarray:
 
 def searched_sizes(sizes: Any, matrix: Matrix, kept: tuple[int, ...]) -> np.ndarray:
     """Return the numbers of features that a search tries, which must hold the kept ones."""
-    checked = check_sizes(sizes, _SEARCHED_SIZES, matrix.n_features)
-    if sizes is not None and checked.min() < len(kept):
+    return np.unique(sizes_with_kept(sizes, _SEARCHED_SIZES, matrix.n_features, len(kept)))
+
+
+def sizes_with_kept(
+    sizes: Any, default: tuple[int, ...], n_features: int, n_kept: int
+) -> np.ndarray:
+    """Validate the option `n_features`, which counts the kept features, as its default does."""
+    checked = check_sizes(sizes, default, n_features)
+    if sizes is None:
+        return np.unique(np.maximum(checked, n_kept))
+    if checked.min() < n_kept:
         raise OptionError(
             Option("n_features"),
-            f" goes down to {checked.min()}, but must count the {len(kept)} features of ",
+            f" goes down to {checked.min()}, but must count the {n_kept} features of ",
             Option("keep"),
             ".",
         )
-    return np.unique(np.maximum(checked, len(kept)))
+    return checked
 
 
 def check_sizes(sizes: Any, default: tuple[int, ...], n_features: int) -> np.ndarray:

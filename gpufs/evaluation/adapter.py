@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpufs._utils.warnings import warn
-from gpufs.estimators.arguments import as_input_of, fit_arguments_of, input_rules_of
+from gpufs.estimators.arguments import as_input_of, fit_arguments_of, input_rules_of, labels_for
 from gpufs.estimators.pipelines import Steps, in_place, preprocess, split_steps
 from gpufs.estimators.protocol import FoldSelector, Ranked
 from gpufs.evaluation.ordering import fit_and_order
@@ -44,11 +44,12 @@ class _FittedInEachFold:
         matrix = data.matrix
         train = data.splits[fold][0]
         samples = data.samples_in(fold).take(train)
-        y = samples.target.labels
+        y = labels_for([selector], samples.target)
 
         seen, columns = matrix, np.arange(matrix.n_features)
         if self.steps.before:
-            seen, columns = preprocess(self.steps.before, matrix, train, y)
+            y_before = labels_for(self.steps.before, samples.target)
+            seen, columns = preprocess(self.steps.before, matrix, train, y_before)
             matrix = in_place(matrix, seen, columns)
         X = as_input_of(selector, seen.take_rows(train))
         found = fit_and_order(selector, X, y, sizes, **fit_arguments_of(selector, samples))

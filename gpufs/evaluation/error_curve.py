@@ -1,6 +1,8 @@
 """Test error against the number of features."""
 
+import math
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,12 @@ from sklearn.utils import check_random_state
 
 from gpufs._utils.options import check_boolean
 from gpufs._utils.pickles import Versioned
-from gpufs.estimators.search import check_sizes, standard_error
+from gpufs.estimators.arguments import kept_by
+from gpufs.estimators.search import sizes_with_kept, standard_error
 from gpufs.evaluation.curves import score_curve
 from gpufs.evaluation.trial import Trial
 from gpufs.inputs.samples import Samples
+from gpufs.inputs.target import Survival
 from gpufs.resampling.splits import Split
 from gpufs.scoring.metrics import as_errors, name_of_scoring, usual_scoring
 
@@ -20,6 +24,8 @@ from gpufs.scoring.metrics import as_errors, name_of_scoring, usual_scoring
 SIZES = (1, 2, 3, 4, 5, 7, 10, 15, 20, 30, 40, 50, 70, 100, 150, 200, 300, 400)
 _N_SPLITS = 100
 _TEST_SHARE = 0.1
+_MOST_SURVIVAL_TEST_SHARE = 1 / 3  # unless that would hold no event
+_MOST_SURVIVAL_DRAWS = 20 * _N_SPLITS
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,15 +91,16 @@ def error_curve(
     X : array, sparse matrix or frame of shape (n_samples, n_features)
     y : classes, measurements or survival, of shape (n_samples,)
     n_features : array of ints, or None
-        The values of k. None is 18 values from 1 to 400.
+        The values of k. None is 18 values from 1 to 400. They count the selector's kept features.
     cv : int, splitter, iterable of splits, or None
         None is the paper's 100 stratified 90/10 splits, or with `groups` 100 splits of the groups.
+        With few events, the test sets grow to hold one or two.
     groups : array of shape (n_samples,)
     confounders : array or frame with a row for each sample
         The selector is given those of each split's training rows. The model never sees them.
     estimator : scikit-learn estimator or None
         None standardises, and fits exactly the papers' L2-loss linear SVM, ridge regression or a
-        ridge Cox model.
+        ridge Cox model. For survival, a regressor is fitted to the martingale residuals.
     scoring : str, callable or None
         None is accuracy, the root mean squared error, or concordance.
     shuffle_labels : bool
@@ -117,7 +124,8 @@ def error_curve(
     if scoring is None:
         scoring = usual_scoring(trial.samples.target)
         trial = trial.scored_by(scoring)
-    sizes = check_sizes(n_features, SIZES, trial.matrix.n_features)
+    n_kept = len(kept_by(selector, trial.matrix))
+    sizes = sizes_with_kept(n_features, SIZES, trial.matrix.n_features, n_kept)
     if check_boolean("shuffle_labels", shuffle_labels):
         shuffled = check_random_state(random_state).permutation(len(trial.samples))
         trial = trial.with_labels_of(shuffled)
@@ -132,6 +140,8 @@ def error_curve(
 
 
 def _papers_splitter(samples: Samples, random_state: Any) -> Any:
+    if isinstance(samples.target, Survival):
+        return _survival_splits(samples.target, samples.groups, random_state)
     strata = samples.target.strata
     if samples.groups is not None:
         return GroupShuffleSplit(_N_SPLITS, test_size=_TEST_SHARE, random_state=random_state)
@@ -140,3 +150,32 @@ def _papers_splitter(samples: Samples, random_state: Any) -> Any:
     n_strata = len(np.unique(strata))  # a stratified test set holds one of each
     test_size = n_strata if _TEST_SHARE * len(samples) < n_strata else _TEST_SHARE
     return StratifiedShuffleSplit(_N_SPLITS, test_size=test_size, random_state=random_state)
+
+
+def _survival_splits(target: Survival, groups: np.ndarray | None, random_state: Any) -> list[Split]:
+    """Draw splits that have a comparable pair on each side, with two events to a test set."""
+    n_events = int(target.events.sum())
+    wanted = min(2 / n_events, _MOST_SURVIVAL_TEST_SHARE)
+    share = max(_TEST_SHARE, wanted, 1 / max(n_events, 2))
+    n_samples = len(target.values)
+    if groups is None:
+        n_tested = max(math.ceil(share * n_samples), 2)
+        splitter = StratifiedShuffleSplit(
+            _MOST_SURVIVAL_DRAWS, test_size=n_tested, random_state=random_state
+        )
+    else:
+        splitter = GroupShuffleSplit(
+            _MOST_SURVIVAL_DRAWS, test_size=share, random_state=random_state
+        )
+
+    def is_usable(split: Split) -> bool:
+        return all(target.take(rows).has_comparable_pair for rows in split)
+
+    drawn = splitter.split(np.arange(n_samples), target.strata, groups)
+    splits = list(islice(filter(is_usable, drawn), _N_SPLITS))
+    if not splits:
+        raise ValueError(
+            f"y has {n_events} event(s), too few to split: the training rows and the test rows "
+            "each need an event that another sample outlasts."
+        )
+    return splits

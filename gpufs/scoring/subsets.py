@@ -21,6 +21,7 @@ from gpufs._utils.options import bad_value
 from gpufs._utils.warnings import warn
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
+from gpufs.inputs.survival_labels import labels_for_model, model_needs_residuals
 from gpufs.inputs.target import Survival, Target
 from gpufs.resampling.folds import Resampling
 from gpufs.scoring.cox import CoxModels
@@ -52,8 +53,10 @@ class SubsetScorer:
             raise bad_value("scoring", allowed, self.scoring)
 
     def check_suits(self, target: Target) -> None:
-        """Raise if the scorer is named for survival and the target is other, or the reverse."""
+        """Raise if survival has a classifier or another scorer, or only the scorer is for it."""
         is_survival = isinstance(target, Survival)
+        if is_survival:
+            model_needs_residuals(self.estimator)  # which refuses a classifier
         if isinstance(self.scoring, str) and is_survival != (self.scoring == "concordance"):
             remedy = "Survival is scored by" if is_survival else "Only survival is scored by"
             raise OptionError(
@@ -99,7 +102,8 @@ class SubsetScorer:
         for subset in subsets:
             at = np.searchsorted(columns, np.sort(subset)) if len(subset) else [0]
             model = clone(self.estimator) if len(subset) else featureless(data.target)
-            model.fit(X_train[:, at], trained.target.labels, **_weights_for_fit(model, trained))
+            y = labels_for_model(model, trained.target)
+            model.fit(X_train[:, at], y, **_weights_for_fit(model, trained))
             yield model, X_test[:, at], tested
 
     def score_fitted(self, model: Any, X: Any, samples: Samples) -> float:

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import feature_selection as fs
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -175,3 +177,78 @@ def test_folds_without_a_comparable_pair_are_left_out_aloud():
         assert len(error_curve(SIGNED, X, Y, n_features=[2], cv=splits).errors) == 1
     with pytest.raises(ValueError, match="No fold of cv can be scored"):
         error_curve(SIGNED, X, Y, cv=LeaveOneOut())
+
+
+@pytest.mark.parametrize(
+    "selector",
+    [
+        fs.SelectKBest(fs.f_regression, k=4),
+        fs.RFE(Ridge(), n_features_to_select=4, step=9),
+        make_pipeline(fs.SelectKBest(fs.f_regression, k=9), StandardScaler(), SIGNED),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+def test_a_selector_for_measurements_is_given_each_folds_martingale_residuals(selector):
+    found = gpufs.StabilitySelection(selector, n_subsamples=3).fit(X, Y)
+    kept = [
+        clone(selector).fit(X[rows], naive.martingale_residuals(Y[rows])).get_feature_names_out()
+        for rows, _ in found.splits_
+    ]
+    counts = [sum(f"x{j}" in names for names in kept) for j in range(30)]
+    assert_array_equal(found.frequencies_, np.divide(counts, 3))
+
+
+def test_a_selector_from_scikit_survival_is_given_the_times():
+    from sksurv.linear_model import CoxPHSurvivalAnalysis
+
+    selector = fs.SelectFromModel(CoxPHSurvivalAnalysis(alpha=1))
+    found = gpufs.StabilitySelection(selector, n_subsamples=2).fit(X, Y)
+    kept = [clone(selector).fit(X[rows], Y[rows]).get_support() for rows, _ in found.splits_]
+    assert_array_equal(found.frequencies_, np.mean(kept, axis=0))
+
+
+def test_a_regressor_learns_martingale_residuals_as_risks():
+    from sksurv.metrics import concordance_index_censored
+
+    curve = error_curve(SIGNED, X, Y, n_features=[30], cv=3, estimator=Ridge())
+    for error, (train, test) in zip(curve.errors[:, 0], curve.splits, strict=True):
+        risks = Ridge().fit(X[train], naive.martingale_residuals(Y[train])).predict(X[test])
+        expected = concordance_index_censored(Y["event"][test], Y["time"][test], risks)[0]
+        assert 1 - error == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("run", [error_curve, gpufs.evaluate])
+@pytest.mark.parametrize(
+    ("selector", "estimator"),
+    [
+        (fs.SelectKBest(), None),
+        (fs.RFE(LogisticRegression()), None),
+        (make_pipeline(fs.SelectKBest(fs.mutual_info_classif), SIGNED), None),
+        (make_pipeline(SIGNED, LogisticRegression()), None),
+        (SIGNED, LogisticRegression()),
+    ],
+)
+def test_what_needs_classes_refuses_survival(run, selector, estimator):
+    with pytest.raises(ValueError, match=r"y is a survival target, but .* needs classes"):
+        run(selector, X, Y, cv=2, estimator=estimator)
+
+
+def with_few_events(n_events):
+    events = np.zeros(80, bool)
+    events[np.flatnonzero(Y["event"])[:n_events]] = True
+    return np.rec.fromarrays([events, Y["time"]], names="event,time")
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(80) // 2])
+@pytest.mark.parametrize("n_events", [2, 3, 5, 12])
+def test_the_default_splits_can_be_scored_with_few_events(n_events, groups):
+    y = with_few_events(n_events)
+    curve = error_curve(SIGNED, X, y, n_features=[2], groups=groups)
+    assert curve.errors.shape == (100, 1)
+    assert np.isfinite(curve.errors).all()
+    assert all(0 < y["event"][test].sum() < n_events for _, test in curve.splits)
+
+
+def test_one_event_cannot_be_split():
+    with pytest.raises(ValueError, match=r"1 event\(s\), too few to split"):
+        error_curve(SIGNED, X, with_few_events(1))
