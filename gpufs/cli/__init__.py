@@ -8,7 +8,7 @@ from importlib import import_module
 
 from gpufs.backends import BackendError
 from gpufs.cli.arguments import make_parser
-from gpufs.cli.messages import ForgivingStream, discard, in_flags, say
+from gpufs.cli.messages import ForgivingStream, Warnings, discard, in_flags, say
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130
@@ -19,8 +19,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     options = make_parser().parse_args(arguments)
     options.arguments = arguments
+    options.warnings = Warnings()
     with warnings.catch_warnings(), redirect_stderr(ForgivingStream(sys.stderr)):
-        warnings.showwarning = lambda message, *_: say(f"warning: {in_flags(message)}")
+        warnings.showwarning = lambda message, *_: options.warnings.add(in_flags(message))
         try:
             status = import_module(f"gpufs.cli.{options.command}").run(options)
             sys.stdout.flush()

@@ -11,6 +11,8 @@ from gpufs.report.methods import METHODS
 _COMMANDS = {
     "select": "rank the features of a file",
     "sweep": "choose the features of a file by cross-validation, and report on them",
+    "compare": "score several methods on the same folds of a file",
+    "predict": "apply a saved signature to a new cohort",
     "demo": "rank and test the genes of a real tumour study, offline",
     "info": "show which back end is in use, and why",
     "check": "compare this machine's back end with the NumPy one",
@@ -36,6 +38,8 @@ def make_parser() -> ArgumentParser:
     }
     _add_select(commands["select"])
     _add_sweep(commands["sweep"])
+    _add_compare(commands["compare"])
+    _add_predict(commands["predict"])
     return parser
 
 
@@ -51,6 +55,7 @@ def _add_select(parser: ArgumentParser) -> None:
         "sampled, which estimates that more quickly",
     )
     add("--C", type=float, help="l1svm: rank by weight at this C, not by order of entry")
+    _add_ranking(parser)
     _add_shared(parser)
 
 
@@ -78,11 +83,13 @@ def _add_sweep(parser: ArgumentParser) -> None:
         metavar="C,C,...",
         help="l1svm: values of C to try, each of which sets a number of features",
     )
+    add("--save", type=Path, metavar="JSON", help="write a signature, for gpufs predict")
     add(
-        "--folds",
-        type=_at_least(2),
-        default=5,
-        help="of both the search and the error estimate (default: 5)",
+        "--permutations",
+        type=_at_least(0),
+        default=0,
+        metavar="N",
+        help="run it all again with permuted labels so many times, for a p-value",
     )
     add(
         "--subsamples",
@@ -95,10 +102,73 @@ def _add_sweep(parser: ArgumentParser) -> None:
         action="store_true",
         help="take the fewest features that are nearly as good",
     )
+    _add_validation(parser)
+    _add_ranking(parser)
+    _add_shared(parser)
+
+
+def _add_compare(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--methods",
+        type=_methods,
+        metavar="M,M,...",
+        help=f"some of {', '.join(METHODS)}, which is always added (default: all that suit)",
+    )
+    add(
+        "-k",
+        type=_list_of(_at_least(1)),
+        metavar="K,K,...",
+        help="numbers of features (default: 5,10,20,50)",
+    )
+    add("--report", type=Path, metavar="HTML", help="write a self-contained page, with plots")
+    add("-o", "--output", type=Path, metavar="OUT", help="a .csv, .tsv or .json file to write")
+    _add_validation(parser)
+    _add_shared(parser)
+    parser.set_defaults(annotate=None)  # it lists no features
+
+
+def _add_predict(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("signature", type=Path, help="a file from gpufs sweep --save, or from Signature.save")
+    add("-o", "--output", type=Path, metavar="OUT", help="a .csv, .tsv or .json file to write")
+    add_reading_flags(parser)
+
+
+def _add_validation(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("cross-validation").add_argument
+    add("--folds", type=_at_least(2), default=5, help="(default: 5)")
+    add("--groups", metavar="NAME", help="samples that share it, as a patient's, stay in one fold")
+    add(
+        "--scoring",
+        metavar="S",
+        help="scikit-learn's name of a score, such as balanced_accuracy, roc_auc or r2 (default: "
+        "accuracy, the root mean squared error or concordance)",
+    )
+    add(
+        "--repeats",
+        type=_at_least(1),
+        default=1,
+        metavar="N",
+        help="how many times the samples are shuffled into folds (default: 1)",
+    )
     add("--seed", type=_at_least(0), default=0)
     add("--jobs", type=int, help="local worker processes; -1 is one for each core")
     add("--scheduler", metavar="ADDRESS", help="of a Dask cluster that will do the work")
-    _add_shared(parser)
+
+
+def _add_ranking(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--rank-by",
+        choices=["weight", "contribution", "entry", "class"],
+        help="qpfs: weight, or contribution, which demotes near-constant features; l1svm: "
+        "entry, or class, in which the classes take turns",
+    )
+    parser.add_argument(
+        "--annotate",
+        metavar="COLUMN|FILE",
+        help="where the features' descriptions are (default: the file's own, if any)",
+    )
 
 
 def _add_shared(parser: ArgumentParser) -> None:
@@ -121,10 +191,9 @@ def _add_shared(parser: ArgumentParser) -> None:
         help="a confounder, such as a batch, for signed_correlation; may be repeated",
     )
     add(
-        "--rank-by",
-        choices=["weight", "contribution", "entry", "class"],
-        help="qpfs: weight, or contribution, which demotes near-constant features; l1svm: "
-        "entry, or class, in which the classes take turns",
+        "--transform",
+        choices=["log2", "logcpm"],
+        help="for counts: log2(1 + x), where for logcpm x is in counts per million",
     )
     add(
         "--binning",
@@ -157,6 +226,14 @@ def _theta(text: str) -> float | str:
         return float(text)
     except ValueError:
         raise ArgumentTypeError(f"must be a number, auto or sampled; got {text}") from None
+
+
+def _methods(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    for name in names:
+        if name not in METHODS:
+            raise ArgumentTypeError(f"{name!r} is none of {', '.join(METHODS)}")
+    return names
 
 
 def _list_of(parse: Callable[[str], float]) -> Callable[[str], list[float]]:

@@ -13,6 +13,7 @@ _FLAGS = {
     "class_weight": "--class-weight",
     "confounders": "--adjust-for",
     "Cs": "--C",
+    "groups": "--groups",
     "keep": "--keep",
     "max_size": "--max-size",
     "measure": "--measure",
@@ -20,7 +21,10 @@ _FLAGS = {
     "n_features": "-k",
     "n_features_to_select": "-k",
     "n_jobs": "--jobs",
+    "n_permutations": "--permutations",
+    "n_repeats": "--repeats",
     "rank_by": "--rank-by",
+    "scoring": "--scoring",
     "target": "--target-type",
     "theta": "--theta",
     "thetas": "--theta",
@@ -31,6 +35,18 @@ _ADVICE = {"y": "--ignore NAME leaves out a sample."}
 
 def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+class Warnings:
+    """Says each warning once, and keeps them for the files that the command writes."""
+
+    def __init__(self) -> None:
+        self.given: list[str] = []
+
+    def add(self, text: str) -> None:
+        if text not in self.given:
+            self.given.append(text)
+            say(f"warning: {text}")
 
 
 def printable(text: str) -> str:

@@ -86,9 +86,10 @@ def _quoted(cell: str) -> str:
 
 def _aligned(rows: Rows) -> str:
     columns = []
-    for name, first in rows[0].items():
+    for name in rows[0]:
         cells = [printable(name), *(_shown(row[name]) for row in rows)]
-        justify = str.ljust if isinstance(first, str | list) else str.rjust
+        is_text = any(isinstance(row[name], str | list) for row in rows)
+        justify = str.ljust if is_text else str.rjust
         width = max(map(len, cells))
         columns.append([justify(cell, width) for cell in cells])
     return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))

@@ -1,80 +1,124 @@
-"""What `select` and `sweep` share: reading the data, choosing the method, and saying so."""
+"""What `select`, `sweep` and `compare` share: reading the study, and saying what was understood."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
-from gpufs.cli import variables
+from gpufs.cli import pitfalls, variables
 from gpufs.cli.messages import say
+from gpufs.cli.methods import make_method, refuse_idle_flags
 from gpufs.cli.reading import read_dataset
+from gpufs.estimators.counts import CountTransformer
+from gpufs.inputs.counts import refuse_negative
+from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import check_samples
-from gpufs.inputs.target import Classes, Survival, Target
 from gpufs.inputs.target_checks import check_target
 from gpufs.io import Dataset
-from gpufs.report.methods import METHODS, find_method
+from gpufs.io.descriptions import describe_features
+from gpufs.io.variables import require_values, take_variable
+from gpufs.report.cohort import Cohort
 from gpufs.report.methods.interface import Method
+from gpufs.report.summary import describe_target
 
-_MOST_CLASSES_SHOWN = 30
+_TRANSFORM_NOTES = {
+    "log2": "Each value x becomes log2(1 + x).",
+    "logcpm": "Each sample is scaled to a total of one million, and x then becomes log2(1 + x).",
+}
 
 
-def prepare(options: Namespace) -> tuple[Dataset, Method]:
-    """Return the labelled data set, whose notes are all that was said, and the method for it."""
-    _refuse_idle_flags(options)
+def input_files(options: Namespace) -> list[Path | None]:
+    annotate = Path(options.annotate) if options.annotate else None
+    return [options.file, options.labels, annotate]
+
+
+def prepare(options: Namespace) -> tuple[Cohort, Method]:
+    """Return the cohort, and the one method that `--method` names."""
+    refuse_idle_flags(options, [options.method])
+    cohort = read_cohort(options)
+    method = make_method(options.method, options, cohort)
+    return with_notes(cohort, method.notes(count_missing(cohort.dataset))), method
+
+
+def read_cohort(options: Namespace) -> Cohort:
     variables.check_survival_flags(options)
     dataset = read_dataset(options)
-    X = dataset.X
-    n_missing = int(np.isnan(X.data if sparse.issparse(X) else X).sum())
-    size = f"{X.shape[0]:,} samples, {X.shape[1]:,} features, {n_missing:,} missing values"
-    on_reading = [f"{options.file.name}: {size}.", *dataset.notes]
+    on_reading = describe_reading(options.file, dataset)
     for note in on_reading:
         say(note)
     if dataset.y is None:
         raise ValueError("Name the labels, with --target NAME or --labels FILE.")
 
     dataset = replace(dataset, notes=())
-    confounders = None
+    confounders = groups = None
     if options.time:
         dataset = variables.with_survival(dataset, options)
     if options.adjust_for:
         dataset, confounders = variables.take_confounders(dataset, options.adjust_for)
+    if getattr(options, "groups", None):
+        dataset, groups = _take_groups(dataset, options.groups, options.folds)
+    pitfalls.check_counts(dataset, options)
+    n_transformed = dataset.X.shape[1] if options.transform else 0
+    if options.transform:
+        dataset = _transformed(dataset, options.transform)
     dataset, kept = variables.take_kept(dataset, options.keep or [])
     target = check_target(dataset.y, dataset.X.shape[0], options.target_type or "auto")
-    samples = check_samples(target, confounders=confounders)
-    method = find_method(options.method)(vars(options), samples, kept)
-    on_method = [_describe(target), *dataset.notes, *method.notes(n_missing)]
-    for note in on_method:
+    descriptions, their_source = describe_features(dataset, options.annotate, options.max_size)
+
+    notes = [describe_target(target), *dataset.notes]
+    notes += [
+        f"{dataset.feature_names[column]!r} is among the features, so it is transformed as a count "
+        "too. A variable of the label file is kept as it is."
+        for column in kept
+        if column < n_transformed
+    ]
+    if their_source:
+        notes.append(their_source)
+    cohort = Cohort(
+        dataset=replace(dataset, y=target.labels, notes=on_reading),
+        samples=check_samples(target, groups=groups, confounders=confounders),
+        kept=kept,
+        descriptions=descriptions,
+        transform=options.transform,
+        n_transformed=n_transformed,
+    )
+    return with_notes(cohort, notes)
+
+
+def describe_reading(file: Path, dataset: Dataset) -> tuple[str, ...]:
+    n_samples, n_features = dataset.X.shape
+    size = f"{n_samples:,} samples, {n_features:,} features"
+    return f"{file.name}: {size}, {count_missing(dataset):,} missing values.", *dataset.notes
+
+
+def count_missing(dataset: Dataset) -> int:
+    return int(np.isnan(dataset.X.data if sparse.issparse(dataset.X) else dataset.X).sum())
+
+
+def with_notes(cohort: Cohort, notes: Sequence[str]) -> Cohort:
+    """Say the notes, and keep them for the report."""
+    for note in notes:
         say(note)
-    return replace(dataset, y=target.labels, notes=(*on_reading, *on_method)), method
+    return replace(cohort, dataset=replace(cohort.dataset, notes=(*cohort.dataset.notes, *notes)))
 
 
-def _refuse_idle_flags(options: Namespace) -> None:
-    """Raise for a flag that would do nothing."""
-    flags_of = {name: find_method(name).flags for name in METHODS}
-    for flag, value in vars(options).items():
-        users = [name for name, flags in flags_of.items() if flag in flags]
-        if value is not None and users and options.method not in users:
-            spelled = "--" + flag.replace("_", "-")
-            listed = " or ".join(filter(None, [", ".join(users[:-1]), users[-1]]))
-            raise ValueError(f"{spelled} applies only to --method {listed}.")
-    if options.measure not in (None, "mutual_info") and options.binning:
-        raise ValueError("--binning applies only to --measure mutual_info.")
-    if options.adjust_for and options.measure != "signed_correlation":
-        raise ValueError("--adjust-for needs --measure signed_correlation.")
-    if options.bins and options.binning not in ("quantile", "uniform"):
-        raise ValueError("--bins needs --binning quantile or uniform.")
-
-
-def _describe(target: Target) -> str:
-    if isinstance(target, Survival):
-        return (
-            f"The target is survival: {target.events.sum():,} events and "
-            f"{(~target.events).sum():,} censored, at times up to {target.values.max():g}."
+def _take_groups(dataset: Dataset, name: str, n_folds: int) -> tuple[Dataset, np.ndarray]:
+    dataset, groups = take_variable(dataset, name, "--groups")
+    require_values(dataset, groups, name, "--groups")
+    n_groups = len(set(groups))
+    if n_groups < max(n_folds, 3):
+        raise ValueError(
+            f"{name!r} (--groups) has only {n_groups} value(s). Each of the {n_folds} folds "
+            "(--folds) needs a group of its own, and at least three are needed in all."
         )
-    if not isinstance(target, Classes):
-        return f"The target is continuous, from {target.values.min():g} to {target.values.max():g}."
-    counted = [f"{name} ({n})" for name, n in zip(target.classes, target.sizes, strict=True)]
-    if len(counted) > _MOST_CLASSES_SHOWN:
-        counted[_MOST_CLASSES_SHOWN:] = ["..."]
-    return f"{len(target.classes)} classes: {', '.join(counted)}."
+    note = f"Samples with the same {name!r} stay in one fold. There are {n_groups:,} such groups."
+    return replace(dataset, notes=(*dataset.notes, note)), groups
+
+
+def _transformed(dataset: Dataset, transform: str) -> Dataset:
+    refuse_negative(Matrix(dataset.X, dataset.feature_names), transform)
+    X = CountTransformer(transform).transform(dataset.X)
+    return replace(dataset, X=X, notes=(*dataset.notes, _TRANSFORM_NOTES[transform]))

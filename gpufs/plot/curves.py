@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 from gpufs._utils.options import check_integer
 from gpufs.evaluation.error_curve import ErrorCurve
 from gpufs.l1svm.result import L1SVMPath
-from gpufs.plot.axes import axes_or_new, tick_names
+from gpufs.plot.axes import add_legend, axes_or_new, tick_names
 from gpufs.qpfs.result import QPFSPath
 from gpufs.scoring.metrics import describe_error
 
@@ -92,12 +92,7 @@ def path(
         ax.plot(x[order], curves[n_named:, order].T, color="0.8", linewidth=0.6, drawstyle=style)
     lines = [ax.plot(x[order], curve[order], drawstyle=style)[0] for curve in curves[:n_named]]
     if lines:
-        # A legend would drop a name that starts with an underscore, so the names go in afterwards.
-        legend = ax.legend(
-            lines, ["-"] * len(lines), fontsize="small", loc="upper left", bbox_to_anchor=(1, 1)
-        )
-        for text, name in zip(legend.get_texts(), names, strict=False):
-            text.set(text=name, parse_math=False)
+        add_legend(ax, lines, names)
     return ax
 
 

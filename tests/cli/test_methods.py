@@ -80,7 +80,7 @@ def test_sweep_and_its_report_take_any_method(tmp_path, method, title, selector,
     assert_allclose(found["nested_error"]["folds"], 1 - cross_val_score(search, X, Y, cv=cv))
     text = page.read_text("utf-8")
     assert f"{title} chose\n  <b>{len(support)} of 30 features</b> from 45 samples.</p>" in text
-    assert text.count("<img") == 3
+    assert text.count("<img") == 5
 
 
 def test_a_flag_of_another_method_is_refused(tmp_path, capsys):

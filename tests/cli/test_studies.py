@@ -6,7 +6,6 @@ import os
 import re
 import subprocess
 import sys
-from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
@@ -20,11 +19,14 @@ from sklearn.svm import LinearSVC
 import gpufs
 from gpufs.cli import main
 from tests import problems
+from tests.cli.pages import Page
 
 HOSTILE = ["=cmd()", "<script>x</script>", r"$\frac{$", "_a\x1b[2J", "@b"]
 X, Y = problems.study(0, 45, 30)
 X[:, 29] = X[:, 0]
 NAMES = np.array([HOSTILE[j // 4] if j % 4 == 0 and j < 20 else f"g{j}" for j in range(30)])
+COLUMNS = ["rank", "feature", "weight", "relevance", "copies"]
+COLUMNS += ["description", "highest_in", "effect_size"]
 QUICK = ["--folds", "3", "--subsamples", "5"]
 
 
@@ -50,7 +52,7 @@ def test_select_prints_the_librarys_ranking_as_csv(file, capsys, method, selecto
     assert run("select", file, "--method", method) == 0
     out, err = capsys.readouterr()
     table, order = pd.read_csv(io.StringIO(out)), selector.fit(X, Y).order_
-    assert list(table) == ["rank", "feature", "weight", "relevance", "copies"]
+    assert list(table) == COLUMNS
     assert list(table.feature) == ["'" * (name[0] in "=@") + name for name in NAMES[order]]
     assert_allclose(table.relevance, gpufs.mutual_info(X, Y)[order], atol=1e-9)
     assert table.set_index("feature").copies.dropna().to_dict() == {"'=cmd()": "g29"}
@@ -73,7 +75,7 @@ def test_a_terminal_gets_a_table_without_control_characters(file, capsys, monkey
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     run("select", file)
     out = capsys.readouterr().out
-    assert out.split("\n")[0].split() == ["rank", "feature", "weight", "relevance", "copies"]
+    assert out.split("\n")[0].split() == COLUMNS
     assert "\x1b" not in out
 
 
@@ -137,25 +139,11 @@ def test_the_sweeps_estimate_is_nested_cross_validation(file):
     )
 
 
-class Page(HTMLParser):
-    def __init__(self, file):
-        super().__init__()
-        self.tags, self.sources, self.text = set(), [], ""
-        self.feed(file.read_text("utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
 @pytest.mark.parametrize("method", [["-k", "30"], ["--method", "l1svm", "--C", "0.5,2"]])
 def test_the_report_is_one_page_in_which_names_stay_text(file, capsys, method):
     assert run("sweep", file, "--report", file.with_name("r.html"), *QUICK, *method) == 0
     page, (out, err) = Page(file.with_name("r.html")), capsys.readouterr()
-    assert [source[:22] for source in page.sources] == ["data:image/png;base64,"] * 4
+    assert [source[:22] for source in page.sources] == ["data:image/png;base64,"] * 6
     assert "script" not in page.tags
     for expected in (HOSTILE[1], "nested cross-validation", "Seed 0", f"numpy {np.__version__}"):
         assert expected in page.text

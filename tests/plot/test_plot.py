@@ -64,3 +64,16 @@ def test_new_axes_are_made_when_none_are_given():
     ax = plot.redundancy(X, [0, 1])
     assert ax.figure is pyplot.gcf()
     pyplot.close()
+
+
+def test_a_comparison_draws_each_method_and_hollows_what_is_clearly_worse():
+    scores = {"_good$": np.full((5, 2), 0.9), "poor": np.array([[0.5, 0.9]] * 5)}
+    stability = {"_good$": np.array([0.7, 0.8]), "poor": np.array([0.1, 0.2])}
+    splits = ((np.arange(8), np.arange(8, 10)),) * 5
+    result = gpufs.Comparison(np.array([5, 10]), scores, stability, splits, "accuracy")
+    ax = gpufs.plot.comparison(result, ax=Figure().subplots())
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == list(scores)
+    hollow = [line for line in ax.lines if line.get_markerfacecolor() == "white"]
+    assert [list(line.get_ydata()) for line in hollow] == [[], [0.5]]
+    ax = gpufs.plot.comparison(result, what="stability", ax=Figure().subplots())
+    assert [list(line.get_ydata()) for line in ax.lines] == [[0.7, 0.8], [0.1, 0.2]]

@@ -11,10 +11,12 @@ if TYPE_CHECKING:
 
 METHODS = {
     "qpfs": "gpufs.report.methods.qpfs:QPFSMethod",
+    "qpfs-signed": "gpufs.report.methods.qpfs:SignedQPFSMethod",
     "l1svm": "gpufs.report.methods.l1svm:L1SVMMethod",
     "mrmr": "gpufs.report.methods.greedy:MRMRMethod",
     "jmi": "gpufs.report.methods.greedy:JMIMethod",
     "cmim": "gpufs.report.methods.greedy:CMIMMethod",
+    "univariate": "gpufs.report.methods.univariate:UnivariateMethod",
 }
 
 

@@ -54,7 +54,7 @@ class Method(ABC):
     tested_with: ClassVar[str] = "a linear model on the standardised features"
 
     def __init__(self, options: Mapping[str, Any], samples: Samples, kept: Sequence[int]) -> None:
-        """`options` are the command's flags, with None for those that were not given."""
+        """`options` are the command's flags, with None for any that is not given or not its own."""
         self.options = options
         self.samples = samples
         self.target = samples.target
@@ -127,10 +127,11 @@ class SimilarityMethod(Method):
     """A method that weighs relevance against redundancy, by information unless told otherwise."""
 
     flags: ClassVar[tuple[str, ...]] = ("binning", "bins", "keep")
+    default_measure: ClassVar[str] = "mutual_info"
 
     def __init__(self, options: Mapping[str, Any], samples: Samples, kept: Sequence[int]) -> None:
         super().__init__(options, samples, kept)
-        self.measure = ("measure" in self.flags and options.get("measure")) or "mutual_info"
+        self.measure = options.get("measure") or self.default_measure
         if self.measure != "mutual_info":
             self.relevance_note = _RELEVANCE_NOTES[self.measure]
 

@@ -16,6 +16,7 @@ from gpufs.inputs.target import Classes
 from gpufs.io import Dataset
 from gpufs.l1svm.path import L1SVMPath, l1svm_path
 from gpufs.report.methods.interface import Method, Parameter, Selection
+from gpufs.scoring.metrics import is_balanced
 
 _JUST_PAST = 1 + 1e-6  # the support at a breakpoint is not unique
 
@@ -86,11 +87,10 @@ class L1SVMMethod(Method):
         return replace(self.describe(dataset, model, order), remark=remark)
 
     def _settings(self) -> dict[str, Any]:
-        return {
-            "standardize": True,
-            "impute": True,
-            **self.given(class_weight="class_weight", rank_by="rank_by"),
-        }
+        given = self.given(class_weight="class_weight", rank_by="rank_by")
+        if is_balanced(self.options.get("scoring")):  # as the scoring model then does
+            given["class_weight"] = "balanced"
+        return {"standardize": True, "impute": True, **given}
 
 
 def _deviations(dataset: Dataset) -> np.ndarray:

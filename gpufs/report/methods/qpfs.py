@@ -1,8 +1,8 @@
-"""`--method qpfs`."""
+"""`--method qpfs` and `qpfs-signed`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,7 +18,13 @@ _PATH_THETAS = np.linspace(0.1, 1, 19)
 
 class QPFSMethod(SimilarityMethod):
     title = "QPFS"
-    flags = (*SimilarityMethod.flags, "measure", "adjust_for", "theta", "rank_by")
+    flags: ClassVar[tuple[str, ...]] = (
+        *SimilarityMethod.flags,
+        "measure",
+        "adjust_for",
+        "theta",
+        "rank_by",
+    )
     parameter: Parameter | None = Parameter(
         name="theta",
         symbol="θ",
@@ -65,3 +71,9 @@ class QPFSMethod(SimilarityMethod):
     def settings(self) -> dict[str, Any]:
         given = self.given(rank_by="rank_by", random_state="seed")
         return {**super().settings(), "measure": self.measure, **given}
+
+
+class SignedQPFSMethod(QPFSMethod):
+    title = "QPFS by signed correlation"
+    flags = ("keep", "adjust_for", "theta", "rank_by")
+    default_measure = "signed_correlation"

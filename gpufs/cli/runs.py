@@ -1,0 +1,55 @@
+"""What `sweep` and `compare` share: where their work is done, and the record of how."""
+
+import shlex
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+import gpufs
+from gpufs._utils import counters
+from gpufs._utils.extras import optional
+from gpufs.report.summary import versions
+
+_PATIENCE = 30  # seconds to wait for a scheduler, and for its first worker
+
+
+def workers(options: Namespace) -> dict[str, Any]:
+    return {
+        "n_jobs": -1 if options.scheduler else options.jobs,
+        "progress": not options.no_progress,
+    }
+
+
+@contextmanager
+def working(options: Namespace) -> Iterator[None]:
+    """Show progress, and send the folds to any cluster."""
+    with counters.shown(not options.no_progress):
+        if options.scheduler is None:
+            yield
+            return
+        distributed = optional("distributed", "--scheduler", "dask")
+        with distributed.Client(options.scheduler, timeout=_PATIENCE) as client:
+            client.wait_for_workers(1, timeout=_PATIENCE)
+            with joblib.parallel_config(backend="dask"):
+                yield
+
+
+def record(options: Namespace) -> dict[str, Any]:
+    """Return the last entries of a summary."""
+    given = {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in vars(options).items()
+        if name not in ("command", "arguments", "warnings") and value not in (None, [])
+    }
+    provenance = {
+        "file": options.file.name,
+        "command": shlex.join(["gpufs", *options.arguments]),
+        "options": given,
+        "backend": gpufs.get_backend(),
+        "versions": versions(),
+    }
+    return {"warnings": options.warnings.given, "provenance": provenance}
