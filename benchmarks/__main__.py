@@ -28,7 +28,8 @@ _DATA = {
     "l1-tall": ["madelon"],
     "l1-sweep": ["synthetic"],
 }
-_OTHERS = ["protocol", "device", "launches", "floors", "scaling", "startup", "files", "layers"]
+_OTHERS = ["protocol", "report", "permutations", "device", "launches", "floors", "scaling"]
+_OTHERS += ["startup", "files", "layers"]
 
 
 def main() -> int:
