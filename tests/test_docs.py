@@ -2,6 +2,7 @@ import doctest
 import inspect
 import pkgutil
 import re
+import shlex
 import warnings
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from matplotlib import pyplot
 
 import gpufs
 from gpufs import backends
+from gpufs.cli import main
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["gpufs.layers.QPFSLayer", "gpufs.layers.L1SVMLayer"]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -22,7 +25,9 @@ def examples(page):
 
 @pytest.mark.filterwarnings("ignore:gpufs is not using cupy")
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if examples(page) and page != TUTORIAL],
+    ids=lambda page: page.name,
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     if page.name == "layers.md":
@@ -32,6 +37,20 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     names = {}
     for example in examples(page):
         exec(compile(example, page.name, "exec"), names)
+
+
+def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", TUTORIAL.read_text("utf-8"), re.DOTALL | re.M)
+    names = {}
+    for language, text in blocks:
+        if language == "python":
+            exec(compile(text, TUTORIAL.name, "exec"), names)
+        elif language == "sh":
+            assert main(shlex.split(text)[1:]) == 0
+        else:
+            assert " ".join(text.split()) in " ".join("".join(capsys.readouterr()).split())
+    assert {language for language, _ in blocks} == {"python", "sh", "text"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
