@@ -24,6 +24,8 @@ from gpufs.evaluation.stability import StabilitySelection, nogueira_index
 from gpufs.evaluation.trial import Repeats, Trial
 from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.inputs.kept import check_keep
+from gpufs.inputs.matrix import check_matrix
+from gpufs.inputs.samples import warn_if_reordered
 from gpufs.resampling.splits import Split
 from gpufs.scoring.metrics import name_of_scoring
 
@@ -134,23 +136,23 @@ def compare(
             "selectors must be a dict from a name to a selector, such as {'qpfs': QPFS()}; got "
             f"{selectors!r}."
         )
+    matrix = check_matrix(X)  # once, so that all the methods share it
     known = {"groups": groups, "confounders": confounders}
-    trials = {
-        name: Trial.check(selector, X, y, estimator=estimator, scoring=scoring, **known)
-        for name, selector in selectors.items()
-    }
+    warn_if_reordered(X, y=y, **known)
+
+    def check(selector: Any) -> Trial:
+        return Trial.check(selector, matrix, y, estimator=estimator, scoring=scoring, **known)
+
+    trials = {name: check(selector) for name, selector in selectors.items()}
     first = next(iter(trials.values()))
     _refuse_other_kinds(trials, first)
     for name, trial in trials.items():
         if confounders is not None and not _takes_confounders(trial.steps.selector):
             raise refusal_of_confounders(f"The method {name!r}")
     if BASELINE not in trials:
-        baseline = _baseline(list(trials.values()))
-        trials[BASELINE] = Trial.check(
-            baseline, X, y, estimator=estimator, scoring=scoring, **known
-        )
+        trials[BASELINE] = check(_baseline(list(trials.values())))
 
-    n_columns = first.matrix.n_features
+    n_columns = matrix.n_features
     sizes = _check_sizes(n_features, max(len(_kept(each)) for each in trials.values()), n_columns)
     folds = Repeats.split(first, cv, n_repeats, random_state).joined()
     scores = {}

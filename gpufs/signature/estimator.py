@@ -141,9 +141,10 @@ class Signature(Versioned, BaseEstimator):
     def _adopt(self, rule: Rule) -> None:
         self._rule = rule
         self.features_ = np.array(rule.names, object if rule.has_names else np.intp)
-        vars(self).pop("classes_", None)
         if rule.classes is not None:
             self.classes_ = rule.classes
+        elif hasattr(self, "classes_"):  # of an earlier fit
+            del self.classes_
 
 
 def _split_at_last_selector(selector: Any) -> Steps:
