@@ -38,3 +38,12 @@ def survival(seed, n_samples=80, n_features=30):
     censored_at = rng.exponential(40, n_samples)
     fields = [time < censored_at, np.minimum(time, censored_at).round()]
     return X, np.rec.fromarrays(fields, names="event,time")
+
+
+def patients(seed, sizes=(4,) * 20, n_features=20):
+    """Patients with several similar samples each, and two classes that X says nothing of."""
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    X = rng.normal(size=(len(sizes), n_features))[groups]
+    X += 0.3 * rng.normal(size=X.shape)
+    return X, rng.permutation(np.arange(len(sizes)) % 2)[groups], groups

@@ -1,7 +1,17 @@
 import pytest
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from gpufs import CMIM, JMI, L1SVC, L1SVCCV, MRMR, QPFS, QPFSCV, StabilitySelection
+from gpufs import (
+    CMIM,
+    JMI,
+    L1SVC,
+    L1SVCCV,
+    MRMR,
+    QPFS,
+    QPFSCV,
+    CountTransformer,
+    StabilitySelection,
+)
 
 ESTIMATORS = [
     QPFS(),
@@ -17,6 +27,8 @@ ESTIMATORS = [
     MRMR(2, measure="signed_correlation", keep=[0]),
     JMI(2),
     CMIM(2),
+    CountTransformer(),
+    CountTransformer("log2"),
 ]
 CHECKS = [
     pytest.param(estimator, check, id=f"{number}-{getattr(check, 'func', check).__name__}")

@@ -46,6 +46,9 @@ ENTRY_POINTS = {
     "l1svm_bounds": lambda X, y: gpufs.l1svm_bounds(X, y).C_min,
     "error_curve": curve_of(gpufs.QPFS()),
     "error_curve of another selector": curve_of(SelectKBest()),
+    "evaluate": lambda X, y: gpufs.evaluate(gpufs.QPFS(3), X, y, cv=2).decisions,
+    "compare": lambda X, y: gpufs.compare({"a": gpufs.QPFS()}, X, y, cv=2).scores["univariate"],
+    "Signature": lambda X, y: gpufs.Signature(gpufs.QPFS(3)).fit(X, y).decision_function(X),
 }
 entry_points = pytest.mark.parametrize("run", ENTRY_POINTS.values(), ids=ENTRY_POINTS)
 selectors = pytest.mark.parametrize("selector", SELECTORS.values(), ids=SELECTORS)
