@@ -74,7 +74,7 @@ class Evaluation(Versioned):
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each fold of each repeat."""
         repeat, fold = np.indices(self.scores.shape)
-        columns: dict[str, np.ndarray] = {
+        columns: dict[str, Any] = {
             "repeat": repeat,
             "fold": fold,
             "score": self.scores,
