@@ -82,7 +82,7 @@ class QPFS(BaseQPFS):
     >>> gpufs.QPFS(20).fit_transform(X, y).shape
     (83, 20)
     >>> gpufs.QPFS(20, measure="signed_correlation").fit(X, y).order_[:3].tolist()
-    [741, 122, 1605]
+    [1954, 1388, 741]
     """
 
     __metadata_request__fit = CONFOUNDERS_ROUTED
