@@ -10,8 +10,8 @@ def add_reading_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "file",
         type=Path,
-        help="CSV, TSV, xlsx, Parquet, npz, mat, mtx, ARFF, LIBSVM, gct, res, PLINK raw, h5ad or "
-        "a GEO series matrix",
+        help="CSV, TSV, xlsx, Parquet, npz, mat, mtx, ARFF, LIBSVM, gct, res, PLINK raw or "
+        "bed, h5ad, a 10x folder or h5, or a GEO series matrix",
     )
     add = parser.add_argument_group("reading the file").add_argument
     add(
@@ -55,6 +55,8 @@ def add_reading_flags(parser: ArgumentParser) -> None:
         help="another word or number that stands for a missing value; may be repeated",
     )
     add("--id-column", metavar="NAME", help="the column that names the rows")
+    add("--layer", metavar="NAME", help="of an h5ad file: read this layer in place of X")
+    add("--use-raw", action="store_true", help="of an h5ad file: read .raw in place of X")
     add(
         "--max-size",
         default="2 GB",
@@ -79,5 +81,7 @@ def read_dataset(options: Namespace) -> "gpufs.io.Dataset":
         encoding=options.encoding,
         na=options.na,
         id_column=options.id_column,
+        layer=options.layer,
+        use_raw=options.use_raw,
         max_size=options.max_size,
     )

@@ -54,6 +54,18 @@ def flatten(vector: Any) -> np.ndarray:
     return np.ravel(vector.toarray() if sparse.issparse(vector) else vector)
 
 
+def stored_values(X: Any) -> np.ndarray:
+    """Return a dense matrix itself, or the entries that a sparse one stores."""
+    return X.data if sparse.issparse(X) else X
+
+
+def value_range(X: Any) -> tuple[Any, Any]:
+    """Return the least and the greatest of 0 and the values of X but NaN, without a copy."""
+    values = stored_values(X)
+    least = np.fmin.reduce(values, axis=None, initial=0)
+    return least, np.fmax.reduce(values, axis=None, initial=0)
+
+
 def _matrix_name(arrays: Mapping[str, Any]) -> str:
     matrices = [name for name, array in arrays.items() if array.ndim == 2]
     if "X" in matrices:

@@ -26,6 +26,8 @@ class Request:
     separator: str | None = None
     na: frozenset[str] = frozenset()
     id_column: str | None = None
+    layer: str | None = None
+    use_raw: bool = False
     limit: Limit
     notes: list[str]
 

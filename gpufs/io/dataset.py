@@ -13,6 +13,7 @@ from scipy import sparse
 from gpufs._utils import memory
 from gpufs._utils.options import bad_value, check_boolean, check_choice
 from gpufs._utils.pickles import Versioned
+from gpufs.io.companions import find_data_file
 from gpufs.io.contents import Request
 from gpufs.io.formats import read_contents, read_labels
 from gpufs.io.limits import DEFAULT_MAX_BYTES, Limit
@@ -98,13 +99,16 @@ def read(
     encoding: str | None = None,
     na: Iterable[str | float] | float = (),
     id_column: str | None = None,
+    layer: str | None = None,
+    use_raw: bool = False,
     max_size: int | str = DEFAULT_MAX_BYTES,
 ) -> Dataset:
     """Read a study from a data file and, if its labels are elsewhere, a label file.
 
     The data may be CSV, TSV, .xlsx, Parquet, .npz, .mat, Matrix Market, ARFF, LIBSVM, .gct, .res,
-    PLINK .raw, .h5ad or a GEO series matrix, and may be gzipped. Whatever is doubtful raises
-    ValueError, whose message spells these options as the command line does.
+    PLINK .raw or .bed, .h5ad, a 10x folder or .h5 file, or a GEO series matrix, and may be gzipped.
+    Whatever is doubtful raises ValueError, whose message spells these options as the command line
+    does.
 
     Parameters
     ----------
@@ -130,6 +134,10 @@ def read(
     na : more words or numbers that stand for a missing value, in the data and in the labels
     id_column : str or None
         The column that names a table's rows, or the annotation that names the samples.
+    layer : str or None
+        The layer of an .h5ad file to read in place of its X.
+    use_raw : bool
+        Read an .h5ad file's `.raw`, with its own features, in place of its X.
     max_size : int or str
         The limit on what a file becomes in memory: bytes, or text such as "8 GB".
 
@@ -157,6 +165,9 @@ def read(
     if encoding is not None:
         _check_encoding(encoding)
     drop_unlabeled = check_boolean("drop_unlabeled", drop_unlabeled)
+    use_raw = check_boolean("use_raw", use_raw)
+    if use_raw and layer is not None:
+        raise ValueError("--layer and --use-raw name different matrices. Pass only one of them.")
     request = Request(
         target=None if target in (None, "") else str(target),
         features_in=features_in,
@@ -167,6 +178,8 @@ def read(
         separator=None if sep is None else _check_separator(sep),
         na=_words(na),
         id_column=None if id_column is None else str(id_column),
+        layer=None if layer is None else str(layer),
+        use_raw=use_raw,
         limit=Limit(memory.parse_size("max_size", max_size)),
         notes=[],
     )
@@ -177,8 +190,9 @@ def read(
         request.notes.extend(f"{label_file.name}: {note}" for note in own.notes)
         request = replace(request, target=None, labels=label_file)
 
-    contents = read_contents(Source(Path(path), request.limit, request.notes, encoding), request)
-    study = Study(Path(path).name, contents, request, drop_unlabeled)
+    data_file = find_data_file(Path(path))
+    contents = read_contents(Source(data_file, request.limit, request.notes, encoding), request)
+    study = Study(data_file.name, contents, request, drop_unlabeled)
     return Dataset(
         X=study.matrix(),
         y=study.labels(),

@@ -13,6 +13,7 @@ Column = Sequence[str]
 
 _MOST_NAMES_SHOWN = 20
 _MOST_IDS_COMPARED = 200
+_BARCODE = re.compile(r"[ACGT]{12,}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -226,6 +227,8 @@ def _likely_cause(data_ids: Sequence[str], label_ids: Sequence[str]) -> str:
                     f" It seems that R turned {sample!r} into {_as_r_name(sample)!r}; reading "
                     "with check.names = FALSE prevents that."
                 )
+    if cause := _barcode_cause(data_ids, label_ids):
+        return cause
     label_words = {other: _words(other) for other in label_ids[:_MOST_IDS_COMPARED]}
     for sample in data_ids[:_MOST_IDS_COMPARED]:
         words = _words(sample)
@@ -237,6 +240,33 @@ def _likely_cause(data_ids: Sequence[str], label_ids: Sequence[str]) -> str:
             ):
                 return f" If {sample!r} and {other!r} are one sample, spell them alike."
     return ""
+
+
+def _barcode_cause(data_ids: Sequence[str], label_ids: Sequence[str]) -> str:
+    """Return a sentence on cell barcodes that differ in what stands around them, or ""."""
+    in_data = _by_barcode(data_ids)
+    in_labels = _by_barcode(label_ids)
+    shared = [barcode for barcode in in_data if barcode in in_labels]
+    # A few barcodes recur by chance, in cells of other runs.
+    if not shared or 2 * len(shared) < min(len(in_data), len(in_labels)):
+        return ""
+    sample = in_data[shared[0]]
+    other = in_labels[shared[0]]
+    if sample == other:
+        return ""
+    if sample.startswith(other):
+        cause = f"The label file's barcodes lack the suffix {sample.removeprefix(other)!r}"
+    elif other.startswith(sample):
+        cause = f"The data's barcodes lack the suffix {other.removeprefix(sample)!r}"
+    elif other.endswith(sample):
+        cause = f"The label file's barcodes have the prefix {other.removesuffix(sample)!r}"
+    else:
+        cause = "The barcodes differ in a prefix or a suffix"
+    return f" {cause}: {other!r} in the label file is {sample!r} in the data. Spell them alike."
+
+
+def _by_barcode(ids: Sequence[str]) -> dict[str, str]:
+    return {found[0]: sample for sample in ids if (found := _BARCODE.search(sample))}
 
 
 def _as_r_name(name: str) -> str:

@@ -4,9 +4,12 @@ import codecs
 import gzip
 import io
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import IO, Any, cast
 
 import charset_normalizer
 
@@ -15,7 +18,9 @@ from gpufs.io.limits import BYTES_PER_STRING, Limit
 _UNICODE = ["ascii", "utf_8", "utf_16"]
 _WESTERN = ["cp1252", "latin_1"]  # the second takes any byte, so that a stray one loses nothing
 _PRECEDENCE = {**dict.fromkeys(_UNICODE, 0), "latin_1": 2}  # any other comes between
-_BYTES_AT_ONCE = 16 << 20
+_BYTES_AT_ONCE = 1 << 20
+_HEAD_BYTES = 16
+_GZIP = b"\x1f\x8b"
 
 
 class Source:
@@ -45,10 +50,40 @@ class Source:
         self._limit.check(self.path.stat().st_size)
         with self.path.open("rb") as file:
             data = self._read_all(file)
-        if data.startswith(b"\x1f\x8b"):
+        if data.startswith(_GZIP):
             with gzip.open(io.BytesIO(data)) as unpacked:
                 data = self._read_all(unpacked)
         return data
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first few unpacked bytes, for which the rest is not read."""
+        with self.open() as file:
+            return file.read(_HEAD_BYTES)
+
+    def open(self) -> IO[bytes]:
+        """Return the unpacked bytes as a stream. What is read from it does not count as memory."""
+        if not self.path.is_file():  # a pipe can be read only once
+            return io.BytesIO(self.data)
+        return cast(IO[bytes], gzip.open(self.path)) if self._is_gzipped() else self.path.open("rb")
+
+    @contextmanager
+    def unpacked_path(self) -> Iterator[Path]:
+        """Yield a path for a library to open: the file's own, or that of an unpacked copy."""
+        if self.path.is_file() and not self._is_gzipped():
+            yield self.path
+            return
+        with TemporaryDirectory() as folder:
+            copy = Path(folder, "unpacked")
+            copy.write_bytes(self.data)
+            yield copy
+
+    def companion_lines(self, path: Path) -> list[str]:
+        """Return the lines of a file that belongs with this one."""
+        try:
+            return Source(path, self._limit, self._notes, self._encoding).lines
+        except (ValueError, EOFError, gzip.BadGzipFile) as error:
+            raise ValueError(f"{path.name}: {error}") from None
 
     @cached_property
     def archive(self) -> zipfile.ZipFile | None:
@@ -79,6 +114,10 @@ class Source:
         """Return the first line that is not blank and starts with none of `comments`."""
         stripped = (line.strip().lstrip('"') for line in self.lines)
         return next((line for line in stripped if line and not line.startswith(comments)), "")
+
+    def _is_gzipped(self) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(len(_GZIP)) == _GZIP
 
     def _read_all(self, file: Any) -> bytes:
         gathered = io.BytesIO()

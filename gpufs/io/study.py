@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from gpufs.io.annotations import find_missing, parse_annotation, parse_labels
-from gpufs.io.arrays import flatten
+from gpufs.io.arrays import flatten, stored_values, value_range
 from gpufs.io.cells import MISSING, as_text, is_number, value_of
 from gpufs.io.contents import HEADER, Contents, Request
 from gpufs.io.names import (
@@ -62,7 +62,7 @@ class Study:
         if len(features) < X.shape[1]:
             X = X[:, features]
         X = self._with_na_missing(X)
-        if np.isinf(X.data if sparse.issparse(X) else X).any():
+        if X.dtype.kind == "f" and np.isinf(value_range(X)).any():
             rows, columns = (abs(X) == np.inf).nonzero()
             feature = self._contents.feature_names[features[columns[0]]]
             raise ValueError(
@@ -253,16 +253,20 @@ class Study:
     def _with_na_missing(self, X: Any) -> Any:
         """Return X with NaN in place of the numbers that --na names."""
         codes = [value_of(word) for word in self._request.na if is_number(word)]
-        if not codes:
-            return X
+        limit = self._request.limit
+        n_samples, n_features = X.shape
         if sparse.issparse(X) and 0 in codes:
-            n_samples, n_features = X.shape
-            self._request.limit.check_matrix(n_samples, n_features, n_samples * n_features)
+            limit.check_matrix(n_samples, n_features, n_samples * n_features, X.dtype.itemsize)
             X = X.toarray()
-        if X.dtype.kind != "f":
-            X = X.astype(np.float64)
-        values = X.data if sparse.issparse(X) else X
-        values[np.isin(values, np.array(codes, X.dtype))] = np.nan
+        for code in codes:
+            if code not in stored_values(X):
+                continue
+            if X.dtype.kind != "f":
+                dtype = np.promote_types(X.dtype, np.float32)  # the narrowest that is exact
+                limit.check_matrix(n_samples, n_features, X.size, dtype.itemsize)
+                X = X.astype(dtype)
+            values = stored_values(X)
+            values[values == code] = np.nan
         return X
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from gpufs.io.contents import Contents, Request
 from gpufs.io.formats import (
     arff,
+    bed,
     cls,
     delimited,
     gct,
@@ -22,19 +23,28 @@ from gpufs.io.formats import (
     parquet,
     plink,
     res,
+    tenx_h5,
     xlsx,
 )
 from gpufs.io.labels import LabelFile
 from gpufs.io.source import Source
 
-# The first that matches is taken. Those that look at bytes come before those that look at lines.
-_FORMATS = (h5ad, parquet, xlsx, npz, mat, mtx, cls, geo, gct, res, arff, plink, libsvm, delimited)
+# The first that matches is taken. Those that look at the first bytes come before those that read
+# all the bytes, and those before the ones that look at lines.
+_FORMATS = (
+    *(tenx_h5, h5ad, bed, mtx),
+    *(parquet, xlsx, npz, mat),
+    *(cls, geo, gct, res, arff, plink, libsvm, delimited),
+)
 _LABEL_FORMATS = (parquet, xlsx, cls, delimited)
 
 
 def read_contents(source: Source, request: Request) -> Contents:
     with _naming_the_file(source):
         module = next(module for module in _FORMATS if module.matches(source))
+        if module is not h5ad and (request.use_raw or request.layer is not None):
+            flag = "--use-raw" if request.use_raw else "--layer"
+            raise ValueError(f"only an .h5ad file has layers and a .raw. Drop {flag}.")
         return module.read(source, request)
 
 

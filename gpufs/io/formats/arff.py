@@ -239,8 +239,8 @@ def _decode_nominal(
         if numbers == list(range(len(levels))):  # as they are stored
             names.append(name)
             continue
-        n_values += X.shape[0] * (1 if numbers else len(levels))
-        request.limit.check_matrix(X.shape[0], X.shape[1], n_values=n_values)
+        n_new = X.shape[0] * (1 if numbers else len(levels))
+        request.limit.check_matrix(X.shape[0], X.shape[1], n_values=n_values + n_new)
         codes = flatten(X[:, [j]])[:, None]
         is_missing = np.isnan(codes)
         if numbers:
@@ -255,6 +255,7 @@ def _decode_nominal(
             )
         block = np.where(is_missing, np.nan, block)
         blocks += [X[:, start:j], sparse.csc_array(block) if sparse.issparse(X) else block]
+        n_values += blocks[-1].size  # of a sparse block, those that it stores
         start = j + 1
     blocks.append(X[:, start:])
     X = sparse.hstack(blocks, format="csr") if sparse.issparse(X) else np.hstack(blocks)

@@ -1,5 +1,7 @@
 """CSV, TSV and other delimited text."""
 
+import re
+
 from gpufs.io.cells import is_number
 from gpufs.io.contents import Contents, Request
 from gpufs.io.labels import LabelFile
@@ -8,6 +10,8 @@ from gpufs.io.tables.header import first_row, trim
 from gpufs.io.tables.layout import read_table
 from gpufs.io.tables.records import Records, guess_separator
 from gpufs.io.tables.text import TextTable
+
+_PLINK_HEADER = re.compile(r"#?FID +IID ")  # above families' ids, which may recur
 
 
 def matches(source: Source) -> bool:
@@ -28,6 +32,7 @@ def read_labels(source: Source, request: Request) -> LabelFile:
     else:
         plain = [line for line in filled if not line.startswith("#")]
         starts_with_ids = len({line.split()[0] for line in plain}) == len(plain)
+        starts_with_ids |= _PLINK_HEADER.match(source.first_line()) is not None
         separator = guess_separator(source.lines, starts_with_ids, request.separator)
     records = Records.split(source.lines, separator, request.limit)
     return read_label_records(source.path.name, records, request)

@@ -7,8 +7,10 @@ from typing import Any
 
 from gpufs.io.cells import as_text
 from gpufs.io.contents import Contents, Request
+from gpufs.io.limits import BYTES_PER_INDEX, BYTES_PER_NUMBER
 from gpufs.io.source import Source
 
+_BYTES_PER_ENTRY = BYTES_PER_NUMBER + BYTES_PER_INDEX
 _ROW = re.compile(r"\s*[-+]?[\d.]+([eE][-+]?\d+)?\s+(qid:\d+\s+)?\d+:[-+.\d]")
 _NO_VALUES = re.compile(r"\s*([-+]?[\d.]+\s*)?([#%].*)?")  # a comment, or a sample of zeros
 
@@ -23,13 +25,13 @@ def matches(source: Source) -> bool:
 def read(source: Source, request: Request) -> Contents:
     request.expect_features_in("columns", "A LIBSVM file")
     n_values = sum(line.count(":") for line in source.lines)
-    request.limit.check_text(len(source.lines), 0, n_values=n_values)
+    request.limit.check_text(len(source.lines), 0, n_values, _BYTES_PER_ENTRY)
     try:
         X, y = _load(source.lines)
     except (ValueError, OverflowError):
         _refuse_first_faulty_line(source.lines)
         raise
-    request.limit.check_text(X.shape[0], X.shape[1], n_values=n_values)
+    request.limit.check_text(X.shape[0], X.shape[1], n_values, _BYTES_PER_ENTRY)
     first_index = 0 if 0 in X.indices else 1
     return Contents(
         X=X[:, first_index:],

@@ -19,6 +19,9 @@ _HEADER_BYTES = 128
 _TAG_BYTES = 8  # a variable's type and size
 _COMPRESSED = 15
 _ENOUGH_FOR_A_TAG = 4096  # compressed bytes
+# The entries of a sparse matrix, which may be logical too, are counted by its tag.
+_BYTES_PER_VALUE = {"sparse": 0, "logical": 0, "int8": 1, "uint8": 1, "int16": 2, "uint16": 2}
+_BYTES_PER_VALUE |= {"int32": 4, "uint32": 4, "single": 4}
 _NOT_ARRAYS = ("struct", "object", "function", "opaque")
 
 
@@ -33,12 +36,15 @@ def read(source: Source, request: Request) -> Contents:
         raise ValueError("it is a MAT-file of version 7.3. Save it with save(..., '-v7').")
     request.limit.check(_unpacked_bytes(source.data))
     variables = [each for each in whosmat(io.BytesIO(source.data)) if each[2] not in _NOT_ARRAYS]
-    n_values = sum(math.prod(shape) for _, shape, kind in variables if kind != "sparse")
-    request.limit.check(BYTES_PER_NUMBER * n_values)
+    request.limit.check(sum(_dense_bytes(shape, kind) for _, shape, kind in variables))
     names = [name for name, _, _ in variables]
     stored = loadmat(io.BytesIO(source.data), variable_names=names, spmatrix=False)
     arrays = {name: _plain(stored[name], request.limit) for name in names}
     return read_arrays(arrays, request, usual_side="columns")
+
+
+def _dense_bytes(shape: tuple[int, ...], kind: str) -> int:
+    return math.prod(shape) * _BYTES_PER_VALUE.get(kind, BYTES_PER_NUMBER)
 
 
 def _unpacked_bytes(data: bytes) -> int:

@@ -1,48 +1,62 @@
 """Matrix Market files, with the lists of genes and barcodes that 10x Genomics puts beside them."""
 
-import io
-import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from gpufs.io import companions
 from gpufs.io.arrays import read_arrays
 from gpufs.io.contents import Contents, Request
+from gpufs.io.formats.mtx_entries import read_matrix
+from gpufs.io.formats.tenx import IDS, SYMBOLS, TYPES, with_genes
 from gpufs.io.source import Source
 
-# For each list: the files that may hold it, and the column to take if there are several.
-_LISTS = {"feature_names": (("features", "genes"), 1), "sample_ids": (("barcodes",), 0)}
+_FEATURE_COLUMNS = (IDS, SYMBOLS, TYPES, "chromosome", "start", "end")  # the last of a multiome
 
 
 def matches(source: Source) -> bool:
-    return source.data.startswith(b"%%MatrixMarket")
+    return source.head.startswith(b"%%MatrixMarket")
 
 
 def read(source: Source, request: Request) -> Contents:
-    from scipy.io import mminfo, mmread
+    features_file = companions.features_file(source.path)
+    barcodes_file = companions.barcodes_file(source.path)
+    is_10x = bool(features_file or barcodes_file)
+    X = read_matrix(source, request.limit, compact=is_10x)
 
-    data = source.data if source.data.endswith(b"\n") else source.data + b"\n"
-    n_rows, n_columns, n_values, layout, field, _ = mminfo(io.BytesIO(data))
-    if layout == "array":
-        n_values = n_rows * n_columns
-    request.limit.check_matrix(n_rows, n_columns, n_values=n_values)
-    if field == "integer":  # as which SciPy would read 1e+05 as 1
-        data = re.sub(rb"(?i)integer", b"real", data, count=1)
-    arrays = {"X": mmread(io.BytesIO(data), spmatrix=False)}
+    arrays = {"X": X}
+    features: dict[str, Sequence[str]] = {}
+    if features_file:
+        columns = _read_list(source, features_file, X.shape, request)
+        names = _FEATURE_COLUMNS if len(columns) > 1 else [SYMBOLS]
+        features = dict(zip(names, columns, strict=False))
+        arrays["feature_names"] = np.array(features[SYMBOLS], object)
+        request.notes.append(f"The feature names are from {features_file.name}.")
+    if barcodes_file:
+        barcodes = _read_list(source, barcodes_file, X.shape, request)[0]
+        arrays["sample_ids"] = np.array(barcodes, object)
+        request.notes.append(f"The sample ids are from {barcodes_file.name}.")
+    contents = read_arrays(arrays, request, usual_side="rows" if is_10x else None)
+    if not features:
+        return contents
+    del X, arrays  # to free the coordinates before any features are left out
+    return with_genes(replace(contents, feature_annotations=features), request)
 
-    for key, (stems, column) in _LISTS.items():
-        if path := _find_list(source.path, stems):
-            lines = Source(path, request.limit, request.notes).lines
-            rows = [line.split("\t") for line in lines if line.strip()]
-            arrays[key] = np.array([row[min(column, len(row) - 1)] for row in rows], object)
-            request.notes.append(f"The {key.replace('_', ' ')} are from {path.name}.")
-    return read_arrays(arrays, request, usual_side="rows" if len(arrays) > 1 else None)
 
-
-def _find_list(matrix: Path, stems: tuple[str, ...]) -> Path | None:
-    """Return a file such as GSM1_barcodes.tsv.gz, for GSM1_matrix.mtx.gz."""
-    prefix, found, _ = matrix.name.rpartition("matrix.mtx")
-    if not found:
-        return None
-    names = (f"{prefix}{stem}{suffix}" for stem in stems for suffix in (".tsv", ".tsv.gz"))
-    return next((path for path in map(matrix.with_name, names) if path.is_file()), None)
+def _read_list(
+    source: Source, path: Path, shape: tuple[int, int], request: Request
+) -> list[list[str]]:
+    """Return the columns of a list of features or barcodes."""
+    lines = source.companion_lines(path)
+    most = len(_FEATURE_COLUMNS)
+    rows = [line.split("\t", most)[:most] for line in lines if line.strip()]
+    if len(rows) not in shape:
+        raise ValueError(
+            f"it has {shape[0]:,} rows and {shape[1]:,} columns, but {path.name} has "
+            f"{len(rows):,} lines. That file must be from the same run, and have no header."
+        )
+    width = max(map(len, rows), default=1)
+    request.limit.check_matrix(len(rows) * width, 0)  # every cell becomes a string
+    return [[row[j].strip() if j < len(row) else "" for row in rows] for j in range(width)]

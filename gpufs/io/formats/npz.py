@@ -3,6 +3,7 @@
 import io
 import math
 import zipfile
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -23,16 +24,21 @@ def read(source: Source, request: Request) -> Contents:
     if not members:
         raise ValueError("it is a zip archive, but neither .xlsx nor .npz. Unpack it first.")
     request.limit.check(sum(_declared_bytes(archive, member) for member in members))
-    arrays = {member.removesuffix(".npy"): _read_array(archive, member) for member in members}
-    if {"format", "shape", "data"} <= set(arrays):
-        if arrays["shape"].shape != (2,):
-            raise ValueError("its sparse array is not a matrix.")
-        request.limit.check_matrix(*arrays["shape"])
-        X = sparse.load_npz(io.BytesIO(source.data))
-        if hasattr(X, "check_format"):  # before any routine follows its indices
-            X.check_format()
-        arrays = {"X": X.tocsr()}
+    if {"format.npy", "shape.npy", "data.npy"} <= set(members):
+        arrays = {"X": _read_sparse(source, _read_array(archive, "shape.npy"), request)}
+    else:
+        arrays = {member.removesuffix(".npy"): _read_array(archive, member) for member in members}
     return read_arrays(arrays, request, usual_side="columns")
+
+
+def _read_sparse(source: Source, shape: np.ndarray, request: Request) -> Any:
+    if shape.shape != (2,):
+        raise ValueError("its sparse array is not a matrix.")
+    request.limit.check_matrix(*shape)
+    X = sparse.load_npz(io.BytesIO(source.data))
+    if hasattr(X, "check_format"):  # before any routine follows its indices
+        X.check_format()
+    return X.tocsr()
 
 
 def _declared_bytes(archive: zipfile.ZipFile, member: str) -> int:

@@ -4,19 +4,21 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gpufs._utils.extras import optional
 from gpufs.io.cells import as_text
 from gpufs.io.contents import Contents, Request
 from gpufs.io.labels import LabelFile
-from gpufs.io.limits import BYTES_PER_STRING, Limit
+from gpufs.io.limits import BYTES_PER_NUMBER, BYTES_PER_STRING, Limit
 from gpufs.io.names import find, listing
 from gpufs.io.source import Source
 from gpufs.io.tables.layout import read_table
 from gpufs.io.tables.table import Numbers, Table
 
 _MOST_ROWS_AT_ONCE = 1 << 16
+_NARROW_TYPES = {"int8", "uint8", "int16", "uint16", "float"}  # which are parsed in float32
 
 
 class _FrameTable(Table):
@@ -24,6 +26,8 @@ class _FrameTable(Table):
         super().__init__([as_text(name) for name in frame.columns], len(frame))
         self._frame = frame
         self._request = request
+        self._dtypes = list(frame.dtypes)
+        self._parsed: Sequence[int] = ()
 
     def row(self, i: int) -> Sequence[str]:
         return [as_text(cell) for cell in self._frame.iloc[[i]].to_numpy(object)[0]]
@@ -32,12 +36,35 @@ class _FrameTable(Table):
         return [[as_text(cell) for cell in self._frame.iloc[:, j].tolist()] for j in columns]
 
     def parse(self, columns: Sequence[int]) -> Numbers:
-        numbers = Numbers.missing(*self._frame.shape)
+        """Parse in float32 if most columns fit it. `take` returns no value that this rounded."""
+        self._parsed = columns
+        n_narrow = sum(_fits_float32(self._dtypes[j]) for j in columns)
+        with np.errstate(over="ignore"):
+            return self._parse(columns, np.float32 if 2 * n_narrow >= len(columns) else np.float64)
+
+    def take(self, numbers: Numbers, rows: Sequence[int], columns: Sequence[int]) -> Any:
+        """Return cells in their own type, if that is narrower than float64."""
+        dtypes = {self._dtypes[j] for j in columns}
+        if not all(map(_fits_float32, dtypes)):
+            if numbers.values.dtype != np.float64:
+                numbers = self._parse(self._parsed, np.float64)
+        elif dtypes and all(isinstance(each, np.dtype) and each.kind in "iu" for each in dtypes):
+            integers = self._frame.iloc[:, list(columns)].to_numpy()
+            return integers if len(rows) == self.n_rows else integers[list(rows)]
+        return super().take(numbers, rows, columns)
+
+    def _parse(self, columns: Sequence[int], dtype: type) -> Numbers:
+        numbers = Numbers.missing(self.n_rows, len(self.header), dtype)
         if columns:
             frame = self._frame.iloc[:, list(columns)]
             decimal = self._request.decimal or "."
             numbers.fill(slice(None), columns, frame, decimal, self._request.missing)
         return numbers
+
+
+def _fits_float32(dtype: Any) -> bool:
+    most_bytes = 4 if dtype.kind == "f" else 2
+    return dtype.kind in "biuf" and dtype.itemsize <= most_bytes
 
 
 def matches(source: Source) -> bool:
@@ -95,7 +122,9 @@ def _check_size(file: Any, nested: Sequence[str], limit: Limit) -> None:
     groups = [metadata.row_group(k) for k in range(metadata.num_row_groups)]
     n_rows = max(metadata.num_rows, sum(group.num_rows for group in groups))
     limit.check(sum(group.total_byte_size for group in groups))
-    limit.check_matrix(n_rows, metadata.num_columns, n_values=n_rows * metadata.num_columns)
+    n_narrow = sum(str(kind) in _NARROW_TYPES for kind in file.schema_arrow.types)
+    bytes_per_row = 4 * n_narrow + BYTES_PER_NUMBER * (metadata.num_columns - n_narrow)
+    limit.check_matrix(n_rows, metadata.num_columns, n_rows, bytes_per_row)
 
     flat = set(file.schema_arrow.names) - set(nested)
     texts = {

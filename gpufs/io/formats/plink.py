@@ -28,13 +28,21 @@ def read(source: Source, request: Request) -> Contents:
     assert start is not None
     records = Records.split(source.lines, request.separator or start[1], request.limit)
     table = TextTable(records.row(0), records[1:], request)
-    _, individual, *parents_and_sex, phenotype = table.header[:_N_ANNOTATIONS]
+    header = table.header[:_N_ANNOTATIONS]
     contents = read_table(
         table,
-        replace(request, features_in="columns", id_column=individual),
+        replace(request, features_in="columns", id_column=header[1]),
         declared=dict.fromkeys(range(_N_ANNOTATIONS), Role.PEDIGREE),
     )
+    return with_phenotype(contents, header, request)
 
+
+def with_phenotype(contents: Contents, header: Sequence[str], request: Request) -> Contents:
+    """Make PLINK's codes for "unknown" missing, and take any phenotype as the usual target.
+
+    `header` names the six annotations, from the family's id to the phenotype.
+    """
+    _, _, *parents_and_sex, phenotype = header
     annotations = dict(contents.annotations)
     for name in parents_and_sex:
         annotations[name] = _without(0, annotations[name])

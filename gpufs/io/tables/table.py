@@ -21,8 +21,10 @@ class Numbers:
     is_word: Any
 
     @classmethod
-    def missing(cls, n_rows: int, n_columns: int) -> "Numbers":
-        values = np.full((n_rows, n_columns), np.nan, order="F")  # as pandas gives them
+    def missing(cls, n_rows: int, n_columns: int, dtype: type = np.float64) -> "Numbers":
+        values: np.ndarray = np.full(
+            (n_rows, n_columns), np.nan, dtype, order="F"
+        )  # as pandas gives them
         return cls(values=values, is_word=np.zeros_like(values, bool))
 
     def fill(
@@ -37,7 +39,8 @@ class Numbers:
         places = np.asarray(columns)
         is_numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
         numeric = frame if is_numeric.all() else frame.loc[:, is_numeric]
-        self.values.T[places[is_numeric], rows] = numeric.to_numpy(np.float64, na_value=np.nan).T
+        block = numeric.to_numpy(self.values.dtype, na_value=np.nan)
+        self.values.T[places[is_numeric], rows] = block.T
         if is_numeric.all():
             return
         cells = frame.loc[:, ~is_numeric].to_numpy(object)

@@ -1,0 +1,125 @@
+"""PLINK's .bed files, with the variants in a .bim file and the samples in a .fam file.
+
+They read as the .raw file that `plink --recode A` makes of them. A genotype is the count of the
+.bim file's first allele, and its feature is named for that allele, as in rs7_A.
+"""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpufs._utils.extras import optional
+from gpufs._utils.threads import n_threads
+from gpufs.io.companions import plink_file
+from gpufs.io.contents import Contents, Request
+from gpufs.io.formats.plink import with_phenotype
+from gpufs.io.names import find
+from gpufs.io.source import Source
+
+_SIGNATURE = b"\x6c\x1b"
+_START = _SIGNATURE + b"\x01"  # of a file that holds one variant after another
+_GENOTYPES_PER_BYTE = 4
+_MISSING = -127  # as bed-reader gives it in int8
+_FAM = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
+_BIM = ("chromosome", "variant", "centimorgans", "position", "counted_allele", "other_allele")
+_SAME_RUN = "The three files must come from one run of PLINK."
+
+
+def matches(source: Source) -> bool:
+    if source.suffix == ".bed" and plink_file(source.path, ".fam"):
+        return True
+    return source.head.startswith(_SIGNATURE)
+
+
+def read(source: Source, request: Request) -> Contents:
+    request.expect_features_in("columns", "A PLINK .bed file")
+    if source.head.startswith(_SIGNATURE + b"\x00"):
+        raise ValueError("it is in PLINK's old sample-major order. Convert it with --make-bed.")
+    if not source.head.startswith(_START):
+        raise ValueError("it does not start as a PLINK .bed file does, and may be damaged.")
+    samples = _read_companion(source, ".fam", _FAM, request)
+    samples["SEX"] = [sex if sex in ("1", "2") else "0" for sex in samples["SEX"]]
+    variants = _read_companion(source, ".bim", _BIM, request)
+    del variants["centimorgans"]
+    with source.unpacked_path() as path:
+        X = _read_genotypes(path, len(samples["IID"]), len(variants["variant"]), request)
+
+    columns = list(variants)
+    if chosen := find(request.id_column, columns):
+        names = variants[columns[chosen[0]]]
+    else:
+        pairs = zip(variants["variant"], variants["counted_allele"], strict=True)
+        names = [f"{variant}_{allele}" for variant, allele in pairs]
+    request.notes.append("Each feature counts the first allele of its variant in the .bim file.")
+    contents = Contents(
+        X=X,
+        feature_names=names,
+        sample_ids=samples["IID"],
+        annotations=samples,
+        feature_annotations=variants,
+        target=request.target,
+        other_columns=columns,
+    )
+    return with_phenotype(contents, _FAM, request)
+
+
+def _read_companion(
+    bed: Source, suffix: str, header: Sequence[str], request: Request
+) -> dict[str, Sequence[str]]:
+    """Return the columns of the .fam or .bim file."""
+    path = plink_file(bed.path, suffix)
+    if path is None:
+        name = Path(bed.path.name.removesuffix(".gz")).stem + suffix
+        raise ValueError(f"it needs {name} beside it. {_SAME_RUN}")
+    lines = bed.companion_lines(path)
+    request.limit.check_matrix(len(lines) * len(header), 0)  # every cell becomes a string
+    columns: list[list[str]] = [[] for _ in header]
+    for number, line in enumerate(lines, start=1):
+        cells = line.split()
+        if cells and len(cells) != len(header):
+            raise ValueError(
+                f"line {number} of {path.name} has {len(cells)} columns, but needs {len(header)}."
+            )
+        for column, cell in zip(columns, cells, strict=False):
+            column.append(cell)
+    if not columns[0]:
+        raise ValueError(f"{path.name} is empty.")
+    return dict(zip(header, columns, strict=True))
+
+
+def _read_genotypes(path: Path, n_samples: int, n_variants: int, request: Request) -> np.ndarray:
+    """Return int8 or, if a genotype is missing, float32 with NaN."""
+    bytes_per_variant = math.ceil(n_samples / _GENOTYPES_PER_BYTE)
+    n_bytes = len(_START) + bytes_per_variant * n_variants
+    if path.stat().st_size != n_bytes:
+        raise ValueError(
+            f"it has {path.stat().st_size:,} bytes, but the {n_samples:,} samples of its .fam file "
+            f"and the {n_variants:,} variants of its .bim file need {n_bytes:,}. One of them may "
+            f"be cut short. {_SAME_RUN}"
+        )
+    request.limit.check_matrix(n_samples, n_variants, n_samples * n_variants, bytes_per_value=1)
+
+    # A variant's last byte is padded, but never with heterozygotes: those are unlisted samples.
+    bed = _open(path, bytes_per_variant * _GENOTYPES_PER_BYTE, n_variants)
+    padding = bed.read(np.s_[n_samples:, :], dtype="int8")
+    if (padding == 1).any():
+        raise ValueError(
+            f"it holds more samples than the {n_samples:,} of its .fam file. {_SAME_RUN}"
+        )
+
+    genotypes = bed.read(np.s_[:n_samples, :], dtype="int8")
+    if genotypes.min() != _MISSING:
+        return genotypes
+    del genotypes  # to free its memory
+    request.limit.check_matrix(n_samples, n_variants, n_samples * n_variants, bytes_per_value=4)
+    return bed.read(np.s_[:n_samples, :], dtype="float32")
+
+
+def _open(path: Path, n_samples: int, n_variants: int) -> Any:
+    bed_reader = optional("bed_reader", "Reading PLINK .bed", "plink")
+    return bed_reader.open_bed(
+        path, iid_count=n_samples, sid_count=n_variants, count_A1=True, num_threads=n_threads()
+    )

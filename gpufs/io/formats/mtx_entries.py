@@ -1,0 +1,107 @@
+"""The entries of a Matrix Market file.
+
+SciPy parses them a block of lines at a time, so that neither the whole text nor a float64 copy of
+all the counts is ever held.
+"""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+from scipy import sparse
+
+from gpufs.io.limits import BYTES_PER_INDEX, Limit
+from gpufs.io.source import Source
+
+_BYTES_AT_ONCE = 1 << 20
+_BLANK_LINES = re.compile(rb"\n\s*\n")
+
+
+def read_matrix(source: Source, limit: Limit, compact: bool) -> Any:
+    """Return the matrix in float64 or, if `compact` and it is sparse with whole numbers, int32."""
+    from scipy.io import mminfo, mmread
+
+    with source.open() as file:
+        banner = _as_real(file.readline(_BYTES_AT_ONCE))
+        header = banner + _read_size_line(file)
+        n_rows, n_columns, n_entries, layout, _, _ = mminfo(io.BytesIO(header))
+        if layout == "array":
+            limit.check_matrix(n_rows, n_columns, n_values=n_rows * n_columns)
+            return mmread(io.BytesIO(_as_real(source.data) + b"\n"))
+
+        dtype = np.dtype(np.int32 if compact else np.float64)
+        limit.check_matrix(n_rows, n_columns, n_entries, dtype.itemsize + BYTES_PER_INDEX)
+        rows = [np.empty(0, np.int32)]
+        columns = [np.empty(0, np.int32)]
+        values = [np.empty(0, dtype)]
+        n_stored = 0  # which is more than declared, if the matrix is symmetric
+        for block in _read_blocks(file, banner, (n_rows, n_columns), n_entries):
+            rows.append(block.row)
+            columns.append(block.col)
+            values.append(_as_counts(block.data) if compact else block.data)
+            dtype = np.promote_types(dtype, values[-1].dtype)
+            n_stored += block.nnz
+            n_values = max(n_stored, n_entries)
+            limit.check_matrix(n_rows, n_columns, n_values, dtype.itemsize + BYTES_PER_INDEX)
+    entries = (_join(values), (_join(rows), _join(columns)))
+    return sparse.coo_array(entries, shape=(n_rows, n_columns))
+
+
+def _as_real(data: bytes) -> bytes:
+    """Declare integers as real numbers, or SciPy would read 1e+05 as 1."""
+    return re.sub(rb"(?i)\A(.*)integer", rb"\1real", data, count=1)
+
+
+def _read_size_line(file: IO[bytes]) -> bytes:
+    while line := file.readline(_BYTES_AT_ONCE):
+        if line.strip() and not line.lstrip().startswith(b"%"):
+            return line.strip() + b"\n"
+    raise ValueError("it ends before the line that gives its size.")
+
+
+def _read_blocks(
+    file: IO[bytes], banner: bytes, shape: tuple[int, int], n_entries: int
+) -> Iterator[Any]:
+    """Yield each block of lines as a matrix of the full shape."""
+    from scipy.io import mmread
+
+    n_read = 0
+    while text := file.read(_BYTES_AT_ONCE) + file.readline(_BYTES_AT_ONCE):
+        text = _BLANK_LINES.sub(b"\n", text).strip()
+        if not text:
+            continue
+        n_lines = text.count(b"\n") + 1
+        if n_read + n_lines > n_entries:
+            raise ValueError(f"it declares {n_entries:,} entries, but holds more.")
+        size = f"{shape[0]} {shape[1]} {n_lines}\n".encode()
+        try:
+            block = mmread(io.BytesIO(banner + size + text + b"\n"), spmatrix=False)
+        except (ValueError, OverflowError) as error:
+            raise ValueError(_in_entries(str(error), n_read)) from None
+        yield block
+        n_read += n_lines
+    if n_read < n_entries:
+        raise ValueError(
+            f"it declares {n_entries:,} entries, but holds {n_read:,}, so it may be cut short."
+        )
+
+
+def _in_entries(message: str, n_before: int) -> str:
+    """Turn SciPy's line number, which counts from a block's two lines of header, to an entry's."""
+    return re.sub(r"^Line (\d+)", lambda line: f"entry {n_before + int(line[1]) - 2:,}", message)
+
+
+def _as_counts(values: np.ndarray) -> np.ndarray:
+    """Return values as int32, if that loses nothing."""
+    with np.errstate(invalid="ignore"):
+        counts = values.real.astype(np.int32)
+    return counts if np.array_equal(counts, values) else values
+
+
+def _join(blocks: list[np.ndarray]) -> np.ndarray:
+    """Concatenate blocks, and free them."""
+    whole = np.concatenate(blocks)
+    blocks.clear()
+    return whole
