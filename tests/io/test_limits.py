@@ -14,6 +14,7 @@ from scipy.io import savemat
 from gpufs.io import read
 from gpufs.io.limits import DEFAULT_MAX_BYTES, Limit
 from gpufs.io.tables.records import Records
+from tests.io import writers
 
 
 def test_the_limit_counts_unpacked_bytes(tmp_path):
@@ -65,12 +66,37 @@ def many_levels(file):
     file.write_text(header + "v1,u\n" * 10_000)
 
 
+def declared_10x_h5(file):
+    import h5py
+
+    writers.write_h5(file.parent, np.eye(4, dtype=int)).rename(file)
+    with h5py.File(file, "r+") as opened:
+        for name in ("matrix/data", "matrix/indices"):
+            del opened[name]
+            opened.create_dataset(name, (10**9,), np.int32, chunks=True)
+
+
+def empty_bed(file):
+    writers.write_bed(file.parent, np.zeros((12_000, 1)))
+    file.with_suffix(".bim").write_text("1 rs1 0 1 A G\n" * 12_000)
+    with file.open("r+b") as opened:
+        opened.truncate(3 + 3000 * 12_000)
+
+
+def counts_10x(file):
+    writers.write_folder(file.parent, np.eye(4, dtype=int), version=2)
+    file.write_text(MTX.format("coordinate", "4 4 1000000000\n1 1 2"))
+
+
 MTX = "%%MatrixMarket matrix {} real general\n{}\n"
 HUGE = {
     "wide.npz": lambda file: sparse_npz(file, (4, 10**9)),
     "tall.npz": lambda file: sparse_npz(file, (2 * 10**9, 4)),
     "dense.npz": dense_npz,
     "a.h5ad": sparse_h5ad,
+    "a.h5": declared_10x_h5,
+    "a.bed": empty_bed,
+    "matrix.mtx": counts_10x,
     "strings.parquet": lambda file: repeated_string(file, store_schema=False),
     "categories.parquet": lambda file: repeated_string(file, store_schema=True),
     "a.xlsx": shared_string,
@@ -98,6 +124,64 @@ def test_what_a_file_would_become_is_refused_before_it_is_allocated(tmp_path, na
     HUGE[name](tmp_path / name)
     with peak_below(10**8), pytest.raises(ValueError, match="limit of 10 MB"):
         read(tmp_path / name, max_size="10MB")
+
+
+def write_sparse_h5ad(folder, counts):
+    anndata = pytest.importorskip("anndata")
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        anndata.AnnData(sparse.csr_matrix(counts)).write_h5ad(folder / "a.h5ad")
+    return folder / "a.h5ad"
+
+
+def write_sparse_npz(folder, counts):
+    sparse.save_npz(folder / "a.npz", counts)
+    return folder / "a.npz"
+
+
+SPARSE = {**writers.TENX, "h5ad": write_sparse_h5ad, "npz": write_sparse_npz}
+
+
+@pytest.mark.parametrize("layout", SPARSE)
+def test_a_sparse_file_counts_as_its_stored_entries(tmp_path, layout):
+    """The synthetic counts take 8 MB as stored, 12 MB in float64 and 32 MB as a dense array."""
+    rng = np.random.default_rng(0)
+    counts = sparse.random_array((4000, 2000), density=0.125, rng=rng, format="csr")
+    counts = (100 * counts).ceil().astype(np.int32)
+    path = SPARSE[layout](tmp_path, counts)
+    with pytest.raises(ValueError, match=r"at least 8[.\d]* MB, more than the limit of 7 MB"):
+        read(path, max_size="7 MB")
+    with peak_below(30 * 10**6):
+        X = read(path, max_size="10 MB").X
+    assert X.dtype == np.int32
+    assert (counts != X).nnz == 0
+
+
+def test_genotypes_count_as_one_byte_or_as_four_if_any_is_missing(tmp_path):
+    pytest.importorskip("bed_reader")
+    genotypes = np.random.default_rng(0).integers(0, 3, (2000, 2000)).astype(np.float32)
+    bed = writers.write_bed(tmp_path, genotypes)
+    read(bed)  # so that imports do not count
+    with peak_below(7 * 10**6):
+        assert read(bed, max_size="5 MB").X.nbytes == 4 * 10**6
+    genotypes[-1, -1] = np.nan
+    writers.write_bed(tmp_path, genotypes)
+    with peak_below(7 * 10**6), pytest.raises(ValueError, match=r"at least 16[.\d]* MB"):
+        read(bed, max_size="5 MB")
+    with peak_below(19 * 10**6):
+        assert read(bed, max_size="17 MB").X.nbytes == 16 * 10**6
+
+
+def test_a_mat_file_of_bytes_counts_as_bytes(tmp_path):
+    savemat(tmp_path / "a.mat", {"X": np.ones((2000, 2000), np.int8)}, do_compression=True)
+    assert read(tmp_path / "a.mat", max_size="5 MB").X.shape == (2000, 2000)
+
+
+def test_sparse_nominal_attributes_count_as_their_stored_indicators(save):
+    attributes = "".join(f"@attribute g{j} {{a,b,c,d,e,f,g,h}}\n" for j in range(100))
+    rows = "".join(f"{{{i % 100} b,100 {'uv'[i % 2]}}}\n" for i in range(2000))
+    text = f"@relation r\n{attributes}@attribute class {{u,v}}\n@data\n{rows}"
+    X = read(save(text), max_size="4 MB").X
+    assert (X.shape, X.nnz) == ((2000, 800), 200_000)
 
 
 def test_a_sparse_arff_file_stays_sparse(save):

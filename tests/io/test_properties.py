@@ -5,12 +5,13 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy import sparse
 from scipy.io import mmwrite, savemat
 from sklearn.datasets import dump_svmlight_file
 
 from gpufs.io import read
+from tests.io import writers
 from tests.io.formats.small import TEXTS
 from tests.io.formats.test_plink import RAW
 
@@ -142,6 +143,76 @@ def test_a_study_reads_back_from_libsvm(tmp_path, seed):
     assert list(study.y) == list(y)
 
 
+def random_counts(rng):
+    """Return synthetic counts, cells by genes, with an empty cell and an empty gene."""
+    n, p = rng.integers(3, 40, 2)
+    counts = rng.poisson(0.4, (n, p)) * 10 ** rng.integers(0, 7, p)
+    counts[rng.integers(n)] = 0
+    counts[:, rng.integers(p)] = 0
+    return counts
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("layout", writers.TENX)
+def test_counts_read_back_from_every_10x_layout(tmp_path, layout, seed):
+    rng = np.random.default_rng(seed)
+    counts = random_counts(rng)
+    n, p = counts.shape
+    y = pd.Series(rng.permutation(n) % 2, writers.barcodes(n), name="Cluster")
+    y.sample(frac=1, random_state=seed).to_csv(tmp_path / "clusters.csv", index_label="Barcode")
+    study = read(writers.TENX[layout](tmp_path, counts), labels=tmp_path / "clusters.csv")
+    assert (study.X.format, study.X.dtype, study.X.indices.dtype) == ("csr", np.int32, np.int32)
+    assert_array_equal(study.X.toarray(), counts)
+    assert (list(study.sample_ids), list(study.y)) == (list(y.index), list(y))
+    assert list(study.feature_names) == writers.symbols(p)
+    assert list(study.feature_annotations["gene_ids"]) == writers.gene_ids(p)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_bed_file_reads_as_the_raw_file_of_the_same_genotypes(tmp_path, seed):
+    pytest.importorskip("bed_reader")
+    rng = np.random.default_rng(seed)
+    genotypes = rng.integers(0, 3, (5 + seed, rng.integers(1, 30))).astype(float)
+    has_missing = seed % 3 == 0
+    if has_missing:
+        genotypes.flat[rng.integers(genotypes.size, size=3)] = np.nan
+    phenotypes = [1, 2, *rng.choice([1, 2, 0, -9], len(genotypes) - 2)]
+    bed = writers.write_bed(tmp_path, genotypes, phenotypes)
+    assert_array_equal(read(bed, target="IID").X, genotypes)
+
+    study = read(bed, drop_unlabeled=True)
+    raw = read(writers.write_raw(tmp_path, genotypes, phenotypes), drop_unlabeled=True)
+    assert study.X.dtype == (np.float32 if has_missing else np.int8)
+    for name in ("X", "y", "sample_ids", "feature_names", "annotations"):
+        assert_equal(getattr(study, name), getattr(raw, name))
+
+
+def as_float64(X):
+    return (X.toarray() if sparse.issparse(X) else X).astype(np.float64)
+
+
+BINARY = {
+    "a.npz": lambda wide, file: np.savez(file, X=wide.to_numpy()),
+    "sparse.npz": lambda wide, file: sparse.save_npz(file, sparse.csc_array(wide.to_numpy())),
+    "a.mat": lambda wide, file: savemat(file, {"X": wide.to_numpy()}),
+    "a.h5ad": write_h5ad,
+    "a.parquet": write_parquet,
+    "turned.parquet": lambda wide, file: write_parquet(wide.T, file),
+}
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+@pytest.mark.parametrize("name", BINARY)
+def test_a_binary_format_keeps_a_narrow_type(tmp_path, name, dtype):
+    wide, y = random_study(0)
+    wide = wide.fillna(0).clip(-100, 100).astype(dtype)
+    BINARY[name](wide, tmp_path / name)
+    y.to_csv(tmp_path / "labels.csv", index_label="sample")
+    study = read(tmp_path / name, labels=tmp_path / "labels.csv", na=-999)
+    assert study.X.dtype == dtype
+    assert_array_equal(as_float64(study.X), wide)
+
+
 WIDE = '# about\nid,g1,"g 2",y\ns1,1.5,2,u\ns2,3,NA,v\n#s3,5,6,u\n'
 TALL = "gene\tnote\ts1\ts2\ts3\ny\t\tu\tv\tu\ng1\ta b\t1,5\t2\t0\ng2\t\t0\t\t7\ng3\tc\t1\t1\t4\n"
 MUTATED = {**TEXTS, "a.raw": RAW, "wide.csv": WIDE, "tall.tsv": TALL, "a.svm": "1 1:2\n0 2:3.5\n"}
@@ -159,6 +230,33 @@ def mutate(text, rng):
         stop = start + rng.choice([0, 0, 1, 1, 3, 12, 60])
         text = text[:start] + rng.choice(PIECES) + text[stop:]
     return text
+
+
+@pytest.mark.filterwarnings("ignore:These (labels|classes)")
+@pytest.mark.parametrize("name", ["matrix.mtx", "genes.tsv", "barcodes.tsv", "a.bim", "a.fam"])
+def test_a_mutated_companion_gives_a_result_or_a_message_of_our_own(tmp_path, name):
+    rng = np.random.default_rng(0)
+    values = rng.integers(0, 3, (5, 4))
+    if name.startswith("a."):
+        pytest.importorskip("bed_reader")
+        data = writers.write_bed(tmp_path, values)
+    else:
+        data = writers.write_folder(tmp_path, values, version=2)
+    clean = (tmp_path / name).read_text()
+    n_read = 0
+    for _ in range(150):
+        text = mutate(clean, rng)
+        (tmp_path / name).write_bytes(text.encode())
+        try:
+            study = read(data, drop_unlabeled=True)
+        except ValueError as error:
+            cause = error.__cause__
+        else:
+            cause = None
+            n_read += 1
+            assert study.X.shape[1] == len(study.feature_names)
+        assert cause is None, text
+    assert n_read > 0
 
 
 @pytest.mark.filterwarnings("ignore:These (labels|classes)")

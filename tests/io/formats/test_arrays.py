@@ -70,3 +70,19 @@ def test_a_count_with_an_exponent_keeps_it(save):
 def test_the_labels_of_a_mat_file_may_be_sparse(tmp_path):
     savemat(tmp_path / "a.mat", {"X": np.eye(3), "Y": sparse.csc_array([[1.0], [0], [1]])})
     assert list(read(tmp_path / "a.mat").y) == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "expected"),
+    [
+        ("coordinate integer symmetric", "2 2 2\n1 1 3\n2 1 4", [[3, 4], [4, 0]]),
+        ("coordinate real skew-symmetric", "2 2 1\n2 1 0.1", [[0, -0.1], [0.1, 0]]),
+        ("coordinate pattern general", "2 2 1\n1 2", [[0, 1], [0, 0]]),
+        ("coordinate real general", "2 2 0", [[0, 0], [0, 0]]),
+        ("array integer general", "2 2\n1\n2\n3\n1e+05", [[1, 3], [2, 100_000]]),
+    ],
+)
+def test_every_kind_of_lone_matrix_market_file_gives_float64(save, kind, body, expected):
+    X = read(save(f"%%MatrixMarket matrix {kind}\n% about\n{body}"), features_in="columns").X
+    assert_array_equal(X.toarray() if sparse.issparse(X) else X, expected)
+    assert X.dtype == np.float64
