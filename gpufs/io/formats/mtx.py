@@ -48,7 +48,7 @@ def read(source: Source, request: Request) -> Contents:
 def _read_list(
     source: Source, path: Path, shape: tuple[int, int], request: Request
 ) -> list[list[str]]:
-    """Return the columns of a list of features or barcodes."""
+    """Return the columns of a list of features or barcodes, without any quotes that R added."""
     lines = source.companion_lines(path)
     most = len(_FEATURE_COLUMNS)
     rows = [line.split("\t", most)[:most] for line in lines if line.strip()]
@@ -59,4 +59,4 @@ def _read_list(
         )
     width = max(map(len, rows), default=1)
     request.limit.check_matrix(len(rows) * width, 0)  # every cell becomes a string
-    return [[row[j].strip() if j < len(row) else "" for row in rows] for j in range(width)]
+    return [[row[j].strip(' "') if j < len(row) else "" for row in rows] for j in range(width)]

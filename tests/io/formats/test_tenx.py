@@ -80,6 +80,13 @@ def test_a_gene_without_a_symbol_is_named_by_its_id(tmp_path):
     assert list(study.feature_names) == ["A", "ENSG00000000001", "B"]
 
 
+def test_lists_that_r_quoted(tmp_path, save):
+    write_folder(tmp_path, COUNTS, version=2, names=['"A"', '"B"', '"C"'])
+    save("".join(f'"{cell}"\n' for cell in CELLS), "barcodes.tsv")
+    study = read(tmp_path)
+    assert (list(study.feature_names), list(study.sample_ids)) == (["A", "B", "C"], CELLS)
+
+
 def test_repeated_symbols_are_numbered(tmp_path):
     study = read(write_folder(tmp_path, COUNTS, names=["TBCE", "NA", "TBCE"]))
     assert list(study.feature_names) == ["TBCE", "NA", "TBCE (2)"]
