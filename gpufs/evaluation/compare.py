@@ -9,13 +9,13 @@ import pandas as pd
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.pickles import Versioned
+from gpufs.estimators.arguments import kept_by
 from gpufs.estimators.greedy_base import BaseGreedy
 from gpufs.estimators.pipelines import split_steps
 from gpufs.estimators.qpfs import QPFS
 from gpufs.estimators.qpfs_base import BaseQPFS
-from gpufs.estimators.search import check_sizes
+from gpufs.estimators.search import sizes_with_kept
 from gpufs.estimators.univariate import Univariate
 from gpufs.evaluation.curves import score_curve
 from gpufs.evaluation.evaluate import check_scored
@@ -23,7 +23,6 @@ from gpufs.evaluation.noise import corrected_standard_error, margin_of_noise
 from gpufs.evaluation.stability import StabilitySelection, nogueira_index
 from gpufs.evaluation.trial import Repeats, Trial
 from gpufs.inputs.confounders import refusal_of_confounders
-from gpufs.inputs.kept import check_keep
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import warn_if_reordered
 from gpufs.resampling.splits import Split
@@ -153,7 +152,8 @@ def compare(
         trials[BASELINE] = check(_baseline(list(trials.values())))
 
     n_columns = matrix.n_features
-    sizes = _check_sizes(n_features, max(len(_kept(each)) for each in trials.values()), n_columns)
+    n_kept = max(len(kept_by(trial.steps.selector, matrix)) for trial in trials.values())
+    sizes = pd.unique(sizes_with_kept(n_features, _SIZES, n_columns, n_kept))
     folds = Repeats.split(first, cv, n_repeats, random_state).joined()
     scores = {}
     stability = {}
@@ -169,20 +169,6 @@ def compare(
         splits=folds.splits,
         scoring=name_of_scoring(scoring, first.samples.target),
     )
-
-
-def _check_sizes(n_features: Any, n_kept: int, n_columns: int) -> np.ndarray:
-    sizes = check_sizes(n_features, _SIZES, n_columns)
-    if n_features is None:
-        return np.unique(np.maximum(sizes, n_kept))
-    if sizes.min() < n_kept:
-        raise OptionError(
-            Option("n_features"),
-            f" goes down to {sizes.min()}, but must count the {n_kept} features of ",
-            Option("keep"),
-            ".",
-        )
-    return sizes
 
 
 def _refuse_other_kinds(trials: Mapping[str, Trial], first: Trial) -> None:
@@ -202,10 +188,6 @@ def _takes_confounders(selector: Any) -> bool:
     return has_fit_parameter(selector, "confounders")
 
 
-def _kept(trial: Trial) -> tuple[int, ...]:
-    return check_keep(getattr(trial.steps.selector, "keep", None), trial.matrix)
-
-
 def _baseline(trials: Sequence[Trial]) -> Any:
     """Return a ranking of each feature by itself, with all the help that every selector has.
 
@@ -214,14 +196,21 @@ def _baseline(trials: Sequence[Trial]) -> Any:
     first = trials[0]
     kind = first.samples.target.kind
     keep = None
-    if all(set(_kept(trial)) == set(_kept(first)) for trial in trials):
-        keep = getattr(first.steps.selector, "keep", None)
+    if len({frozenset(kept_by(trial.steps.selector, trial.matrix)) for trial in trials}) == 1:
+        keep = _keep_option(first.steps.selector)
     ranking: Any = Univariate(1, keep=keep, target=kind)
     if first.matrix.coded_columns(least_categories=3):  # categories have information, but no F
         ranking = QPFS(theta=1.0, keep=keep, target=kind)
     before = _shared([trial.steps.before for trial in trials])
     after = _shared([trial.steps.after for trial in trials])
     return make_pipeline(*before, ranking, *after)
+
+
+def _keep_option(selector: Any) -> Any:
+    """Return `keep` as it was given, since earlier steps may move the columns that it names."""
+    if isinstance(selector, StabilitySelection):
+        return _keep_option(split_steps(selector.selector).selector)
+    return getattr(selector, "keep", None)
 
 
 def _shared(runs_of_steps: Sequence[Sequence[Any]]) -> Sequence[Any]:

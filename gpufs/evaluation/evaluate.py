@@ -41,6 +41,8 @@ class Evaluation(Versioned):
         For two classes, greater favours the second in sorted order. More classes add an axis.
     n_features : array of shape (repeats, folds)
         How many were selected.
+    selected : tuple of arrays
+        The columns that each fold selected, best first. The folds of any repeats follow each other.
     splits : for each repeat, a tuple of (training rows, test rows)
     scoring : str
         The name of the score.
@@ -63,6 +65,7 @@ class Evaluation(Versioned):
     predictions: np.ndarray | None
     decisions: np.ndarray | None
     n_features: np.ndarray
+    selected: tuple[np.ndarray, ...]
     splits: tuple[tuple[Split, ...], ...]
     scoring: str
 
@@ -163,7 +166,8 @@ def evaluate(
         permutation_scores=permutation_scores,
         predictions=predictions,
         decisions=decisions,
-        n_features=repeats.by_repeat([result.n_selected for result in results], missing=0),
+        n_features=repeats.by_repeat([len(result.selected) for result in results], missing=0),
+        selected=tuple(result.selected for result in results),
         splits=tuple(data.splits for data in repeats.each),
         scoring=name_of_scoring(scoring, trial.samples.target),
     )

@@ -27,7 +27,7 @@ class HeldOut:
     score: float
     predictions: np.ndarray  # (test rows,): class numbers, measurements or risks
     decisions: np.ndarray  # (test rows, problems); only more than two classes make several
-    n_selected: int
+    selected: np.ndarray  # columns of X, best first
     converged: bool = True
 
 
@@ -48,13 +48,15 @@ def _by_own_rule(
         trained = samples.take(train)
         y = trained.target.labels
         matrix = data.matrix
+        columns = np.arange(matrix.n_features)
         if trial.steps.before:
-            matrix, _ = preprocess(trial.steps.before, matrix, train, y)
+            matrix, columns = preprocess(trial.steps.before, matrix, train, y)
         model = clone(trial.steps.selector)
         model.fit(matrix.take_rows(train), y, **fit_arguments_of(model, trained))
         X_test = matrix.take_rows(test).take(np.arange(matrix.n_features))
         score = trial.scorer.score_fitted(model, X_test, samples.take(test))
-        result = HeldOut(score, *_outputs(model, X_test, data.target), model.n_features_)
+        selected = columns[model.order_[: model.n_features_]]
+        result = HeldOut(score, *_outputs(model, X_test, data.target), selected)
         yield range(fold, fold + 1), [result]
 
 
@@ -82,16 +84,17 @@ def _by_default_model(trial: Trial, data: Resampling, ranked: Ranked) -> Iterato
                 score=scores[k, 0],
                 predictions=predictions[k, :n_rows],
                 decisions=decisions[k, :n_rows],
-                n_selected=n_selected[part][k],
+                selected=orders[part][k, : n_selected[part][k]],
                 converged=ranked.converged,
             )
 
 
 def _by_estimator(trial: Trial, data: Resampling, ranked: Ranked) -> Iterator[HeldOut]:
     for fold, order, n_selected in zip(ranked.folds, ranked.order, ranked.n_selected, strict=True):
-        ((model, X_test, tested),) = trial.scorer.fit_subsets(data, fold, [order[:n_selected]])
+        selected = order[:n_selected].copy()
+        ((model, X_test, tested),) = trial.scorer.fit_subsets(data, fold, [selected])
         score = trial.scorer.score_fitted(model, X_test, tested)
-        yield HeldOut(score, *_outputs(model, X_test, data.target), n_selected, ranked.converged)
+        yield HeldOut(score, *_outputs(model, X_test, data.target), selected, ranked.converged)
 
 
 def _outputs(model: Any, X: Any, target: Target) -> tuple[np.ndarray, np.ndarray]:

@@ -29,8 +29,12 @@ def fit_and_order(
     n_features = X.shape[1]
 
     def fit(size: int | None) -> Any:
-        setting = {option: size} if option and size else {}
-        return clone(selector).set_params(**setting).fit(X, y, **fit_arguments)
+        settings: dict[str, Any] = {}
+        if option and size:
+            settings[option] = size
+            if hasattr(selector, "max_false"):  # which is another way to set the size
+                settings["max_false"] = None
+        return clone(selector).set_params(**settings).fit(X, y, **fit_arguments)
 
     # Any order serves for a size that keeps every feature.
     cuts = [] if sizes is None else np.unique(sizes[sizes < n_features]).tolist()

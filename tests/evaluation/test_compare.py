@@ -184,3 +184,16 @@ def test_selectors_must_be_named(selectors):
 def test_methods_must_read_y_alike():
     with pytest.raises(ValueError, match=r"'l1' reads y as classes.*first selector as continuous"):
         compare({"qpfs": QPFS(), "l1": L1SVC()}, X, Y, scoring="r2")
+
+
+def test_a_size_replaces_a_bound_on_false_picks():
+    bounded = StabilitySelection(MRMR(2), n_subsamples=4, max_false=1)
+    sized = StabilitySelection(MRMR(2), n_subsamples=4)
+    scores = compare({"bounded": bounded, "sized": sized}, X, Y, n_features=[2], cv=2).scores
+    assert scores["bounded"].tolist() == scores["sized"].tolist()
+
+
+def test_the_baseline_keeps_what_a_wrapped_selector_keeps():
+    stable = StabilitySelection(MRMR(2, keep=[9]), n_subsamples=2)
+    scores = compare({"stable": stable}, X, Y, n_features=[1], cv=2).scores
+    assert scores["univariate"].tolist() == scores["stable"].tolist()

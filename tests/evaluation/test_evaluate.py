@@ -339,3 +339,12 @@ def test_a_curves_error_is_the_distance_from_a_perfect_score(
         model = make_pipeline(MRMR(size), make_model())
         expected = perfect - cross_val_score(model, X, y, cv=curve.splits, scoring=scorer)
         assert_allclose(errors, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("selector", [MRMR(3), L1SVC(0.1)], ids=repr)
+def test_each_folds_selection_is_reported(selector):
+    result = evaluate(selector, X, Y, cv=2, n_repeats=2)
+    splits = [split for repeat in result.splits for split in repeat]
+    for (train, _), selected in zip(splits, result.selected, strict=True):
+        expected = selector.fit(X[train], Y[train]).get_support(indices=True)
+        assert sorted(selected) == expected.tolist()
