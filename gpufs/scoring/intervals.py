@@ -1,6 +1,7 @@
 """The scores of one fixed rule on a cohort, with 95% intervals for its score on further samples."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import optimize, stats
@@ -35,9 +36,14 @@ def score_cohort(target: Target, decisions: np.ndarray) -> list[Interval]:
         negated = _bootstrap("", metrics.negative_root_mean_squared_error, target, decisions)
         found = [
             Interval("root mean squared error", -negated.value, -negated.high, -negated.low),
-            _bootstrap("R²", metrics.r2, target, decisions),
+            _bootstrap("R²", _r2, target, decisions),
         ]
     return [each for each in found if not np.isnan(each.value)]
+
+
+def _r2(xp: Any, decisions: np.ndarray, truth: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """Return NaN for a constant truth, which has no variance to explain."""
+    return np.where(np.ptp(truth, axis=1) > 0, metrics.r2(xp, decisions, truth, counted), np.nan)
 
 
 def _score_classes(target: Classes, decisions: np.ndarray) -> list[Interval]:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpufs._utils.files import write_atomically
 from gpufs._utils.options import check_choice
 from gpufs._utils.pickles import Versioned
-from gpufs.estimators.arguments import as_input_of, fit_arguments_of, input_rules_of
+from gpufs.estimators.arguments import as_input_of, fit_arguments_of, input_rules_of, labels_for
 from gpufs.estimators.counts import CountTransformer
 from gpufs.estimators.l1svc_base import has_own_rule
 from gpufs.estimators.pipelines import Steps, flatten, preprocess, split_steps
@@ -97,9 +97,11 @@ class Signature(Versioned, BaseEstimator):
             matrix = replace(check_matrix(logs), names=matrix.names)
         seen, columns = matrix, np.arange(matrix.n_features)
         if filters:
-            seen, columns = preprocess(filters, matrix, np.arange(len(samples)), target.labels)
+            rows = np.arange(len(samples))
+            seen, columns = preprocess(filters, matrix, rows, labels_for(filters, target))
         fitted = clone(steps.selector)
-        fitted.fit(as_input_of(fitted, seen), y, **fit_arguments_of(fitted, samples))
+        labels = labels_for([fitted], target)
+        fitted.fit(as_input_of(fitted, seen), labels, **fit_arguments_of(fitted, samples))
         self._adopt(
             make_rule(fitted, matrix, samples, columns, balanced=balanced, transform=transform)
         )

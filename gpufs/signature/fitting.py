@@ -13,6 +13,7 @@ from gpufs.inputs.samples import Samples
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
 from gpufs.resampling.folds import Resampling
 from gpufs.scoring.subsets import SubsetScorer
+from gpufs.signature.counts import abundant_genes
 from gpufs.signature.rule import Rule
 
 _MODELS = {
@@ -60,12 +61,14 @@ def make_rule(
 
     target = samples.target
     names = range(matrix.n_features) if matrix.names is None else matrix.names
-    provenance = {
+    provenance: dict[str, Any] = {
         "gpufs": __version__,
         "selector": " ".join(repr(fitted).split()),
         "model": "L1 discriminant" if has_own_rule(fitted) else _MODELS[target.kind],
         "samples": len(samples),
     }
+    if transform == "logcpm":
+        provenance["abundant_genes"] = abundant_genes(matrix)
     return Rule(
         kind=target.kind,
         classes=target.classes if isinstance(target, Classes) else None,

@@ -117,6 +117,7 @@ def test_one_class_alone_is_not_another_scale_however_far_apart_the_classes_are(
 
 @pytest.fixture(scope="module")
 def golub(data_folder):
+    """One of the 35 test samples, "ALL 19769 TA+ Norel", is a training sample too."""
     files = data_folder / "files"
     train = gpufs.io.read(files / "data_set_ALL_AML_train.csv", labels=files / "actual.csv")
     test = gpufs.io.read(files / "all_aml_test.gct", labels=files / "all_aml_test.cls")
@@ -152,3 +153,56 @@ def test_one_sex_alone_is_not_another_scale(load):
     signature = Signature(selector).fit(X[::2], y[::2])
     for sex in np.unique(y):
         assert np.mean(signature.predict(X[1::2][y[1::2] == sex]) == sex) > 0.9
+
+
+def test_columns_that_count_from_one_are_not_taken_for_positions():
+    signature = Signature(MRMR(3)).fit(LOGS.to_numpy(), Y)
+    expected = signature.decision_function(LOGS.to_numpy())
+    numbered = pd.DataFrame(LOGS.to_numpy())
+    assert_array_equal(signature.decision_function(numbered[signature.features_]), expected)
+    with pytest.warns(UserWarning, match="by position"):
+        found = signature.decision_function(numbered.rename(columns=lambda j: str(j + 1)))
+    assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("factor", "rows"), [(1000, slice(80, 120)), (1000, slice(80, 81)), (0.001, slice(80, 120))]
+)
+def test_a_few_features_on_another_scale_are_named(factor, rows):
+    signature = Signature(MRMR(10)).fit(RAW[:80], Y[:80])
+    one, other = signature.features_[[2, 7]]
+    cohort = RAW.assign(**{one: factor * RAW[one], other: factor * RAW[other]})
+    with pytest.warns(UserWarning, match=f"{OTHER_SCALE}: those of '{one}', '{other}' are far"):
+        signature.predict(cohort[rows])
+
+
+def test_one_sample_on_another_scale_is_named(signature):
+    cohort = LOGS[80:].copy()
+    cohort.iloc[3] -= 8
+    with pytest.warns(UserWarning, match=r"those of 1 sample\(s\) lie far off, first in row 3"):
+        signature.predict(cohort)
+
+
+def test_a_feature_that_nearly_all_samples_lack_is_warned_of(signature):
+    name = signature.features_[1]
+    with pytest.warns(UserWarning, match=f"Few samples have a value for '{name}'"):
+        signature.predict(LOGS.assign(**{name: LOGS[name][:3]}))
+
+
+@pytest.mark.parametrize("method", ["logcpm", "log2"])
+def test_a_sample_of_zeros_is_warned_of(method):
+    signature = Signature(make_pipeline(CountTransformer(method), MRMR(6))).fit(RAW, Y)
+    with pytest.warns(UserWarning, match=r"1 sample\(s\) have only zeros, first in row 3"):
+        signature.predict(RAW.drop(3).reindex(RAW.index, fill_value=0))
+
+
+@pytest.mark.filterwarnings(f"ignore:The values are {OTHER_SCALE}")
+def test_logarithms_and_totals_are_not_taken_for_counts(tmp_path):
+    counts = RAW.round().assign(globin=5000)
+    Signature(make_pipeline(CountTransformer(), MRMR(3))).fit(counts, Y).save(tmp_path / "s.json")
+    signature = gpufs.load_signature(tmp_path / "s.json")
+    assert np.mean(signature.predict(counts) == Y) > 0.5
+    with pytest.warns(UserWarning, match="as logarithms are, but the signature applies logcpm"):
+        signature.predict(np.log2(1 + counts))
+    with pytest.warns(UserWarning, match="50% of all the counts are in .*'total_reads'"):
+        signature.predict(counts.assign(total_reads=counts.sum(axis=1)))

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_selection import SelectKBest, VarianceThreshold
+from sklearn.feature_selection import SelectKBest, VarianceThreshold, f_regression
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -162,3 +162,13 @@ def test_it_pickles_clones_and_refits():
 def test_what_a_signature_cannot_hold_is_explained(signature, X, y, message):
     with pytest.raises(ValueError, match=message):
         signature.fit(X, y)
+
+
+def test_scikit_learns_selectors_get_the_residuals_of_survival():
+    X, y = problems.survival(0)
+    filtered = make_pipeline(SelectKBest(f_regression, k=6), SelectKBest(f_regression, k=2))
+    event, time = (y[name] for name in y.dtype.names)
+    at_risk = (time >= time[:, None]).sum(axis=1)
+    residuals = event - (time <= time[:, None]) @ (event / at_risk)
+    expected = np.argsort(f_regression(X, residuals)[0])[-2:]
+    assert set(Signature(filtered).fit(X, y).features_) == set(expected)
