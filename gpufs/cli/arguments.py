@@ -238,6 +238,6 @@ def _methods(text: str) -> list[str]:
 
 def _list_of(parse: Callable[[str], float]) -> Callable[[str], list[float]]:
     def numbers(text: str) -> list[float]:
-        return [parse(part) for part in text.split(",")]
+        return list(dict.fromkeys(parse(part) for part in text.split(",")))
 
     return numbers

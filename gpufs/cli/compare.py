@@ -38,16 +38,17 @@ def run(options: Namespace) -> int:
             cohort.matrix,
             cohort.dataset.y,
             n_features=options.k,
-            cv=Folds.of(cohort.samples, options.folds, options.seed).splitter(),
+            cv=Folds.of(cohort.samples, options.folds, options.seed, scoring.name).splitter(),
             scoring=scoring.name,
             n_repeats=options.repeats,
             random_state=options.seed,
             **cohort.known,
             **runs.workers(options),
         )
+        findings = judge_comparison(comparison, methods, cohort, scoring)
     summary = {
         "data": describe_data(cohort),
-        "findings": judge_comparison(comparison, cohort, scoring),
+        "findings": findings,
         "scoring": scoring.name,
         "baseline_score": scoring.of_chance(cohort).item(),
         "n_folds": len(comparison.splits),

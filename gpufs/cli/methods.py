@@ -12,10 +12,11 @@ _FOR_ALL_OR_NONE = ("keep", "adjust_for")
 
 
 def make_method(name: str, options: Namespace, cohort: Cohort) -> Method:
-    own = {
-        flag: value if name in (_users_of(flag) or [name]) else None
-        for flag, value in vars(options).items()
-    }
+    own = dict(vars(options))
+    for flag in own:
+        users = _users_of(flag)
+        if users and name not in users:
+            own[flag] = None
     return find_method(name)(own, cohort.samples, cohort.kept)
 
 

@@ -5,43 +5,40 @@ from argparse import Namespace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from gpufs.inputs.counts import sequencing_depths
 from gpufs.inputs.target import Classes
 from gpufs.io import Dataset
-from gpufs.io.names import is_id_name
+from gpufs.io.arrays import flatten
+from gpufs.io.names import find, is_id_name
 from gpufs.report.cohort import Cohort
+from gpufs.signature.counts import GREATEST_LOGARITHM, are_whole, look_like_logarithms, some_values
 
 _LEAST_GENES = 100
 _LEAST_COUNT = 10  # that some value reaches; genotypes and indicators do not
 _AT_A_FLOOR = 0.05  # the share of a microarray's whole numbers that were raised to a least value
-_GREATEST_LOGARITHM = 32
 _UNEQUAL_DEPTHS = 1.25  # the ratio of the 95th to the 5th percentile of the samples' totals
-_VALUES_EXAMINED = 1 << 20
 _UNBALANCED = 4  # the ratio of the largest class to the smallest
 _MOST_SAMPLES_PER_ID = 20  # on average; beyond it, an id is rather a batch's or a platform's
-_SUBJECT = re.compile(
-    r"""(patient | participant | subject | donor | individual | person | animal | mouse | family)
-        ([ _.]?(id | name | code | no\.? | nr\.? | num | number))?""",
-    re.IGNORECASE | re.VERBOSE,
-)
+_PERSON = "(patient|participant|subject|donor|individual|person|animal|mouse|rat|family)"
+_CODE = r"[ _.-]?(id|name|code|barcode|uuid|no\.?|nr\.?|num|number|\#)"
+# Only a code may have other words before it: bcr_patient_barcode, but not age_of_patient.
+_SUBJECT = re.compile(rf"{_PERSON}|(.*[ _.-])?{_PERSON}{_CODE}|u?subjid", re.IGNORECASE)
 
 
 def check_counts(dataset: Dataset, options: Namespace) -> None:
     """Warn of counts whose depth is left in, and of logarithms that are transformed again."""
     if dataset.X.shape[1] < _LEAST_GENES:
         return
-    values = _some_values(dataset)
+    values = some_values(dataset.X)
     if len(values) == 0 or values.min() < 0:
         return
-    are_whole = np.mean(values % 1 == 0) > 0.5  # estimated counts have some fractions
-    if options.transform and not are_whole and values.max() < _GREATEST_LOGARITHM:
+    if options.transform and look_like_logarithms(values):
         options.warnings.add(
-            f"The values are fractions below {_GREATEST_LOGARITHM}, as logarithms are, but "
+            f"The values are fractions below {GREATEST_LOGARITHM}, as logarithms are, but "
             "--transform is for counts."
         )
-    if options.transform == "logcpm" or not are_whole or values.max() < _LEAST_COUNT:
+    if options.transform == "logcpm" or not are_whole(values) or values.max() < _LEAST_COUNT:
         return
     if values.min() > _LEAST_COUNT and np.mean(values == values.min()) > _AT_A_FLOOR:
         return
@@ -55,18 +52,8 @@ def check_counts(dataset: Dataset, options: Namespace) -> None:
         )
 
 
-def _some_values(dataset: Dataset) -> np.ndarray:
-    """Return values from all over X, without zeros and NaN."""
-    values = dataset.X.data if sparse.issparse(dataset.X) else dataset.X.ravel(order="K")
-    if len(values) > _VALUES_EXAMINED:
-        values = values[np.random.default_rng(0).integers(len(values), size=_VALUES_EXAMINED)]
-    return values[(values != 0) & ~np.isnan(values)].astype(np.float64)
-
-
 def check_validation(cohort: Cohort, options: Namespace) -> None:
     """Warn of what would make a cross-validated error mislead."""
-    if not options.groups:
-        _check_independence(cohort.dataset, options)
     target = cohort.samples.target
     if isinstance(target, Classes) and options.scoring is None:
         sizes = target.sizes
@@ -79,14 +66,45 @@ def check_validation(cohort: Cohort, options: Namespace) -> None:
             )
 
 
-def _check_independence(dataset: Dataset, options: Namespace) -> None:
-    for name, values in dataset.annotations.items():
+def check_ids(dataset: Dataset, groups: np.ndarray | None, options: Namespace) -> None:
+    """Warn of ids among the features, and of a patient whose samples may fall in several folds."""
+    among_features = _ids_among_features(dataset)
+    for name in among_features:
+        options.warnings.add(
+            f"{name!r} is read as a feature, but is named like an id. If it is one, leave it out "
+            f"with --ignore {name!r}."
+        )
+    if options.command != "select":
+        _check_independence(dataset.annotations | among_features, groups, options)
+
+
+def _ids_among_features(dataset: Dataset) -> dict[str, np.ndarray]:
+    """Return the features that are named like a patient and hold whole numbers, as ids do."""
+    found = {}
+    for column, name in enumerate(dataset.feature_names):
+        if _SUBJECT.fullmatch(name):
+            values = flatten(dataset.X[:, [column]]).astype(np.float64)
+            present = values[~np.isnan(values)]
+            is_mostly_zero = 2 * np.count_nonzero(present) <= len(present)  # as a word's counts are
+            if not (present % 1).any() and not is_mostly_zero:
+                found[name] = values
+    return found
+
+
+def _check_independence(
+    variables: dict[str, np.ndarray], groups: np.ndarray | None, options: Namespace
+) -> None:
+    is_grouped = groups is not None and len(set(groups)) < len(groups)
+    for name, values in variables.items():
         present = values[~pd.isna(values)]
         n_distinct = len(set(present))
-        if name == options.target or not 2 < n_distinct < len(present):
+        if find(options.target, [name]) or not 2 < n_distinct < len(present):
             continue
+        if is_grouped and pd.Series(groups).groupby(values).nunique().max() == 1:
+            continue
+        # Once patients are grouped, any other recurring id is rather a plate's.
         is_rare = len(present) <= _MOST_SAMPLES_PER_ID * n_distinct
-        if _SUBJECT.fullmatch(name) or (is_id_name(name) and is_rare):
+        if _SUBJECT.fullmatch(name) or (is_id_name(name) and is_rare and not is_grouped):
             options.warnings.add(
                 f"{name!r} has {n_distinct:,} values for {len(present):,} samples. If samples that "
                 "share one come from one patient, a model can recognise the patient, and the error "

@@ -1,5 +1,6 @@
 """`gpufs predict`."""
 
+import warnings
 from argparse import Namespace
 from dataclasses import asdict, replace
 from typing import Any
@@ -8,13 +9,14 @@ import numpy as np
 
 from gpufs.cli import output, variables
 from gpufs.cli.messages import say
+from gpufs.cli.new_cohort import read_new_cohort
 from gpufs.cli.prepare import describe_reading
-from gpufs.cli.reading import read_dataset
-from gpufs.cli.signatures import as_text, with_features_of
+from gpufs.cli.signatures import added_features, as_text, kept_variables, with_features_of
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
 from gpufs.io import Dataset
 from gpufs.io.names import find, listing
+from gpufs.io.variables import has_feature_names, take_variable
 from gpufs.scoring.intervals import Interval, score_cohort
 from gpufs.signature.cohort import values_of
 from gpufs.signature.estimator import read_rule
@@ -26,16 +28,10 @@ def run(options: Namespace) -> int:
     variables.check_survival_flags(options)
     rule = read_rule(options.signature)
     _check_flags(rule, options)
-    dataset = _read_with_features_of(rule, options)
-    for note in describe_reading(options.file, dataset):
-        say(note)
-    if options.time:
-        dataset = variables.with_survival(dataset, options)
-    dataset = with_features_of(rule, dataset)
+    dataset, labelled = read_new_cohort(rule, options)
+    _say_notes(rule, dataset, options)
 
-    _check_positions(rule, dataset, options)
-    names = dataset.feature_names if rule.has_names else None
-    values = values_of(rule, replace(check_matrix(dataset.X), names=names))
+    values = _values(rule, dataset, options)
     decisions = rule.decisions(values)
     is_centred = np.allclose(rule.standardized(values).mean(axis=0), 0)
     if is_centred and len(values) == rule.provenance.get("samples"):
@@ -45,7 +41,12 @@ def run(options: Namespace) -> int:
         )
     if rule.provenance.get("beats_chance") is False:
         options.warnings.add("In its own study, this signature predicted no better than chance.")
-    scores = _score(rule, dataset, decisions, options)
+    if rule.provenance.get("is_due_to_covariates") is True:
+        options.warnings.add(
+            "In its own study, this signature's features were not shown to add to the variables "
+            "that were kept or adjusted for."
+        )
+    scores = [] if labelled is None else _score(rule, labelled, options)
     for each in scores:
         say(f"{each.name}: {each.value:.3f} (95% interval {each.low:.3f} to {each.high:.3f})")
 
@@ -69,49 +70,56 @@ def _check_flags(rule: Rule, options: Namespace) -> None:
         raise ValueError(f"This signature's target is {rule.kind}, so drop --target-type.")
 
 
-def _read_with_features_of(rule: Rule, options: Namespace) -> Dataset:
-    """Read the file the way round in which it has most of the signature's features.
+def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> None:
+    named = Namespace(event=options.event, adjust_for=None, keep=kept_variables(rule))
+    for note in variables.without_named_columns(describe_reading(options.file, dataset), named):
+        if rule.kind == Survival.kind and "--target" in note:
+            say("To score the predictions, name the outcome with --time and --event.")
+        else:
+            say(note)
 
-    Without labels a table often leaves its orientation open, but here the names settle it.
-    """
-    if options.features_in or not rule.has_names:
-        return read_dataset(options)
-    readings = []
-    problems = []
-    for side in (None, "rows", "columns"):
-        try:
-            dataset = read_dataset(Namespace(**vars(options) | {"features_in": side}))
-        except ValueError as problem:
-            problems.append(problem)
-            continue
-        n_found = len(set(rule.names) & set(with_features_of(rule, dataset).feature_names))
-        if n_found == len(rule.names):
-            return dataset
-        readings.append((n_found, dataset))
-    if not readings:
-        raise problems[0]
-    return max(readings, key=lambda reading: reading[0])[1]
+
+def _values(rule: Rule, dataset: Dataset, options: Namespace) -> np.ndarray:
+    has_names = has_feature_names(dataset)
+    if options.time:
+        dataset = take_variable(dataset, options.event, "--event")[0]
+    dataset = with_features_of(rule, dataset)
+    if not (rule.has_names and has_names):
+        _check_positions(rule, dataset, options)
+    names = dataset.feature_names if rule.has_names or has_names else None
+    return values_of(rule, replace(check_matrix(dataset.X), names=names))
 
 
 def _check_positions(rule: Rule, dataset: Dataset, options: Namespace) -> None:
-    """A file without names numbers its features, which then say only where a column stands."""
-    names = list(dataset.feature_names)
-    is_numbered = names == [str(k) for k in range(len(names))]
-    is_numbered |= names == [str(k + 1) for k in range(len(names))]
-    if rule.has_names and is_numbered and len(names) != rule.n_columns:
-        options.warnings.add(
-            f"The features are named by position, but there are {len(names):,} where the training "
-            f"data had {rule.n_columns:,}. Check that the same numbers mean the same features."
+    """Check a signature or a file without names, whose numbers only say where a column stands."""
+    names = dataset.feature_names
+    if rule.has_names:
+        finding = f"The signature finds its features by name, but {options.file.name} has none."
+        if len(names) != rule.n_columns or not set(rule.names) <= set(names):
+            raise ValueError(f"{finding} Give it names, such as {listing(rule.names, 3)}.")
+        options.warnings.add(f"{finding} Check that its columns' numbers are those names.")
+    elif missing := [name for name in added_features(rule) if name not in names]:
+        raise ValueError(f"The data lacks the signature's kept variables: {listing(missing)}.")
+    elif len(names) != rule.n_columns:
+        raise ValueError(
+            f"The signature is from a file without names, so it finds its features by position. "
+            f"It needs {rule.n_columns:,}, but {options.file.name} has {len(names):,}. Name any "
+            "column that is no feature with --target or --ignore."
         )
 
 
-def _score(
-    rule: Rule, dataset: Dataset, decisions: np.ndarray, options: Namespace
-) -> list[Interval]:
-    y = dataset.y
+def _score(rule: Rule, labelled: Dataset, options: Namespace) -> list[Interval]:
+    if options.time:
+        n_timed = labelled.X.shape[0]
+        labelled = variables.with_survival(labelled, options, drop_unlabeled=True)
+        if n_lacking := n_timed - labelled.X.shape[0]:
+            say(f"{n_lacking:,} sample(s) lack {options.event!r}. They are only predicted.")
+    with warnings.catch_warnings():  # all the samples have given them
+        warnings.simplefilter("ignore")
+        decisions = rule.decisions(_values(rule, labelled, options))
+    y = labelled.y
+    assert y is not None
     target: Target
-    if y is None:
-        return []
     if rule.classes is not None:
         numbers = _class_numbers(y, rule.classes, options)
         is_known = numbers >= 0
@@ -126,6 +134,10 @@ def _score(
         needed = "--time and --event" if rule.kind == Survival.kind else "labels that are numbers"
         options.warnings.add(f"The predictions are not scored, which would need {needed}.")
         return []
+    if isinstance(target, Survival) and not target.has_comparable_pair:
+        options.warnings.add("There is no concordance, since no sample outlasts an event.")
+    elif isinstance(target, Continuous) and np.ptp(target.values) == 0:
+        options.warnings.add("There is no R², since the labels do not vary.")
     return score_cohort(target, decisions)
 
 

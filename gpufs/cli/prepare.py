@@ -19,7 +19,7 @@ from gpufs.inputs.samples import check_samples
 from gpufs.inputs.target_checks import check_target
 from gpufs.io import Dataset
 from gpufs.io.descriptions import describe_features
-from gpufs.io.variables import require_values, take_variable
+from gpufs.io.variables import has_feature_names, require_values, take_variable
 from gpufs.report.cohort import Cohort
 from gpufs.report.methods.interface import Method
 from gpufs.report.summary import describe_target
@@ -46,22 +46,25 @@ def prepare(options: Namespace) -> tuple[Cohort, Method]:
 def read_cohort(options: Namespace) -> Cohort:
     variables.check_survival_flags(options)
     dataset = read_dataset(options)
-    on_reading = describe_reading(options.file, dataset)
+    notes = variables.without_named_columns(dataset.notes, options)
+    on_reading = describe_reading(options.file, replace(dataset, notes=tuple(notes)))
     for note in on_reading:
         say(note)
     if dataset.y is None:
         raise ValueError("Name the labels, with --target NAME or --labels FILE.")
 
+    has_names = has_feature_names(dataset)
     dataset = replace(dataset, notes=())
     confounders = groups = None
     if options.time:
-        dataset = variables.with_survival(dataset, options)
+        dataset = variables.with_survival(dataset, options, options.drop_unlabeled)
     if options.adjust_for:
         dataset, confounders = variables.take_confounders(dataset, options.adjust_for)
     if getattr(options, "groups", None):
         dataset, groups = _take_groups(dataset, options.groups, options.folds)
+    pitfalls.check_ids(dataset, groups, options)
     pitfalls.check_counts(dataset, options)
-    n_transformed = dataset.X.shape[1] if options.transform else 0
+    n_measured = dataset.X.shape[1]
     if options.transform:
         dataset = _transformed(dataset, options.transform)
     dataset, kept = variables.take_kept(dataset, options.keep or [])
@@ -73,7 +76,7 @@ def read_cohort(options: Namespace) -> Cohort:
         f"{dataset.feature_names[column]!r} is among the features, so it is transformed as a count "
         "too. A variable of the label file is kept as it is."
         for column in kept
-        if column < n_transformed
+        if options.transform and column < n_measured
     ]
     if their_source:
         notes.append(their_source)
@@ -83,7 +86,9 @@ def read_cohort(options: Namespace) -> Cohort:
         kept=kept,
         descriptions=descriptions,
         transform=options.transform,
-        n_transformed=n_transformed,
+        n_measured=n_measured,
+        has_names=has_names,
+        adjusted_for=list(dict.fromkeys(options.adjust_for or [])),
     )
     return with_notes(cohort, notes)
 

@@ -21,12 +21,12 @@ def rule_of(analysis: Analysis, summary: dict[str, Any], options: Namespace) -> 
     n_features = cohort.matrix.n_features
     rule = make_rule(
         analysis.search,
-        cohort.matrix,
+        cohort.matrix if cohort.has_names else replace(cohort.matrix, names=None),
         cohort.samples,
         np.arange(n_features),
         balanced=is_balanced(analysis.scoring.name),
         transform=cohort.transform,
-        not_counts=[column for column in cohort.kept if column >= cohort.n_transformed],
+        not_counts=range(cohort.n_measured, n_features),
     )
     named = [
         options.target,
@@ -35,6 +35,9 @@ def rule_of(analysis: Analysis, summary: dict[str, Any], options: Namespace) -> 
         options.groups,
         *(options.adjust_for or []),
     ]
+    not_features = [name for name in [*named, *options.ignore] if name]
+    if not cohort.has_names:  # another file may have a feature at that number
+        not_features = [name for name in not_features if not name.isdecimal()]
     provenance = rule.provenance | {
         "selector": " ".join(repr(analysis.method.chosen_selector(analysis.search)).split()),
         "file": options.file.name,
@@ -43,8 +46,11 @@ def rule_of(analysis: Analysis, summary: dict[str, Any], options: Namespace) -> 
         "nested_error": summary["nested_error"]["mean_error"],
         "baseline_error": summary["baseline_error"],
         "beats_chance": summary["verdict"]["beats_chance"],
+        "is_due_to_covariates": summary["verdict"]["is_due_to_covariates"],
         "warnings": summary["warnings"],
-        "not_features": [name for name in [*named, *options.ignore] if name],
+        "not_features": not_features,
+        "kept": options.keep or [],
+        "added_features": cohort.dataset.feature_names[cohort.n_measured :].tolist(),
         "categories": _kept_categories(cohort.dataset, options.keep or []),
     }
     return replace(rule, provenance=provenance)
@@ -71,16 +77,24 @@ def with_features_of(rule: Rule, dataset: Dataset) -> Dataset:
     if dropped:
         dataset = variables.with_features(dataset, np.delete(np.arange(len(names)), dropped))
 
-    added: dict[str, np.ndarray] = {}
-    for name, values in dataset.annotations.items():
-        categories = _recorded(rule, "categories", dict).get(name)
-        if isinstance(categories, list):
-            texts = _as_categories(name, values, categories)
+    added = {name: each for name, each in dataset.annotations.items() if each.dtype != object}
+    for name, categories in _recorded(rule, "categories", dict).items():
+        annotated = variables.find_annotation(dataset, name)
+        if annotated is not None and isinstance(categories, list):
+            texts = _as_categories(name, dataset.annotations[annotated], categories)
             added |= {f"{name}={each}": variables.indicator(texts, each) for each in categories}
-        elif values.dtype != object:
-            added[name] = values
-    wanted = set(rule.names) - set(names)
-    return variables.with_more_features(dataset, {k: v for k, v in added.items() if k in wanted})
+    wanted = rule.names if rule.has_names else added_features(rule)
+    found = {name: added[name] for name in wanted if name in added and name not in names}
+    return variables.with_more_features(dataset, found)
+
+
+def kept_variables(rule: Rule) -> list[str]:
+    return list(map(str, _recorded(rule, "kept", list)))
+
+
+def added_features(rule: Rule) -> list[str]:
+    """Name the last columns of the training data, which were made of kept variables."""
+    return list(map(str, _recorded(rule, "added_features", list)))
 
 
 def _recorded(rule: Rule, key: str, kind: type) -> Any:

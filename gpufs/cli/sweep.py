@@ -28,7 +28,7 @@ def run(options: Namespace) -> int:
             method,
             search,
             scoring,
-            Folds.of(cohort.samples, options.folds, options.seed),
+            Folds.of(cohort.samples, options.folds, options.seed, scoring.name),
             n_repeats=options.repeats,
             n_permutations=options.permutations,
         )

@@ -29,7 +29,8 @@ def check_survival_flags(options: Namespace) -> None:
 
 def without_named_columns(notes: Sequence[str], options: Namespace) -> list[str]:
     """Return the reader's notes, without saying that a column which a flag names is left out."""
-    named = [options.event, *(options.adjust_for or []), *(options.keep or [])]
+    groups = getattr(options, "groups", None)
+    named = [options.event, groups, *(options.adjust_for or []), *(options.keep or [])]
     revised = []
     for note in notes:
         match = _LEFT_OUT.fullmatch(note)
@@ -49,11 +50,11 @@ def without_named_columns(notes: Sequence[str], options: Namespace) -> list[str]
     return revised
 
 
-def with_survival(dataset: Dataset, options: Namespace) -> Dataset:
+def with_survival(dataset: Dataset, options: Namespace, drop_unlabeled: bool) -> Dataset:
     """Turn labels that are the times into a survival target."""
     dataset, events = variables.take_variable(dataset, options.event, "--event")
     is_missing = pd.isna(events)
-    if options.drop_unlabeled and is_missing.any():
+    if drop_unlabeled and is_missing.any():
         note = f"Left out {is_missing.sum():,} sample(s) that lack {options.event!r}."
         dataset = _with_note(variables.with_samples(dataset, np.flatnonzero(~is_missing)), note)
         events = events[~is_missing]

@@ -4,17 +4,21 @@ A variable is an annotation of the samples, or else a column that was read as a 
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpufs.io.annotations import parse_annotation
 from gpufs.io.arrays import flatten
 from gpufs.io.dataset import Dataset
+from gpufs.io.labels import LabelFile
 from gpufs.io.names import find, listing
 
 _MOST_LISTED = 30
+_PLACE_OF_A_ROW = re.compile(r"(line|row) \d+")
 _HAPPENED = {"1", "true", "t", "yes", "y", "event", "dead", "died", "death", "deceased"}
 _HAPPENED |= {"relapse", "relapsed", "recurred", "progressed", "progression"}
 _CENSORED = {"0", "false", "f", "no", "n", "censored", "alive", "living"}
@@ -23,6 +27,27 @@ _YES_OR_NO = {"1", "true", "t", "yes", "y", "0", "false", "f", "no", "n"}
 _NAME_OF_NO_EVENT = re.compile(
     r"(?<!un)censor|(?<![a-z])(cens|cnsr)(?![a-z])|alive|living|survived"
 )
+
+
+def has_feature_names(dataset: Dataset) -> bool:
+    """Tell a file's own names, which may be numbers, from those that a reader made up.
+
+    A reader counts an array's columns from 0, and those of LIBSVM text or of a table without a
+    header from 1. The latter's other columns, such as its ids, are annotations with the numbers in
+    between. Probes may count from 1 too, but then their samples have ids in no such column.
+    """
+    names = dataset.feature_names
+    if all(_PLACE_OF_A_ROW.fullmatch(name) for name in names):
+        return False
+    if not all(name.isdecimal() for name in names):
+        return True
+    numbers = [int(name) for name in names]
+    others = [int(name) for name in dataset.annotations if name.isdecimal()]
+    columns = sorted({*numbers, *others})
+    is_unbroken = columns[0] <= 1 and columns[-1] - columns[0] == len(columns) - 1
+    if not is_unbroken or numbers != sorted(numbers):
+        return True
+    return columns[0] == 1 and dataset.sample_ids is not None and not others
 
 
 def take_variable(dataset: Dataset, name: str, flag: str) -> tuple[Dataset, np.ndarray]:
@@ -99,6 +124,14 @@ def with_samples(dataset: Dataset, rows: np.ndarray) -> Dataset:
         sample_ids=None if dataset.sample_ids is None else dataset.sample_ids[rows],
         annotations={name: values[rows] for name, values in dataset.annotations.items()},
     )
+
+
+def with_annotations_of(dataset: Dataset, label_file: LabelFile, na: Collection[str]) -> Dataset:
+    """Add a label file's columns, which are missing for the samples that it lacks."""
+    ids = None if dataset.sample_ids is None else dataset.sample_ids.tolist()
+    _, columns = label_file.join(ids, dataset.X.shape[0], notes=[])
+    added = {name: parse_annotation(cells, na) for name, cells in columns.items()}
+    return replace(dataset, annotations=added | dataset.annotations)
 
 
 def with_more_features(dataset: Dataset, columns: dict[str, np.ndarray]) -> Dataset:

@@ -18,7 +18,9 @@ class Cohort:
     kept: list[int]  # the columns that are always selected
     descriptions: np.ndarray  # (features,): text or None
     transform: str | None
-    n_transformed: int  # the leading columns; those after them are kept annotations
+    n_measured: int  # the leading columns, which any transform is for; the rest are kept variables
+    has_names: bool  # if not, the reader numbered the measured features
+    adjusted_for: list[str]  # the names of the confounders
 
     @cached_property
     def matrix(self) -> Matrix:

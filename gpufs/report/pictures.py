@@ -33,7 +33,8 @@ def heat_map(ax: Axes, cohort: Cohort, features: np.ndarray) -> None:
             ax.axvline(end, color="black", linewidth=0.8)
         names = [shortened(str(name)) for name in target.classes]
         is_crowded = max(map(len, names)) > 60 * target.sizes.min() / len(order)
-        ax.set_xticks(ends - target.sizes / 2, names, parse_math=False, rotation=90 * is_crowded)
+        rotation = "vertical" if is_crowded else "horizontal"
+        ax.set_xticks(ends - target.sizes / 2, names, parse_math=False, rotation=rotation)
     else:
         rows = np.argsort(np.linspace(-1, 1, len(order)) @ values.filled(0.0), kind="stable")
         by = "time of event or censoring" if isinstance(target, Survival) else "target"

@@ -85,6 +85,8 @@ def summarize(analysis: Analysis, details: Details | None) -> dict[str, Any]:
         "features": feature_rows(cohort, selection),
         "candidates": _candidate_rows(analysis),
     }
+    for row, feature in zip(summary["features"], selection.features, strict=True):
+        row["kept"] = feature in cohort.kept
     if details:
         curve, stability = details.curve, details.stability
         summary["error_curve"] = [

@@ -6,8 +6,12 @@ from gpufs._utils.errors import Option, OptionError
 from gpufs.inputs.target import Classes, Continuous, Target
 from gpufs.scoring.metrics import is_for_measurements
 
-_OF_A_POSITIVE_CLASS = ("f1", "precision", "recall", "jaccard")  # which is the one labelled 1
+# Their positive class is the one labelled 1.
+_OF_A_POSITIVE_CLASS = ("f1", "precision", "recall", "jaccard")
+_OF_TWO_CLASSES = ("roc_auc", "positive_likelihood_ratio", "neg_negative_likelihood_ratio")
 _OF_PROBABILITIES = ("log_loss", "brier", "roc_auc_ov")
+_OF_POSITIVE_VALUES = ("_log_error", "_deviance")
+_OF_SPREAD = ("r2", "explained_variance", "d2_absolute_error_score")
 
 
 def check_scoring_is_possible(scoring: Any, target: Target, model: Any) -> None:
@@ -16,16 +20,34 @@ def check_scoring_is_possible(scoring: Any, target: Target, model: Any) -> None:
         raise OptionError(Option("scoring", scoring), f" {fault}")
 
 
+def needs_varied_targets(scoring: str) -> bool:
+    """Tell whether a score is undefined on test rows that all have the same target."""
+    return scoring in (*_OF_TWO_CLASSES, "average_precision", *_OF_SPREAD)
+
+
 def _fault(scoring: str, target: Target, model: Any) -> str | None:
     if isinstance(target, Continuous) and not is_for_measurements(scoring):
         return "is for classes, but the target is a measurement. Use r2, for example."
+    if isinstance(target, Continuous) and scoring.endswith(_OF_POSITIVE_VALUES):
+        least = target.values.min()
+        if (
+            least <= -1
+            or (least < 0 and "poisson" in scoring)
+            or (least <= 0 and "gamma" in scoring)
+        ):
+            return f"is for positive values, but the target goes down to {least:g}. Use r2."
     if not isinstance(target, Classes):
         return None
+    if scoring.endswith("_samples"):
+        return f"is for samples with several labels. Use {scoring.replace('samples', 'macro')}."
     n_classes = len(target.classes)
-    if n_classes > 2 and scoring in ("roc_auc", *_OF_A_POSITIVE_CLASS):
+    if n_classes > 2 and scoring in (*_OF_TWO_CLASSES, *_OF_A_POSITIVE_CLASS):
         return f"is for two classes, but there are {n_classes}. Use balanced_accuracy, for example."
-    if scoring in _OF_A_POSITIVE_CLASS and 1 not in target.classes.tolist():
+    has_positive_class = 1 in target.classes.tolist()
+    if scoring in _OF_A_POSITIVE_CLASS and not has_positive_class:
         return f"needs a class labelled 1. Use {scoring}_macro, which counts both classes."
+    if scoring == "average_precision" and n_classes == 2 and not has_positive_class:
+        return "needs a class labelled 1. Use roc_auc, which counts both classes."
     if any(word in scoring for word in _OF_PROBABILITIES) and not hasattr(model, "predict_proba"):
         return "needs probabilities, which the model does not give. Use balanced_accuracy."
     return None

@@ -91,3 +91,9 @@ def test_the_best_on_noise_is_no_better_than_chance(figures):
     noise = np.random.default_rng(0).normal(size=X.shape)
     pd.DataFrame(noise).add_prefix("g").assign(y=Y).to_csv("a.csv", index=False)
     assert "no better than chance" in figures(f"{COMPARE} -k 2,8")["findings"][0]
+
+
+def test_a_method_or_a_size_that_is_given_twice_has_one_row(gpufs_):
+    table = gpufs_(f"{COMPARE} --methods qpfs,qpfs -k 5,5,40,50").table
+    assert list(table.method) == ["qpfs", "univariate"] * 2
+    assert list(table.n_features) == [5, 5, 30, 30]

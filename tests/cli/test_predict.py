@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import dump_svmlight_file
 from sklearn.linear_model import Ridge
 from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -178,7 +179,7 @@ def test_golubs_signature_predicts_his_second_cohort(gpufs_, figures, data_folde
     files = data_folder / "files"
     train = files / "data_set_ALL_AML_train.csv", "--labels", files / "actual.csv"
     assert gpufs_("sweep --save s.json", *train).status == 0
-    test = files / "all_aml_test.gct"
+    test = files / "all_aml_test.gct"  # of its 35 samples, "ALL 19769 TA+ Norel" is in training too
     found = figures("predict s.json", test, "--labels", files / "all_aml_test.cls")
     assert found["metrics"][0]["value"] >= 0.85
     assert found["warnings"] == []
@@ -187,3 +188,127 @@ def test_golubs_signature_predicts_his_second_cohort(gpufs_, figures, data_folde
     for frame in (genes.sample(frac=1, random_state=0), genes.loc[features()]):
         frame.to_csv("new.tsv", sep="\t")
         assert figures("predict s.json new.tsv")["predictions"] == found["predictions"]
+
+
+def write_without_names(kind, name, X, y):
+    """Return the words of a command line that read the file with its labels."""
+    frame = X.reset_index(drop=True)
+    y = (y == "b").astype(int)
+    if kind == "npz":
+        np.savez(f"{name}.npz", X=frame.to_numpy(), y=y)
+        return f"{name}.npz"
+    if kind == "svm":
+        dump_svmlight_file(frame.to_numpy(), y, f"{name}.svm", zero_based=False)
+        return f"{name}.svm"
+    place = 0 if kind == "labels first" else X.shape[1]
+    frame.insert(place, "y", y)
+    frame.to_csv(f"{name}.csv", header=False, index=False)
+    return f"{name}.csv --header no --target {place + 1}"
+
+
+NAMELESS = ["npz", "svm", "labels first", "labels last"]
+
+
+@pytest.mark.parametrize("trained_on", NAMELESS)
+def test_files_without_names_go_by_position(gpufs_, trained_on):
+    (X, y), (new, y_new) = cohort(0), cohort(1)
+    train = write_without_names(trained_on, "train", X, y)
+    gpufs_(f"sweep {train} --method univariate -k 6 --folds 2 --save s.json")
+    assert sorted(features()) == [0, 1, 2, 3, 4, 5]
+    expected = svm().fit(X.iloc[:, :6], y).decision_function(new.iloc[:, :6])
+
+    new.to_csv("bare.csv", header=False, index=False)
+    for file in [
+        *(write_without_names(kind, kind[-4:], new, y_new) for kind in NAMELESS),
+        "bare.csv",
+    ]:
+        outcome = gpufs_(f"predict s.json {file}")
+        assert_allclose(outcome.table.score_1, expected, atol=1e-6)
+        assert "warning" not in outcome.err
+    wider = write_without_names("npz", "wider", new.assign(more=1), y_new)
+    assert "needs 20, but wider.npz has 21" in gpufs_(f"predict s.json {wider}").err
+
+
+def test_a_kept_variable_follows_features_without_names(gpufs_):
+    (X, y), (new, _) = cohort(0), cohort(1)
+    for name, frame in (("train", X), ("new", new)):
+        np.savez(f"{name}.npz", X=frame.to_numpy()[:, :10], age=frame.g15.to_numpy())
+    pd.DataFrame({"y": y}).to_csv("y.csv", index=False)
+    gpufs_("sweep train.npz --labels y.csv --keep age --method univariate -k 7 --save s.json")
+    used = [0, 1, 2, 3, 4, 5, 15]
+    expected = svm().fit(X.iloc[:, used], y).decision_function(new.iloc[:, used])
+    assert_allclose(gpufs_("predict s.json new.npz").table.score_b, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("ids", [range(1, 21), range(2, 42, 2)], ids=["probes", "Entrez"])
+def test_numbers_that_are_names_stay_names(gpufs_, ids):
+    (X, y), (new, y_new) = cohort(0), cohort(1)
+    X.set_axis(ids, axis=1).T.to_csv("train.csv", index_label="ID_REF")
+    pd.DataFrame({"y": y}, X.index).to_csv("y.csv")
+    gpufs_(f"{SAVE} --labels y.csv --method univariate -k 6")
+    assert set(features()) == set(map(str, ids[:6]))
+    new.set_axis(ids, axis=1).T[9::-1].to_csv("new.csv", index_label="ID_REF")
+    expected = svm().fit(X.iloc[:, :6], y).decision_function(new.iloc[:, :6])
+    assert_allclose(gpufs_("predict s.json new.csv").table.score_b, expected, atol=1e-6)
+    nameless = write_without_names("npz", "new", new.assign(more=1), y_new)
+    assert "by name, but new.npz has none" in gpufs_(f"predict s.json {nameless}").err
+
+
+@pytest.mark.parametrize(
+    "labels", ["in a column", "in a row", "blank in a file", "absent from a file"]
+)
+def test_samples_without_a_label_are_predicted_and_not_scored(figures, saved, labels):
+    X, y = cohort(1)
+    partial = pd.Series(y, X.index, name="y")[10:]
+    frame = X if "file" in labels else X.assign(y=partial)
+    (frame.T if "row" in labels else frame).to_csv("new.csv")
+    (partial.reindex(X.index) if "blank" in labels else partial).to_csv("y.csv")
+    found = figures(
+        f"predict s.json new.csv --target y {'--labels y.csv' if 'file' in labels else ''}"
+    )
+    own = X[features()]
+    assert [row["prediction"] for row in found["predictions"]] == list(saved.predict(own))
+    assert found["metrics"][0]["value"] == pytest.approx(saved.score(own[10:], y[10:]))
+
+
+@pytest.mark.parametrize(
+    ("columns", "flags"), [(["age"], ""), (["age", "site"], ""), (["age", "y"], "--target y")]
+)
+def test_a_label_file_gives_kept_variables_with_few_labels_or_none(gpufs_, figures, columns, flags):
+    (X, y), (new, y_new) = cohort(0), cohort(1)
+    X.rename(columns={"g19": "age"}).assign(y=y).to_csv("train.csv")
+    gpufs_(f"{SAVE} --target y -k 4 --keep age")
+    new = new.rename(columns={"g19": "age"})
+    new.drop(columns="age").to_csv("new.csv")
+    new.assign(site="u", y=pd.Series(y_new, new.index)[10:])[columns][::-1].to_csv("y.csv")
+    found = figures(f"predict s.json new.csv --labels y.csv {flags}")
+    model = svm().fit(X.rename(columns={"g19": "age"})[features()], y)
+    scores = [row["score_b"] for row in found["predictions"]]
+    assert_allclose(scores, model.decision_function(new[features()]), atol=1e-6)
+    assert (bool(found["metrics"]), found["warnings"]) == (bool(flags), [])
+
+
+def test_the_real_fault_of_a_file_is_told(gpufs_, saved):
+    X, _ = cohort(1)
+    X.assign(g9=["n.d.", *X.g9[1:]]).to_csv("new.csv")
+    assert "line 2, column 11 ('g9') has 'n.d.'" in gpufs_("predict s.json new.csv").err
+    X.rename(columns=str.upper).to_csv("new.csv")
+    said = gpufs_("predict s.json new.csv").err
+    assert "With features in columns: there are 20, but none is one of the signature's" in said
+    assert "20 samples" not in said
+
+
+def test_a_score_that_is_not_defined_is_left_out_with_the_reason(gpufs_):
+    X, _ = cohort(0)
+    X.assign(y=X.g7 - X.g8, days=2**X.g9, died=1).to_csv("train.csv")
+    cohort(1)[0].assign(y=1, days=5, died=0).to_csv("new.csv")
+    gpufs_(f"{SAVE} --target y -k 3 --method univariate")
+    said = gpufs_("predict s.json new.csv --target y").err
+    assert "no R², since the labels do not vary" in said
+    assert "R²:" not in said
+    gpufs_(f"{SAVE} --time days --event died -k 3 --method univariate")
+    said = gpufs_("predict s.json new.csv --time days --event died").err
+    assert "no concordance, since no sample outlasts an event" in said
+    said = gpufs_("predict s.json new.csv").err
+    assert "--time and --event" in said
+    assert "--target" not in said
