@@ -1,6 +1,7 @@
 """Seeded synthetic inputs."""
 
 import numpy as np
+from scipy import sparse
 
 
 def study(seed, n_samples=60, n_features=40, n_classes=3):
@@ -21,6 +22,33 @@ def messy(seed, n_samples=60, n_features=40):
     X[:, 6:10][rng.random((n_samples, 4)) < 0.2] = np.nan
     X[:, 10], X[:, 11], X[:, 13] = 2 * X[:, 0], 7.0, np.nan
     return X, y
+
+
+def cells(seed, n_samples=520, n_features=40, with_gaps=True):
+    """Sparse rows with all that is awkward, stored with unsorted indices and explicit zeros."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(n_samples) % 3)
+    rates = rng.choice([0.02, 0.05, 0.12], (3, n_features))[y]
+    X = rng.lognormal(size=rates.shape) * (rng.random(rates.shape) < rates)
+    X[:, 0:3] = rng.poisson(rates[:, 0:3] * [1, 3, 9])
+    X[:, 3:6] *= rng.choice([-1, 1], (n_samples, 3))
+    X[:, 6] *= -1
+    X[:, 7] = 1e6 + y + rng.normal(size=n_samples)  # it has no zeros, but for the empty rows
+    X[:, 8] = 0
+    X[:, 9] = -3 * X[:, 15]
+    X[:, 10] = X[:, 0] ** 2  # it bins like its source, losing nothing
+    X[:, 11:14] = 0
+    X[3:5, 11:14] = [1, 5, 2], [1, 5, 2.5]  # rare events
+    X[:, 14] *= 1e200
+    if with_gaps:
+        X[:, 16:19][rng.random((n_samples, 3)) < 0.03] = np.nan
+    if seed % 2:
+        X[::50] = 0
+
+    rows, columns = np.nonzero((X != 0) | (rng.random(X.shape) < 0.01))
+    order = np.lexsort((rng.random(len(rows)), rows))
+    starts = np.searchsorted(rows, np.arange(n_samples + 1))
+    return sparse.csr_array((X[rows, columns][order], columns[order], starts), X.shape), y
 
 
 def convex(seed, size):

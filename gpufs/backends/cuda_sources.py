@@ -45,12 +45,14 @@ KERNELS = {
     ),
     "lasso.cu": ("walk_lasso",),
     "linear.cu": ("fit_linear",),
+    "lists.cu": ("count_cells", "sum_cells"),
     "marks.cu": ("marked_first",),
     "parametric.cu": ("walk",),
     "smo.cu": ("smo",),
-    "sparse.cu": ("sparse_products",),
+    "sparse.cu": ("sparse_moments", "sparse_products"),
+    "sparse_binning.cu": ("summarize_sparse", "count_levels", "fill_lists"),
 }
-_HEADERS = ("common.cuh", "symmetric.cuh")
+_HEADERS = ("common.cuh", "sparse.cuh", "symmetric.cuh")
 
 _DTYPES = {
     "bool": np.bool_,

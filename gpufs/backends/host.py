@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import psutil
+from scipy import sparse
 
 from gpufs._utils import cgroups
 from gpufs.backends.interface import Array
@@ -24,8 +25,18 @@ def is_cupy(array: object) -> bool:
     return namespace_of(array) is not np
 
 
-def to_host(array: Array) -> np.ndarray:
-    return array.get() if is_cupy(array) else array
+def is_cupy_sparse(matrix: object) -> bool:
+    module = sys.modules.get("cupyx.scipy.sparse")
+    return module is not None and module.issparse(matrix)
+
+
+def is_sparse(matrix: object) -> bool:
+    return sparse.issparse(matrix) or is_cupy_sparse(matrix)
+
+
+def to_host(array: Array) -> Array:
+    """Return a CuPy array or sparse matrix as NumPy's or SciPy's, and anything else as it is."""
+    return array.get() if is_cupy(array) or is_cupy_sparse(array) else array
 
 
 def to_device(array: Array) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from gpufs._utils.arrays import Array as Array
 from gpufs._utils.arrays import take_columns
 from gpufs.backends.parametric import Leg, PathProblems
+from gpufs.backends.sparse import LevelLists, SampleLists, SparseFolds
 
 # Entropies are integers in this unit (nats). Their sums are exact, so information is symmetric
 # to the bit and the same on every back end, whatever the order of rows or levels.
@@ -153,16 +154,6 @@ class LassoLeg:
     weights: Array  # (folds, breakpoints, m)
 
 
-@dataclass(frozen=True)
-class SparseColumns:
-    """The columns of several folds in compressed form, one fold after another."""
-
-    starts: Array  # (folds × features + 1) int64
-    rows: Array  # (entries,) int32, counted within the fold
-    values: Array  # (entries,) float64
-    n_features: int
-
-
 class Backend(Protocol):
     """A module of primitives. Arrays passed to them are C-contiguous and on its device."""
 
@@ -286,8 +277,30 @@ class Backend(Protocol):
         (folds, m, m) and positive semidefinite. A feature of `relevance` −inf never enters.
         """
 
-    def sparse_products(self, columns: SparseColumns, features: Array, vectors: Array) -> Array:
-        """Multiply `vectors` (folds, samples, k) with the columns `features` (folds, m).
+    def summarize_sparse(self, X: SparseFolds, n_distinct: int) -> Summary:
+        """Do as `summarize`, at the cost of the stored values."""
+
+    def list_levels(self, X: SparseFolds, cuts: Array) -> LevelLists:
+        """List the rows of the levels that `assign_levels` would give."""
+
+    def list_by_sample(self, lists: LevelLists, features: Array) -> SampleLists:
+        """Turn the lists of `features` (folds, m). A sample's cells may be in any order."""
+
+    def listed_information(
+        self, left: LevelLists, features: Array, right: SampleLists, table: Array, dtype: type
+    ) -> Array:
+        """Do as `information` for `features` (folds, k) of `left`. `table` is as in Planes."""
+
+    def sparse_moments(self, X: SparseFolds, scalings: Array) -> tuple[Array, Array]:
+        """Return each column's mean, and its length once centred: both (folds, features).
+
+        Values are first mapped by `scalings` (folds, features, 6), as `scale_values` does.
+        """
+
+    def sparse_products(
+        self, X: SparseFolds, scalings: Array, features: Array, vectors: Array
+    ) -> Array:
+        """Multiply `vectors` (folds, all samples, k) with the scaled columns `features` (folds, m).
 
         Returns (folds, k, m).
         """

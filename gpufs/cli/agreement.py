@@ -83,6 +83,19 @@ def _sparse_qpfs(n_samples: int, n_features: int, **options: Any) -> Results:
     return _of_path(gpufs.qpfs_path(X, y, **options), 1e-9)
 
 
+def _cells(n_samples: int, n_features: int, dtype: type) -> tuple[sparse.csr_array, np.ndarray]:
+    """Return values that are sparse and tall enough to be held as lists of levels."""
+    X, y = _awkward_data(n_samples, n_features)
+    X = np.where(np.nanquantile(X, 0.9, axis=0) > X, 0.0, 4 * X)
+    return sparse.csr_array(
+        (X if np.dtype(dtype).kind == "f" else np.nan_to_num(X)).astype(dtype)
+    ), y
+
+
+def _qpfs_of_cells(dtype: type, **options: Any) -> Results:
+    return _of_path(gpufs.qpfs_path(*_cells(600, 40, dtype), **options), 1e-9)
+
+
 def _sparse_mrmr(n_samples: int, n_features: int) -> Results:
     X, y = _sparse_data(n_samples, n_features)
     return {"order": (gpufs.MRMR(12, measure="correlation").fit(X, y).order_, 0)}
@@ -147,6 +160,11 @@ PROBLEMS: dict[str, Callable[[], Results]] = {
     "signed QPFS, to the end of the path": partial(_signed_path, 120, 50),
     "signed QPFS, sparse": partial(_sparse_qpfs, 80, 300, measure="signed_correlation", depth=15),
     "QPFS, sparse correlation": partial(_sparse_qpfs, 80, 70, measure="correlation", cv=2),
+    "QPFS, sparse float32, with folds": partial(_qpfs_of_cells, np.float32, cv=2),
+    "QPFS, sparse int8, five levels": partial(_qpfs_of_cells, np.int8, binning="uniform", n_bins=5),
+    "QPFS, sparse int32, quantiles": partial(
+        _qpfs_of_cells, np.int32, binning="quantile", n_bins=30
+    ),
     "mRMR, by difference": partial(_mrmr, 60, 700),
     "mRMR, five levels and many ties": partial(_mrmr, 8, 700, binning="quantile", n_bins=5),
     "mRMR, by quotient of correlations": partial(

@@ -13,7 +13,6 @@ from gpufs._utils.errors import Option, OptionWarning
 from gpufs._utils.options import check_integer
 from gpufs._utils.pickles import Versioned
 from gpufs._utils.warnings import warn
-from gpufs.backends.host import is_cupy
 from gpufs.inputs import containers
 from gpufs.inputs.matrix import Matrix, check_matrix, refuse_infinity
 from gpufs.inputs.rules import InputRules
@@ -35,7 +34,7 @@ class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """Keep the selected columns of X, in X's order. A CuPy array stays on its device."""
         check_is_fitted(self)
-        if not (is_cupy(X) or containers.is_beyond_sklearn(X)):
+        if not containers.is_beyond_sklearn(X):
             refuse_infinity(X)  # which scikit-learn lets through wherever it allows NaN
             return super().transform(containers.with_nan_for_missing(X))
 

@@ -73,6 +73,7 @@ class BaseL1SVC(ClassifierMixin, BaseSelector):
         else:
             matrix = self.input_rules().check_matrix(X)
             check_columns(self, matrix.values, reset=False)
+        matrix = matrix.with_sparse_on_host()
         values = matrix.filled(self._means).values if self.impute else matrix.values
         place = namespace_of(values).asarray
         used = np.flatnonzero(self.coef_.any(axis=0))

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from gpufs.backends.host import is_cupy, namespace_of
+from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of
 
 MOST_CATEGORIES = 64  # in a column, since each is a level
 
@@ -46,7 +45,7 @@ def unwrap(X: Any) -> Any:
             )
         if hasattr(values, "to_memory"):  # sparse, and still in its file
             return values.to_memory()
-        return values if sparse.issparse(values) or is_cupy(values) else np.asarray(values)
+        return values if is_sparse(values) or is_cupy(values) else np.asarray(values)
     return X
 
 
@@ -80,6 +79,8 @@ def is_beyond_sklearn(X: Any) -> bool:
     """Tell whether scikit-learn's own `transform` could refuse or misread X."""
     if _is_anndata(X) or _is_arrow(X) or repeats_names(X) or _has_polars_categories(X):
         return True
+    if is_cupy(X) or is_cupy_sparse(X):
+        return True
     return isinstance(X, pd.DataFrame) and any(
         isinstance(dtype, pd.CategoricalDtype) and not are_numbers(dtype.categories)
         for dtype in X.dtypes
@@ -110,6 +111,8 @@ def select_columns(X: Any, columns: np.ndarray, as_frame: bool) -> Any:
         return pd.DataFrame(values[:, columns], index=row_names(X))
     if isinstance(values, pd.DataFrame):
         kept = values.iloc[:, columns]
+    elif is_cupy_sparse(values):
+        kept = values.tocsr()[:, namespace_of(values.data).asarray(columns)]
     else:
         kept = values[:, namespace_of(values).asarray(columns)]
     return kept.to_numpy() if hasattr(kept, "columns") and not as_frame else kept

@@ -3,51 +3,61 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from gpufs.backends.host import namespace_of, to_host
+from gpufs._utils.arrays import chunks
+from gpufs.backends.host import is_sparse, namespace_of, to_host
 from gpufs.inputs.matrix import Matrix
 
 TRANSFORMS = ("log2", "logcpm")
 
 _MILLION = 1e6
+_VALUES_AT_ONCE = 1 << 20
 
 
 def log_counts(values: Any, depths: np.ndarray | None) -> Any:
     """Return log₂(1 + x), where x is in counts per million if the rows' `depths` are given.
 
-    float32 stays float32, and a row of depth zero stays zero.
+    It is float32 if that holds the values exactly. A row of depth zero stays zero.
     """
-    dtype = np.float32 if values.dtype == np.float32 else np.float64
-    if sparse.issparse(values):
-        result = values.tocsr().astype(dtype)
+    dtype = np.promote_types(values.dtype, np.float32).type
+    if is_sparse(values):
+        result = values.tocsc().astype(dtype)
         logs = result.data
     else:
         result = logs = values.astype(dtype)
     xp = namespace_of(logs)
     if depths is not None:
-        factors = (_MILLION / np.where(depths > 0, depths, 1.0)).astype(dtype)
-        if sparse.issparse(values):
-            logs *= np.repeat(factors, np.diff(result.indptr))
+        factors = xp.asarray((_MILLION / np.where(depths > 0, depths, 1.0)).astype(dtype))
+        if is_sparse(values):
+            for part in chunks(len(logs), 1, _VALUES_AT_ONCE):
+                logs[part] *= factors[result.indices[part]]
         else:
-            logs *= xp.asarray(factors[:, None])
+            logs *= factors[:, None]
     xp.log1p(logs, out=logs)
     logs /= dtype(np.log(2))
-    return result
+    return result.tocsr() if is_sparse(values) else result
 
 
 def sequencing_depths(values: Any) -> np.ndarray:
     """Sum each row, leaving NaN out."""
-    if not sparse.issparse(values):
-        return to_host(namespace_of(values).nansum(values, axis=1, dtype=np.float64))
-    entries = values.tocoo()
-    return np.bincount(entries.row, np.nan_to_num(entries.data), minlength=values.shape[0])
+    n_rows, n_columns = values.shape
+    if not is_sparse(values):
+        xp = namespace_of(values)
+        parts = chunks(n_rows, n_columns, _VALUES_AT_ONCE)
+        sums = [xp.nansum(values[part], axis=1, dtype=np.float64) for part in parts]
+        return to_host(xp.concatenate(sums))
+    xp = namespace_of(values.data)
+    rows = values.indices if values.format == "csc" else values.tocoo(copy=False).row
+    depths = xp.zeros(n_rows)
+    for part in chunks(len(rows), 1, _VALUES_AT_ONCE):
+        depths += xp.bincount(rows[part], xp.nan_to_num(values.data[part]), n_rows)
+    return to_host(depths)
 
 
 def refuse_negative(matrix: Matrix, transform: str) -> None:
-    is_negative = matrix.values < 0
-    if is_negative.sum() > 0:
-        rows, columns = (to_host(each) for each in is_negative.nonzero())
+    stored = matrix.values.data if matrix.is_sparse else matrix.values
+    if (stored < 0).any():
+        rows, columns = (to_host(matrix.values) < 0).nonzero()
         raise ValueError(
             f"Negative values in data, first in row {rows[0]}, {matrix.describe(int(columns[0]))}. "
             f"The transform {transform} is for counts, and these may be on a log scale already."

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.impute import SimpleImputer
 from sklearn.utils import check_array
 
-from gpufs.backends.host import is_cupy, namespace_of, to_host
+from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of, to_host
 from gpufs.backends.interface import Array, Backend
 from gpufs.inputs import containers
 
@@ -28,7 +28,7 @@ _INFINITY_REMEDY = "Replace it with a finite value."
 class Matrix:
     """Real numbers, samples by features, with no infinity. `values` may be the caller's own."""
 
-    values: Array  # NumPy, CuPy or SciPy CSC; any layout, any real dtype
+    values: Array  # dense or CSC, on the host or on a GPU; any layout, any real dtype
     names: Any = None  # a frame's column labels, for messages
     # The categories of each categorical column. Its values are those categories if they are
     # numbers, and otherwise their positions, which are called codes.
@@ -48,7 +48,7 @@ class Matrix:
 
     @property
     def is_sparse(self) -> bool:
-        return sparse.issparse(self.values)
+        return is_sparse(self.values)
 
     def coded_columns(self, least_categories: int = 1) -> list[int]:
         """List the columns whose values are codes, among those with enough categories."""
@@ -80,9 +80,7 @@ class Matrix:
         Unless `exact`, 64-bit integers are counted from their column's least value, which keeps
         large neighbours apart in float64.
         """
-        if is_cupy(self.values) and not isinstance(columns, slice):
-            columns = namespace_of(self.values).asarray(columns)
-        block = self.values[:, columns]
+        block = self.values[:, columns if isinstance(columns, slice) else self._as_index(columns)]
         block = backend.to_device(block.toarray(order="C") if self.is_sparse else block)
         if not exact and block.dtype.kind in "iu" and block.dtype.itemsize == 8:
             block = (block - block.min(axis=0)).view(np.uint64)
@@ -90,11 +88,22 @@ class Matrix:
 
     def take(self, columns: np.ndarray) -> Any:
         """Return columns on the host, as they are: dense, or sparse and quick to index by row."""
-        taken = self.values[:, namespace_of(self.values).asarray(columns)]
-        return taken.tocsr() if self.is_sparse else to_host(taken)
+        taken = to_host(self.narrowed(columns).values)
+        return taken.tocsr() if self.is_sparse else taken
+
+    def narrowed(self, columns: np.ndarray) -> "Matrix":
+        """Return the values of some columns, where they are."""
+        return Matrix(self.values[:, self._as_index(columns)])
 
     def take_rows(self, rows: np.ndarray) -> Self:
-        return replace(self, values=self.values[namespace_of(self.values).asarray(rows)])
+        return replace(self, values=self.values[self._as_index(rows)])
+
+    def with_sparse_on_host(self) -> Self:
+        """Leave dense values where they are, for code that takes those anywhere."""
+        return replace(self, values=to_host(self.values)) if self.is_sparse else self
+
+    def _as_index(self, places: np.ndarray) -> Array:
+        return namespace_of(self.values.data if self.is_sparse else self.values).asarray(places)
 
     @cached_property
     def has_nan(self) -> bool:
@@ -110,7 +119,7 @@ class Matrix:
         if not self.has_nan:
             return self
         if self.is_sparse:
-            values = self.values.astype(np.float64)
+            values = to_host(self.values).astype(np.float64)
             missing = np.isnan(values.data)
             values.data[missing] = np.repeat(means, np.diff(values.indptr))[missing]
         else:
@@ -155,13 +164,15 @@ def refuse_infinity(X: Any) -> None:
 def _as_matrix(X: Any) -> Matrix:
     names = containers.column_names(X)
     values, categories = containers.encode_categories(containers.unwrap(X))
-    if type(values).__module__.startswith("cupyx.scipy.sparse"):
-        values = values.get()
-    return Matrix(
-        values=_on_device(values) if is_cupy(values) else _on_host(values, names),
-        names=names,
-        categories=categories,
-    )
+    if is_cupy_sparse(values):
+        values = _on_device(values).tocsc()
+    else:
+        values = _on_device(values) if is_cupy(values) else _on_host(values, names)
+    matrix = Matrix(values=values, names=names, categories=categories)
+    if matrix.is_sparse and not values.has_canonical_format:
+        matrix = replace(matrix, values=values.copy())
+        matrix.values.sum_duplicates()
+    return matrix
 
 
 def _on_device(X: Array) -> Array:
@@ -189,9 +200,6 @@ def _on_host(X: Any, names: Any) -> Array:
                 f"categorical dtype. ({error})"
             ) from None
         raise
-    if sparse.issparse(values) and not values.has_canonical_format:
-        values = values.copy()
-        values.sum_duplicates()
     return values
 
 
@@ -233,13 +241,14 @@ def _find(matrix: Matrix, test: str) -> tuple[int, int] | None:
     values = matrix.values
     if values.dtype.kind != "f":
         return None
-    passes = getattr(namespace_of(values), test)
     if matrix.is_sparse:
-        found = passes(values.data)
+        found = getattr(namespace_of(values.data), test)(values.data)
         if not found.any():
             return None
-        entry = found.argmax()
-        return values.indices[entry], int(np.searchsorted(values.indptr, entry, "right")) - 1
+        entry = int(found.argmax())
+        column = np.searchsorted(to_host(values.indptr), entry, "right") - 1
+        return int(values.indices[entry]), int(column)
+    passes = getattr(namespace_of(values), test)
     height = max(1, _SCANNED_AT_ONCE // matrix.n_features)
     for top in range(0, matrix.n_samples, height):
         found = passes(values[top : top + height])

@@ -36,7 +36,7 @@ class Rescaled:
         self.n_samples, self.n_features = matrix.values.shape
         self.shift, self.unit = np.zeros(self.n_features), np.ones(self.n_features)
         if matrix.is_sparse:
-            self._values = matrix.values.T.astype(np.float64)
+            self._values = to_host(matrix.values).T.astype(np.float64)
             self.unit = _power_of_two(abs(self._values).max(axis=1).toarray().ravel())
             self._values.data /= np.repeat(self.unit, np.diff(self._values.indptr))
             return

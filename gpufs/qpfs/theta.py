@@ -10,7 +10,10 @@ from gpufs.similarity.interface import Similarity
 
 Thetas: TypeAlias = np.ndarray | str  # (folds, thetas), or "auto" or "sampled"
 
-EXACT_UP_TO = 25_000  # features; the exact mean of Q costs their square
+# The exact mean of Q costs features² × samples. Fewer samples than these save little, since a pair
+# has a cost of its own.
+EXACT_UP_TO = 25_000  # features, with up to so many samples
+_FEW_SAMPLES = 256
 _SAMPLED_ABOVE = 2_048  # features; with fewer, a sample would be rough and would save little
 _BLOCK = 256
 
@@ -37,7 +40,8 @@ def check_thetas(name: str, thetas: Any, n_folds: int) -> Thetas:
 def automatic_theta(similarity: Similarity, rule: str, seed: int) -> np.ndarray:
     """Balance mean redundancy against mean relevance, over the varying features: (folds,)."""
     n_varying = similarity.varies.sum(axis=1)
-    exact = n_varying <= (EXACT_UP_TO if rule == "auto" else _SAMPLED_ABOVE)
+    most_exact = EXACT_UP_TO * np.sqrt(np.minimum(_FEW_SAMPLES / similarity.n_rows, 1))
+    exact = n_varying <= np.maximum(most_exact if rule == "auto" else 0, _SAMPLED_ABOVE)
     redundancy = np.zeros(len(exact))
     if exact.any():
         varying = np.argsort(~similarity.varies, axis=1, kind="stable")[:, : n_varying[exact].max()]

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpufs._utils import memory
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import check_choice, check_integer, check_positive
-from gpufs.backends.interface import Array, Backend, FoldRows
+from gpufs.backends.interface import Array, Backend, FoldRows, Summary
+from gpufs.backends.sparse import LevelLists, SparseFolds, entries_of
 from gpufs.inputs.containers import MOST_CATEGORIES
 from gpufs.inputs.matrix import Matrix
+from gpufs.similarity.sparse_folds import sparse_folds, sparse_quantiles
 
 METHODS = ("std", "quantile", "uniform", "discrete")
 MAX_LEVELS = MOST_CATEGORIES
@@ -17,6 +20,8 @@ MAX_LEVELS = MOST_CATEGORIES
 # What a fold needs for each column while it is binned.
 _BYTES_PER_LEVEL = 32  # its summary and cuts
 _BYTES_PER_SORTED_VALUE = 16  # for quantiles
+_BYTES_PER_ENTRY = 8  # of sparse X, in its lists
+_BYTES_PER_SPREAD_LEVEL = 8  # with the temporaries of its entries
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,9 @@ def binned_blocks(
 
     The levels are uint8 (folds, samples, columns), with cuts fitted on each fold's own rows.
     """
+    if matrix.is_sparse:
+        yield from _blocks_from_lists(backend, matrix, folds, binning)
+        return
     n_folds, n_rows = folds.rows.shape
     n_summarized = MAX_LEVELS if matrix.categories else binning.most_levels(matrix)
     bytes_per_fold = n_rows + _BYTES_PER_LEVEL * n_summarized
@@ -64,6 +72,55 @@ def binned_blocks(
         yield columns, backend.assign_levels(values, folds, cuts), cuts.shape[1] + 1
 
 
+def list_levels(
+    backend: Backend, matrix: Matrix, folds: FoldRows, binning: Binning
+) -> tuple[LevelLists, Array]:
+    """Bin sparse X from its stored values, and return its lists and their cuts."""
+    n_entries = len(folds.on_host) * matrix.values.nnz
+    if _BYTES_PER_ENTRY * n_entries > backend.BATCH_BYTES:
+        memory.require(
+            _BYTES_PER_ENTRY * n_entries,
+            backend.free_bytes(),
+            f"Binning {n_entries:,} stored values",
+            "Use a sample of the rows, or ",
+            Option("measure", "signed_correlation"),
+            ", which needs no levels.",
+        )
+    X = sparse_folds(backend, matrix, folds.on_host)
+    cuts = _cuts_of_block(backend, matrix, slice(None), X, folds, binning)
+    return backend.list_levels(X, cuts), cuts
+
+
+def spread_levels(backend: Backend, lists: LevelLists, folds: FoldRows, features: Array) -> Array:
+    """Return the levels of features[f] as `lists` numbers them: uint8 (folds, samples, k)."""
+    xp = backend.xp
+    n_folds, n_samples = lists.repeats.shape
+    width = features.shape[1]
+    entries, owners = entries_of(xp, lists.starts, lists.numbers(xp, features).ravel())
+    numbers = xp.arange(features.size * lists.n_listed_levels)
+    columns = numbers // lists.n_listed_levels
+    tops = columns // width * n_samples * width + columns % width
+
+    levels = xp.zeros(n_folds * n_samples * width, np.uint8)
+    places = tops[owners] + lists.rows[entries].astype(np.int64) * width
+    levels[places] = (1 + numbers % lists.n_listed_levels).astype(np.uint8)[owners]
+    rows = folds.rows + n_samples * xp.arange(n_folds)[:, None]
+    return levels.reshape(-1, width).take(rows, axis=0)
+
+
+def _blocks_from_lists(
+    backend: Backend, matrix: Matrix, folds: FoldRows, binning: Binning
+) -> Iterator[tuple[slice, Array, int]]:
+    lists, cuts = list_levels(backend, matrix, folds, binning)
+    of_zero = (cuts < 0).sum(axis=1, keepdims=True).astype(np.uint8)
+    all_features = np.tile(np.arange(matrix.n_features), (len(cuts), 1))
+    for columns in matrix.blocks(backend, _BYTES_PER_SPREAD_LEVEL * lists.repeats.size):
+        levels = spread_levels(backend, lists, folds, backend.to_device(all_features[:, columns]))
+        unlisted = of_zero[:, :, columns]
+        levels = backend.xp.where(levels == 0, unlisted, levels - (levels <= unlisted))
+        yield columns, levels, cuts.shape[1] + 1
+
+
 def _cuts_of_block(
     backend: Backend,
     matrix: Matrix,
@@ -72,7 +129,7 @@ def _cuts_of_block(
     folds: FoldRows,
     binning: Binning,
 ) -> Array:
-    """Return (folds, cuts, columns), ascending, padded with +inf."""
+    """Return (folds, cuts, columns), ascending, padded with +inf. `values` may be SparseFolds."""
     xp = backend.xp
     in_block = range(matrix.n_features)[columns]
     if binning.method == "discrete":
@@ -97,7 +154,7 @@ def _cuts_between_values(
 ) -> Array:
     """Give each distinct value a level of its own. `values` are those of `columns`."""
     xp = backend.xp
-    distinct = backend.summarize(values, folds, MAX_LEVELS + 1).distinct
+    distinct = _summarize(backend, values, folds, MAX_LEVELS + 1).distinct
     has_too_many = backend.to_host((distinct[:, -1] < np.inf).any(axis=0))
     if has_too_many.any():
         raise _too_many_values(matrix, columns[int(has_too_many.argmax())])
@@ -125,15 +182,23 @@ def _too_many_values(matrix: Matrix, column: int) -> ValueError:
 def _fit_cuts(backend: Backend, values: Array, folds: FoldRows, binning: Binning) -> Array:
     """Cut measurements, by deviations, quantiles or equal widths."""
     xp = backend.xp
-    summary = backend.summarize(values, folds, int(binning.n_bins) + 1)
+    summary = _summarize(backend, values, folds, int(binning.n_bins) + 1)
     quantiles = None
     if binning.method == "quantile":
         quantiles = xp.ascontiguousarray(_quantiles(backend, values, folds, binning.n_bins))
     return backend.fit_cuts(summary, binning.method, binning.n_std, quantiles)
 
 
+def _summarize(backend: Backend, values: Array, folds: FoldRows, n_distinct: int) -> Summary:
+    if isinstance(values, SparseFolds):
+        return backend.summarize_sparse(values, n_distinct)
+    return backend.summarize(values, folds, n_distinct)
+
+
 def _quantiles(backend: Backend, values: Array, folds: FoldRows, n_bins: int) -> Array:
     """Cut at order statistics, which splits the rows as interpolated quantiles would."""
+    if isinstance(values, SparseFolds):
+        return sparse_quantiles(backend, values, n_bins)
     xp = backend.xp
     in_fold = xp.arange(folds.rows.shape[1]) < folds.sizes[:, None]
     # The samples go last, since that is the axis along which a sort is quick.

@@ -2,7 +2,7 @@
 
 NaN takes the mean, and a constant becomes zero. With `clip`, values are first clipped to that many
 standard deviations from the mean. A *vector* has an entry for each of a fold's training rows, and
-zeros where a shorter fold is padded.
+zeros where a shorter fold is padded. A row that a fold repeats has equal entries.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,11 +11,16 @@ from typing import Protocol
 import numpy as np
 
 from gpufs._utils.arrays import chunks, take_columns
+from gpufs.backends import host
 from gpufs.backends.interface import Array, Backend, FoldRows
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.copies import PROJECTION_TOLERANCE, find_copies, random_directions
 from gpufs.similarity.sparse_columns import SparseUnitColumns
+from gpufs.similarity.sparse_folds import bytes_of_rows
+
+_BYTES_PER_SCALING = 160  # of a sparse column, with what it is made from
+_VECTORS_AT_ONCE = 64
 
 
 class UnitColumns(Protocol):
@@ -32,7 +37,7 @@ class UnitColumns(Protocol):
 def unit_columns(
     backend: Backend, matrix: Matrix, trains: Sequence[np.ndarray], budget: int, clip: float | None
 ) -> UnitColumns:
-    """Standardise the columns in each fold. Dense ones are held if they fit within `budget`."""
+    """Standardise the columns in each fold. Dense ones may be held within `budget`."""
     if matrix.is_sparse:
         return SparseUnitColumns(backend, matrix, trains, clip)
     return DenseUnitColumns(backend, matrix, fold_rows(backend, trains), budget, clip)
@@ -41,7 +46,7 @@ def unit_columns(
 def bytes_per_feature(matrix: Matrix) -> int:
     """Return the mean size of one standardised column in one fold."""
     if matrix.is_sparse:
-        return 8 + 12 * matrix.values.nnz // matrix.n_features
+        return _BYTES_PER_SCALING + _VECTORS_AT_ONCE * bytes_of_rows(matrix)
     return 8 * matrix.n_samples
 
 
@@ -54,13 +59,22 @@ def as_vectors(backend: Backend, by_fold: Sequence[np.ndarray]) -> Array:
     return backend.to_device(padded)
 
 
+def projections_of(
+    backend: Backend, columns: UnitColumns, trains: Sequence[np.ndarray]
+) -> np.ndarray:
+    """Return the keys that columns of correlation ±1 share: (folds, directions, features)."""
+    of_rows = random_directions(1 + max(int(train.max()) for train in trains))
+    centred = as_vectors(
+        backend, [of_rows[train] - of_rows[train].mean(axis=0) for train in trains]
+    )
+    return np.abs(backend.to_host(columns.products(centred)))
+
+
 def find_constants_and_copies(
     backend: Backend, columns: UnitColumns, trains: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return whether each feature varies, and what it is a copy of: both (folds, features)."""
-    directions = [random_directions(len(train)) for train in trains]
-    centred = as_vectors(backend, [each - each.mean(axis=0) for each in directions])
-    projections = np.abs(backend.to_host(columns.products(centred)))
+    projections = projections_of(backend, columns, trains)
     varies = projections.max(axis=1) > 0
     copy_of = [
         find_copies(keys, its_features, PROJECTION_TOLERANCE)
@@ -70,7 +84,7 @@ def find_constants_and_copies(
 
 
 class DenseUnitColumns:
-    """Unless they are held, the columns are standardised again whenever they are read."""
+    """Unless they are held, the columns are scaled again whenever they are read."""
 
     def __init__(
         self, backend: Backend, matrix: Matrix, folds: FoldRows, budget: int, clip: float | None
@@ -83,12 +97,16 @@ class DenseUnitColumns:
         self._n_rows = folds.sizes.astype(np.float64)[:, None, None]
         self._in_fold = (xp.arange(folds.rows.shape[1])[:, None] < self._n_rows).astype(np.float64)
         self._is_padded = len({len(rows) for rows in folds.on_host}) > 1
+        self._steps = xp.empty((6, len(folds.sizes), 1, matrix.n_features))
+        if matrix.values.dtype.itemsize < 8:  # a large, narrow X is never widened whole
+            budget = min(budget, host.BATCH_BYTES)
         self._held: Array | None = None
         if 8 * folds.rows.size * matrix.n_features <= budget:
-            held = xp.empty((*folds.rows.shape, matrix.n_features))
-            for columns in self._blocks():
-                held[:, :, columns] = self._standardize(columns)
-            self._held = held
+            self._held = xp.empty((*folds.rows.shape, matrix.n_features))
+        for columns in self._blocks():
+            block = self._fit(columns)
+            if self._held is not None:
+                self._held[:, :, columns] = block
 
     def take(self, features: Array) -> Array:
         backend = self._backend
@@ -114,30 +132,55 @@ class DenseUnitColumns:
         # A block is passed over many times, so it is kept well within a tile.
         return self._matrix.blocks(self._backend, 64 * self._folds.rows.size)
 
-    def _standardize(self, columns: slice | np.ndarray) -> Array:
+    def _fit(self, columns: slice) -> Array:
+        """Find the `_steps` that standardise some columns, and return them standardised."""
         xp = self._backend.xp
         values = self._matrix.read(self._backend, columns, exact=False)
         summary = self._backend.summarize(values, self._folds, 1)
         varies = summary.deviation[:, None] > 0
-        half_low = xp.where(varies, summary.distinct / 2, 0.0)
-        half_range = xp.where(varies, summary.greatest[:, None] / 2 - half_low, np.inf)
+        half_low, half_range, mean, bound, clipped_mean, factor = self._steps[..., columns]
+        half_low[...] = xp.where(varies, summary.distinct / 2, 0.0)
+        half_range[...] = xp.where(varies, summary.greatest[:, None] / 2 - half_low, np.inf)
+        mean[...] = xp.where(varies, summary.mean[:, None], 0.0)
 
-        # Mapping to [0, 1] first avoids overflow, and makes a constant exactly zero.
+        block = self._centred(values, half_low, half_range, mean)
+        if self._clip is not None:
+            bound[...] = self._clip * self._lengths(block) / xp.sqrt(self._n_rows)
+            xp.minimum(block, bound, out=block)
+            xp.maximum(block, -bound, out=block)
+            clipped_mean[...] = (self._in_fold.mT @ block) / self._n_rows
+            block -= clipped_mean
+            self._clear_padding(block)
+        factor[...] = 1 / xp.where(varies, self._lengths(block), 1.0)
+        block *= factor
+        return block
+
+    def _standardize(self, columns: slice | np.ndarray) -> Array:
+        """Take the steps of `_fit` again."""
+        xp = self._backend.xp
+        places = columns if isinstance(columns, slice) else self._backend.to_device(columns)
+        half_low, half_range, mean, bound, clipped_mean, factor = self._steps[..., places]
+        values = self._matrix.read(self._backend, columns, exact=False)
+        block = self._centred(values, half_low, half_range, mean)
+        if self._clip is not None:
+            xp.minimum(block, bound, out=block)
+            xp.maximum(block, -bound, out=block)
+            block -= clipped_mean
+            self._clear_padding(block)
+        block *= factor
+        return block
+
+    def _centred(self, values: Array, half_low: Array, half_range: Array, mean: Array) -> Array:
+        """Mapping to [0, 1] first avoids overflow, and makes a constant exactly zero."""
+        xp = self._backend.xp
         block = values.take(self._folds.rows, axis=0)
         block *= 0.5
         block -= half_low
         block /= half_range
-        block -= xp.where(varies, summary.mean[:, None], 0.0)
+        block -= mean
         if self._matrix.has_nan:
             xp.copyto(block, 0.0, where=xp.isnan(block))
         self._clear_padding(block)
-        if self._clip is not None:
-            bound = self._clip * self._lengths(block) / xp.sqrt(self._n_rows)
-            xp.minimum(block, bound, out=block)
-            xp.maximum(block, -bound, out=block)
-            block -= (self._in_fold.mT @ block) / self._n_rows
-            self._clear_padding(block)
-        block *= 1 / xp.where(varies, self._lengths(block), 1.0)
         return block
 
     def _clear_padding(self, block: Array) -> None:

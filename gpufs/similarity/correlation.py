@@ -19,9 +19,9 @@ _TILE_WIDTH = 1024  # features on each side of a tile of pairs, at most
 class TiledSimilarity(ABC):
     """Gives the blocks of a Q whose entries come from products of columns."""
 
-    def __init__(self, backend: Backend, n_samples: int) -> None:
+    def __init__(self, backend: Backend, trains: Sequence[np.ndarray]) -> None:
         self.backend = backend
-        self._n_samples = n_samples
+        self.n_rows = np.array([len(train) for train in trains])
 
     @abstractmethod
     def _entries(self, rows: Array, columns: Array | None) -> Array:
@@ -50,7 +50,7 @@ class TiledSimilarity(ABC):
         """Yield (rows, columns, Q there) for the tiles of Q's upper triangle among `features`."""
         n_folds, size = features.shape
         n_numbers = self.backend.TILE_BYTES // (8 * n_folds)
-        width = min(_TILE_WIDTH, int(n_numbers**0.5), max(n_numbers // self._n_samples, 64))
+        width = min(_TILE_WIDTH, int(n_numbers**0.5), max(n_numbers // int(self.n_rows.max()), 64))
         parts = list(chunks(size, 1, width))
         for k, rows in enumerate(parts):
             for columns in parts[k:]:
@@ -68,7 +68,7 @@ class Correlation(TiledSimilarity):
         trains: Sequence[np.ndarray],
         budget: int,
     ) -> None:
-        super().__init__(backend, matrix.n_samples)
+        super().__init__(backend, trains)
         refuse_categories("correlation", matrix)
         self._columns = unit_columns(backend, matrix, trains, budget, clip=None)
         outcomes = as_vectors(backend, [_weighted_outcomes(target) for target in targets])

@@ -13,7 +13,8 @@ from gpufs.inputs.samples import warn_if_reordered
 from gpufs.inputs.target_checks import check_target
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.binning import Binning, binned_blocks
-from gpufs.similarity.planes import feature_planes, target_planes
+from gpufs.similarity.levels import bin_features
+from gpufs.similarity.planes import target_planes
 
 
 def discretize(X: Any, *, binning: str = "std", n_bins: int = 3, n_std: float = 1.0) -> Array:
@@ -92,8 +93,8 @@ def mutual_info(
     backend, matrix, all_rows = _prepare(X)
     warn_if_reordered(X, y=y)
     labels = target_planes(backend, [check_target(y, matrix.n_samples, target)], options)
-    features = feature_planes(backend, matrix, all_rows, options)
-    return matrix.give_back(backend.information(labels, features, np.float64)[0, 0])
+    features = bin_features(backend, matrix, all_rows, options)
+    return matrix.give_back(features.information_with(labels)[0, 0])
 
 
 def mutual_info_matrix(
@@ -130,8 +131,7 @@ def mutual_info_matrix(
         f"The {matrix.n_features:,} × {matrix.n_features:,} information matrix",
         "QPFS and qpfs_path rank features without forming it; or pass fewer columns.",
     )
-    features = feature_planes(backend, matrix, all_rows, options)
-    return matrix.give_back(backend.information(features, features, np.float32)[0])
+    return matrix.give_back(bin_features(backend, matrix, all_rows, options).whole(np.float32)[0])
 
 
 def _prepare(X: Any) -> tuple[Backend, Matrix, FoldRows]:

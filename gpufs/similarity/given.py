@@ -36,6 +36,7 @@ class Given:
         self._Q = Q
         self._matrix_of = xp.arange(n_problems) % len(Q)  # for each problem
         self.relevance = xp.ascontiguousarray(xp.broadcast_to(s, shape))
+        self.n_rows = np.ones(n_problems, np.intp)
         features = xp.arange(n_features)
         self.diagonal = Q[self._matrix_of[:, None], features, features].astype(np.float64)
 

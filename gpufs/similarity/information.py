@@ -10,8 +10,10 @@ from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Target
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity import planes
-from gpufs.similarity.alike import find_alike, find_copies_among_alike
+from gpufs.similarity.alike import find_copies_among_alike
 from gpufs.similarity.binning import Binning
+from gpufs.similarity.copies import find_equal_keys
+from gpufs.similarity.levels import bin_features
 
 # All of Q may be kept for data that is this tall and this narrow.
 _LEAST_SAMPLES_TO_HOLD = 2000
@@ -24,7 +26,7 @@ def may_hold_whole(n_samples: int, n_features: int) -> bool:
 
 
 class Information:
-    """A Similarity computed on demand from bit planes, with cuts fitted in each fold."""
+    """A Similarity computed on demand from binned features, with cuts fitted in each fold."""
 
     def __init__(
         self,
@@ -42,34 +44,32 @@ class Information:
         self._block_sums: dict[bytes, np.ndarray] = {}
 
         self.folds = fold_rows(backend, trains)
-        self.planes = planes.feature_planes(backend, matrix, self.folds, binning)
+        self.n_rows = np.array([len(train) for train in trains])
+        self.levels = bin_features(backend, matrix, self.folds, binning)
         self.target_planes = planes.target_planes(backend, targets, binning)
-        self.relevance = backend.information(self.target_planes, self.planes, np.float64)[:, 0]
-        self.diagonal = self.planes.entropy * UNIT
-        self.varies = backend.to_host(self.planes.entropy > 0)
-        self.alike_to = find_alike(backend, self.planes, self.varies)
-        self.copy_of = find_copies_among_alike(backend, matrix, trains, self.planes, self.alike_to)
+        self.relevance = self.levels.information_with(self.target_planes)[:, 0]
+        self.diagonal = self.levels.entropy * UNIT
+        self.varies = backend.to_host(self.levels.entropy > 0)
+        self.alike_to = find_equal_keys(backend.to_host(self.levels.fingerprints()), self.varies)
+        self.copy_of = find_copies_among_alike(
+            backend, matrix, trains, self.levels.counts, self.alike_to
+        )
 
     def rows(self, features: Array) -> Array:
         whole = self._whole_if_cheaper(features.shape[1] * self.varies.shape[1])
         if whole is None:
-            return self.backend.information_rows(self.planes, features, self._row_dtype)
+            return self.levels.rows(features, self._row_dtype)
         folds = self.backend.xp.arange(len(whole))
         return whole[folds[:, None], features].astype(self._row_dtype, copy=False)
 
     def block(self, features: Array) -> Array:
         whole = self._whole_if_cheaper(features.shape[1] ** 2 // 2)
-        if whole is None:
-            chosen = self.planes.take(self.backend.xp, features)
-            block = self.backend.information(chosen, chosen, np.float64)
-        else:
-            block = self._gather(whole, features)
+        block = self.levels.block(features) if whole is None else self._gather(whole, features)
         return self._rounded(block)
 
     def blocks_of_groups(self, groups: Array) -> Array:
         """Return the block of each of groups (groups, k), in a batch of one fold."""
-        chosen = planes.take_groups(self.backend, self.planes, groups[None])
-        return self._rounded(self.backend.information(chosen, chosen, np.float64))
+        return self._rounded(self.levels.blocks_of_groups(groups))
 
     def _rounded(self, block: Array) -> Array:
         n_folds, size, _ = block.shape
@@ -84,11 +84,7 @@ class Information:
         if whole is not None:
             sums = [self._gather(whole, groups[:, k]).sum(axis=(1, 2)) for k in range(n_groups)]
             return self.backend.to_host(sum(sums))
-        # Σᵢⱼ I(i; j) = 2k·Σᵢ H(i) − Σᵢⱼ H(i, j)
-        grouped = planes.take_groups(self.backend, self.planes, groups)
-        entropy_sum = grouped.entropy.sum(axis=1, dtype=np.float64)
-        units = 2 * width * entropy_sum - self.backend.joint_entropy_sum(grouped)
-        return self.backend.to_host(units).reshape(groups.shape[:2]).sum(axis=1) * UNIT
+        return self.levels.block_sums(groups)
 
     def remembered_block_sums(self, groups: Array) -> np.ndarray:
         key = self.backend.to_host(groups).tobytes()
@@ -98,16 +94,16 @@ class Information:
 
     def commonest_share(self) -> np.ndarray:
         """Return the share of the rows that each feature's commonest level holds."""
-        counts = self.planes.counts
+        counts = self.levels.counts
         return self.backend.to_host(counts.max(axis=1) / counts.sum(axis=1))
 
     def _whole_if_cheaper(self, n_pairs: int) -> Array | None:
         """Return all of Q, for tall data whose pairs so far have cost half as much as it does."""
         n_features = self.varies.shape[1]
         self._n_pairs_asked += n_pairs
-        may_hold = may_hold_whole(self.planes.n_samples, n_features)
+        may_hold = may_hold_whole(self.n_rows.max(), n_features)
         if self._whole is None and may_hold and self._n_pairs_asked > n_features**2 / 4:
-            self._whole = self.backend.information(self.planes, self.planes, np.float64)
+            self._whole = self.levels.whole(np.float64)
         return self._whole
 
     def _gather(self, whole: Array, features: Array) -> Array:
@@ -125,10 +121,12 @@ class Relabeled:
         n_targets = len(targets)
         self.backend = backend
         self._shared = shared
+        self.levels = shared.levels  # of the one fold
+        self.n_rows = np.repeat(shared.n_rows, n_targets)
         self.folds = fold_rows(backend, [shared.folds.on_host[0]] * n_targets)
         self.target_planes = planes.target_planes(backend, targets, binning)
         labels = planes.folds_as_features(backend, self.target_planes)
-        self.relevance = backend.information(labels, shared.planes, np.float64)[0]
+        self.relevance = shared.levels.information_with(labels)[0]
         self.diagonal = backend.xp.repeat(shared.diagonal, n_targets, axis=0)
         self.varies = np.repeat(shared.varies, n_targets, axis=0)
         self.alike_to = np.repeat(shared.alike_to, n_targets, axis=0)

@@ -34,6 +34,7 @@ class Similarity(Operator, Protocol):
     """An exact Q, from which θ and approximations can be found too."""
 
     diagonal: Array  # (folds, features) float64
+    n_rows: np.ndarray  # (folds,): the samples that a pair costs; 1 if Q was given
 
     def block_sums(self, groups: Array) -> np.ndarray:
         """Sum Q within each of groups[f], and over those groups. groups is (folds, groups, k)."""

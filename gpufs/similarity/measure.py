@@ -13,7 +13,7 @@ from gpufs._utils.warnings import warn
 from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import Resampling
-from gpufs.similarity import columns, planes
+from gpufs.similarity import columns, levels
 from gpufs.similarity.binning import MAX_LEVELS, Binning
 from gpufs.similarity.correlation import Correlation
 from gpufs.similarity.information import Information, Relabeled, may_hold_whole
@@ -91,7 +91,7 @@ class Measure:
     def _bytes_per_feature(self, matrix: Matrix) -> int:
         if self.name != "mutual_info":
             return columns.bytes_per_feature(matrix)
-        n_bytes = planes.bytes_per_feature(matrix.n_samples, self.binning.most_levels(matrix))
+        n_bytes = levels.bytes_per_feature(matrix, self.binning)
         if may_hold_whole(matrix.n_samples, matrix.n_features):
             n_bytes += 8 * matrix.n_features
         return n_bytes

@@ -137,10 +137,28 @@ def _with_levels(backend: Backend, array: Array, n_levels: int) -> Array:
     return grown
 
 
-def _with_entropy(backend: Backend, bits: Array, counts: Array, folds: FoldRows) -> Planes:
-    # The host makes the table, so that every back end has the same integers.
+def levels_of_planes(backend: Backend, planes: Planes) -> np.ndarray:
+    """Unpack a few features on the host: (folds, samples, features), with 0 past a fold's size."""
+    bits = backend.to_host(planes.bits)
+    levels = np.zeros((len(bits), bits.shape[3], planes.n_samples), np.intp)
+    for level in range(1, bits.shape[1]):
+        masks = np.ascontiguousarray(bits[:, level].mT).view(np.uint8)
+        levels[np.unpackbits(masks, axis=2, count=planes.n_samples, bitorder="little") > 0] = level
+    return levels.mT
+
+
+def entropy_table(backend: Backend, folds: FoldRows) -> Array:
+    """Return the `table` of Planes. The host makes it, so every back end has the same integers."""
     sizes = np.array([len(rows) for rows in folds.on_host])
     shares = np.arange(folds.rows.shape[1] + 1) / sizes[:, None]
-    table = backend.to_device(np.rint(entr(shares) / UNIT).astype(np.int64))
-    terms = take_columns(backend.xp, table, counts.reshape(len(table), -1)).reshape(counts.shape)
-    return Planes(bits=bits, counts=counts, entropy=terms.sum(axis=1), table=table)
+    return backend.to_device(np.rint(entr(shares) / UNIT).astype(np.int64))
+
+
+def entropy_of(backend: Backend, counts: Array, table: Array) -> Array:
+    terms = take_columns(backend.xp, table, counts.reshape(len(table), -1))
+    return terms.reshape(counts.shape).sum(axis=1)
+
+
+def _with_entropy(backend: Backend, bits: Array, counts: Array, folds: FoldRows) -> Planes:
+    table = entropy_table(backend, folds)
+    return Planes(bits=bits, counts=counts, entropy=entropy_of(backend, counts, table), table=table)

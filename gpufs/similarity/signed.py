@@ -48,7 +48,7 @@ class SignedCorrelation(TiledSimilarity):
         matrix = data.matrix
         samples = data.samples
         trains = data.trains(folds)
-        super().__init__(backend, matrix.n_samples)
+        super().__init__(backend, trains)
         xp = backend.xp
         refuse_categories("signed_correlation", matrix, excused=kept)
         targets = data.training_targets(folds)

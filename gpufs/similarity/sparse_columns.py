@@ -1,119 +1,109 @@
 """Unit columns that stay sparse: they are shifted so that zero stays zero, and not centred.
 
-A shift does not change a column's product with a centred vector.
+A shift does not change a column's product with a centred vector. No standardised copy of X is made:
+a fold holds six numbers for each column, by which the back end scales a value as it reads it.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from gpufs._utils.arrays import chunks
-from gpufs.backends.interface import Array, Backend, SparseColumns
+from gpufs._utils.arrays import take_columns
+from gpufs.backends.interface import Array, Backend
+from gpufs.backends.sparse import SparseFolds, entries_of, scale_values
 from gpufs.inputs.matrix import Matrix
+from gpufs.resampling.folds import fold_rows
+from gpufs.similarity.sparse_folds import sparse_folds
 
-_BYTES_PER_ENTRY = 64  # while it is standardised
+_LEAST_RANGE = 1e-300  # its inverse is finite
 
 
 class SparseUnitColumns:
     def __init__(
         self, backend: Backend, matrix: Matrix, trains: Sequence[np.ndarray], clip: float | None
     ) -> None:
+        xp = backend.xp
         self._backend = backend
-        self._sizes = np.array([len(train) for train in trains])
-        self._on_host = _standardize_folds(matrix, trains, clip, backend.TILE_BYTES)
-        self._on_device = SparseColumns(
-            starts=backend.to_device(self._on_host.starts),
-            rows=backend.to_device(self._on_host.rows),
-            values=backend.to_device(self._on_host.values),
-            n_features=matrix.n_features,
-        )
+        self._X = sparse_folds(backend, matrix, trains)
+        self._scalings = _scalings(backend, self._X, clip)
+        self._means, lengths = backend.sparse_moments(self._X, self._scalings)
+        self._inverse_lengths = 1 / xp.where(lengths > 0, lengths, np.inf)
         self._all_features = backend.to_device(
             np.tile(np.arange(matrix.n_features), (len(trains), 1))
         )
 
-    def take(self, features: Array) -> Array:
-        held = self._on_host
-        n_folds, n_taken = features.shape
-        columns = self._backend.to_host(features) + held.n_features * np.arange(n_folds)[:, None]
-        starts = held.starts[columns.ravel()]
-        counts = held.starts[columns.ravel() + 1] - starts
-        entries = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
-        fold, place = np.divmod(np.repeat(np.arange(columns.size), counts), n_taken)
+        # Vectors follow a fold's training rows, and the back end follows the rows of X.
+        all_rows = np.arange(matrix.n_samples)
+        self._has_all_rows = all(np.array_equal(train, all_rows) for train in trains)
+        self._folds = fold_rows(backend, trains)
+        places = np.zeros((len(trains), matrix.n_samples), np.int64)
+        for its_places, train in zip(places, trains, strict=True):
+            its_places[train] = np.arange(len(train))
+        self._places = backend.to_device(places)
 
-        taken = np.zeros((n_folds, self._sizes.max(), n_taken))
-        taken[fold, held.rows[entries], place] = held.values[entries]
-        for its_columns, size in zip(taken, self._sizes, strict=True):
-            its_columns[:size] -= its_columns[:size].mean(axis=0)
-        return self._backend.to_device(taken)
+    def take(self, features: Array) -> Array:
+        xp = self._backend.xp
+        X = self._X
+        n_folds, n_taken = features.shape
+        columns = (features + X.n_features * xp.arange(n_folds)[:, None]).ravel()
+        means = self._means.ravel()[columns]
+        inverse_lengths = self._inverse_lengths.ravel()[columns]
+        entries, owners = entries_of(xp, X.starts, features.ravel())
+        scalings = self._scalings.reshape(self._means.size, -1)[columns]
+        stored = scale_values(xp, X.values[entries], owners, scalings)
+
+        taken = xp.empty((*X.repeats.shape, n_taken))
+        taken[...] = (-means * inverse_lengths).reshape(n_folds, 1, n_taken)
+        samples = owners // n_taken * taken.shape[1] + X.rows[entries]
+        values = (stored - means[owners]) * inverse_lengths[owners]
+        taken.ravel()[samples * n_taken + owners % n_taken] = values
+        if self._has_all_rows:
+            return taken
+        in_fold = xp.arange(self._folds.rows.shape[1]) < self._folds.sizes[:, None]
+        return self._rows_of(taken, self._folds.rows, in_fold)
 
     def products(self, vectors: Array, features: Array | None = None) -> Array:
         xp = self._backend.xp
         features = self._all_features if features is None else xp.ascontiguousarray(features)
-        return self._backend.sparse_products(
-            self._on_device, features.astype(np.int64, copy=False), xp.ascontiguousarray(vectors)
+        if not self._has_all_rows:
+            vectors = self._rows_of(vectors, self._places, self._X.repeats)
+        products = self._backend.sparse_products(
+            self._X, self._scalings, features.astype(np.int64), xp.ascontiguousarray(vectors)
+        )
+        products *= take_columns(xp, self._inverse_lengths, features)[:, None]
+        return products
+
+    def _rows_of(self, vectors: Array, rows: Array, factors: Array) -> Array:
+        """Return the rows[f] of vectors[f], each times its factor."""
+        n_folds, n_rows, n_vectors = vectors.shape
+        rows = rows + n_rows * self._backend.xp.arange(n_folds)[:, None]
+        taken = vectors.reshape(n_folds * n_rows, n_vectors).take(rows, axis=0)
+        taken *= factors[:, :, None]
+        return taken
+
+
+def _scalings(backend: Backend, X: SparseFolds, clip: float | None) -> Array:
+    """Map each column to a range of 1, so that nothing overflows, and a constant to exactly 0."""
+    xp = backend.xp
+    summary = backend.summarize_sparse(X, 1)
+    varies = summary.deviation > 0
+    half_low = xp.where(varies, summary.distinct[:, 0] / 2, 0.0)
+    half_high = xp.where(varies, summary.greatest / 2, 0.0)
+    # A column without zeros may lie far from zero, so it starts from its nearest value.
+    origin = xp.minimum(xp.maximum(half_low, 0.0), half_high)
+    factor = varies / xp.maximum(half_high - half_low, _LEAST_RANGE)
+    low, high = (half_low - origin) * factor, (half_high - origin) * factor
+    mean = low + xp.where(varies, summary.mean, 0.0) * (high - low)
+    offset = xp.zeros(mean.shape)
+
+    def as_scalings() -> Array:
+        return xp.stack(
+            [origin, factor, offset, mean + offset, low + offset, high + offset], axis=2
         )
 
-
-def _standardize_folds(
-    matrix: Matrix, trains: Sequence[np.ndarray], clip: float | None, budget: int
-) -> SparseColumns:
-    X = matrix.values
-    per_row = np.bincount(X.indices, minlength=matrix.n_samples)
-    n_entries = sum(int(per_row[train].sum()) for train in trains)
-    starts = np.zeros(len(trains) * matrix.n_features + 1, np.int64)
-    rows = np.empty(n_entries, np.int32)
-    values = np.empty(n_entries)
-
-    bytes_per_column = _BYTES_PER_ENTRY * (1 + X.nnz // matrix.n_features)
-    n_done = 0
-    for train in trains:
-        has_all_rows = np.array_equal(train, np.arange(matrix.n_samples))
-        for columns in chunks(matrix.n_features, bytes_per_column, budget):
-            block = X[:, columns] if has_all_rows else X[:, columns][train]
-            entries = slice(starts[n_done], starts[n_done] + block.nnz)
-            rows[entries] = block.indices
-            values[entries] = _standardize(block, clip)
-            starts[n_done + 1 : n_done + len(block.indptr)] = starts[n_done] + block.indptr[1:]
-            n_done += block.shape[1]
-    return SparseColumns(starts, rows, values, matrix.n_features)
-
-
-def _standardize(block: sparse.csc_array, clip: float | None) -> np.ndarray:
-    """Return the stored entries of the unit columns, with each column's zeros left at zero."""
-    counts = np.diff(block.indptr)
-    firsts = block.indptr[:-1][counts > 0]
-    counts = counts[counts > 0]
-    n_rows = block.shape[0]
-    n_zeros = n_rows - counts
-    x = block.data.astype(np.float64)
-
-    def by_column(function: Any, entries: np.ndarray) -> np.ndarray:
-        return function.reduceat(entries, firsts)
-
-    def by_entry(of_columns: np.ndarray) -> np.ndarray:
-        return np.repeat(of_columns, counts)
-
-    def mean_and_length() -> tuple[np.ndarray, np.ndarray]:
-        mean = by_column(np.add, x) / n_rows
-        return mean, np.sqrt(by_column(np.add, (x - by_entry(mean)) ** 2) + n_zeros * mean**2)
-
-    # A column without zeros may lie far from zero, so it starts from its least value.
-    x /= 2
-    x -= by_entry(np.where(n_zeros > 0, 0.0, by_column(np.fmin, x)))
-    extent = by_column(np.fmax, np.abs(x))
-    x /= by_entry(np.where(extent > 0, extent, 1.0))
-    if (is_missing := np.isnan(x)).any():
-        x[is_missing] = 0.0
-        n_present = n_rows - np.add.reduceat(is_missing, firsts, dtype=np.intp)
-        x += is_missing * by_entry(by_column(np.add, x) / np.maximum(n_present, 1))
-
     if clip is not None:
-        mean, length = mean_and_length()
-        low = mean - clip * length / np.sqrt(n_rows)
-        high = mean + clip * length / np.sqrt(n_rows)
-        np.clip(x, by_entry(low), by_entry(high), out=x)
-        x -= by_entry(np.clip(0.0, low, high))
-    _, length = mean_and_length()
-    return x / by_entry(np.where(length > 0, length, np.inf))
+        _, lengths = backend.sparse_moments(X, as_scalings())
+        bound = clip * lengths / xp.sqrt(X.sizes.astype(np.float64))[:, None]
+        low, high = xp.maximum(low, mean - bound), xp.minimum(high, mean + bound)
+        offset = -xp.minimum(xp.maximum(low, 0.0), high)  # which undoes the clipping of zero
+    return as_scalings()

@@ -6,22 +6,21 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from gpufs import backends
-from gpufs.backends.interface import SparseColumns
+from gpufs.inputs.matrix import check_matrix
+from gpufs.similarity.sparse_folds import sparse_folds
 
 pytestmark = pytest.mark.usefixtures("backend")
 
 
 def products(X, features, vectors):
-    """Multiply the columns of X (folds, samples, features), once they are compressed."""
+    """Multiply the columns of X (folds, samples, features), as those of one unscaled matrix."""
     module = backends.current()
-    matrix = sparse.csc_array(np.hstack(list(X)))
-    columns = SparseColumns(
-        starts=module.to_device(matrix.indptr.astype(np.int64)),
-        rows=module.to_device(matrix.indices.astype(np.int32)),
-        values=module.to_device(matrix.data),
-        n_features=X.shape[2],
-    )
-    found = module.sparse_products(columns, module.to_device(features), module.to_device(vectors))
+    n_folds, n_samples, n_features = X.shape
+    matrix = check_matrix(sparse.csc_array(np.hstack(list(X))))
+    columns = sparse_folds(module, matrix, [np.arange(n_samples)] * n_folds)
+    scalings = np.tile([0, 2, 0, 0, -np.inf, np.inf], (n_folds, matrix.n_features, 1))
+    features = features + n_features * np.arange(n_folds)[:, None]
+    found = module.sparse_products(columns, *map(module.to_device, (scalings, features, vectors)))
     return module.to_host(found)
 
 

@@ -13,7 +13,9 @@ from functools import cache
 from types import ModuleType, SimpleNamespace
 
 import cupy as real
+import cupyx.scipy.sparse as real_sparse
 import numpy as np
+from scipy import sparse
 
 from gpufs import backends
 from tests.cuda import emulator, traffic
@@ -86,6 +88,8 @@ def _wrap(value):
     """As in CuPy, a reduction gives a 0-d array on the device, not a scalar."""
     if isinstance(value, tuple | list):
         return (tuple if isinstance(value, tuple) else list)(_wrap(item) for item in value)
+    if sparse.issparse(value):
+        return spmatrix(value)
     return ndarray(value) if isinstance(value, np.ndarray | np.generic) else value
 
 
@@ -150,6 +154,44 @@ def empty(shape, dtype=float):
     return ndarray(array)
 
 
+class spmatrix:
+    """A sparse matrix on the device, with those of SciPy's members that CuPy's has too."""
+
+    def __init__(self, matrix):
+        self._matrix = matrix
+
+    def get(self):
+        traffic.counts.update(to_host=self._matrix.data.nbytes, waits=1)
+        return self._matrix.copy()
+
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in ("data", "indices", "indptr"):
+            return ndarray(getattr(self._matrix, name))
+        getattr(getattr(real_sparse, f"{self._matrix.format}_matrix"), name)
+        ours = getattr(self._matrix, name)
+        return (lambda *args, **kwargs: _wrap(ours(*args, **kwargs))) if callable(ours) else ours
+
+    def __getitem__(self, index):
+        return spmatrix(self._matrix[_unwrap(index)])
+
+
+def _make_sparse_module():
+    def uploading(kind):
+        def upload(matrix):
+            assert matrix.dtype.char in "?fd", "CuPy's sparse matrices hold no integers"
+            return spmatrix(kind(matrix, copy=True))
+
+        return upload
+
+    kinds = {
+        name: uploading(getattr(sparse, name))
+        for name in ("coo_matrix", "csc_matrix", "csr_matrix")
+    }
+    return _like(real_sparse, issparse=lambda matrix: isinstance(matrix, spmatrix), **kinds)
+
+
 class RawModule:
     def __init__(self, *, code, options, name_expressions):
         self._module = emulator.Module(code, options, name_expressions, compiler_flags)
@@ -206,6 +248,7 @@ def installed():
 def _swap_modules(modules):
     """Replace CuPy and the back end that is bound to it, and return the ones replaced."""
     names = [name for name in sys.modules if name.startswith("gpufs.backends.cupy")]
+    names.append("cupyx.scipy.sparse")
     replaced = {name: sys.modules.pop(name) for name in ["cupy", *names]}
     sys.modules.update(modules)
     backends.obstacle.cache_clear()
@@ -239,4 +282,4 @@ def _make_module(free_bytes=32 << 30):
     return module
 
 
-_own_modules = {"cupy": _make_module()}
+_own_modules = {"cupy": _make_module(), "cupyx.scipy.sparse": _make_sparse_module()}

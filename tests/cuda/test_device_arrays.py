@@ -3,15 +3,19 @@
 Every test that takes the `backend` fixture belongs to this layer too.
 """
 
+import importlib
 import sys
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 import gpufs
 from gpufs.backends import cuda_sources
+from gpufs.backends.host import to_host
 from gpufs.cli import agreement
 from tests import problems
 from tests.cuda import device
@@ -106,6 +110,50 @@ def test_admm_takes_one_launch_a_step_and_meets_the_host_only_at_checks(traffic)
         assert traffic["admm_step"] == n_steps
         met.append(traffic["waits"])
     assert met[1] <= met[0]
+
+
+def on_device(X):
+    return importlib.import_module("cupyx.scipy.sparse").csr_matrix(X)
+
+
+SPARSE_SELECTORS = [
+    gpufs.QPFS(5, rank_by="contribution"),
+    gpufs.QPFS(5, measure="signed_correlation"),
+    gpufs.MRMR(5, binning="quantile", n_bins=20),
+    gpufs.JMI(5),
+]
+
+
+@pytest.mark.parametrize(
+    "selector", [*SPARSE_SELECTORS, gpufs.L1SVC(0.05, standardize=True, impute=True)], ids=repr
+)
+def test_a_sparse_matrix_on_the_device_gives_the_hosts_answers(backend, cupy, selector):
+    X, y = problems.cells(0)
+    with gpufs.use_backend("numba"):
+        expected = clone(selector).fit(X, y)
+    found = clone(selector).fit(on_device(X), y)
+    assert_array_equal(found.order_, expected.order_)
+    assert_array_equal(
+        to_host(found.transform(on_device(X))).toarray(), expected.transform(X).toarray()
+    )
+    if hasattr(found, "predict"):
+        assert_array_equal(found.predict(on_device(X)), expected.predict(X))
+
+
+@pytest.mark.parametrize("selector", SPARSE_SELECTORS, ids=repr)
+def test_a_sparse_matrix_stays_on_the_device(cupy, traffic, monkeypatch, selector):
+    X, y = problems.cells(0, with_gaps=False)
+    X = on_device(abs(X))
+    monkeypatch.setattr(type(X), "get", lambda _: pytest.fail("X went to the host"))
+    logs = gpufs.CountTransformer().fit_transform(X)
+    assert isinstance(clone(selector).fit(logs, y).transform(logs), type(X))
+    gpufs.error_curve(selector, logs, y, n_features=[2], cv=2)
+
+
+def test_infinity_in_a_sparse_matrix_on_the_device_is_located(cupy):
+    X = sparse.csr_array(([1.0, np.inf], ([0, 2], [2, 1])), (4, 3))
+    with pytest.raises(ValueError, match="infinity in row 2, column 1"):
+        gpufs.discretize(on_device(X))
 
 
 def test_launches_and_waits_stay_within_their_budgets_at_full_size(cupy, traffic):

@@ -1,4 +1,5 @@
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -129,6 +130,7 @@ def test_theta_is_estimated_closely_and_repeatably_for_very_wide_data(
 
     exact = theta()
     monkeypatch.setattr(theta_module, "EXACT_UP_TO", 1000)
+    monkeypatch.setattr(theta_module, "_SAMPLED_ABOVE", 1000)
     assert_allclose(theta(), exact, atol=2e-3)
     assert_array_equal(theta(), theta())
     assert (theta() != theta(random_state=1)).all()
@@ -178,3 +180,28 @@ def test_the_active_features_are_those_of_the_dense_array():
         assert path.n_active[fold].tolist() == (dense != 0).sum(axis=1).tolist()
     with pytest.raises(ValueError, match="fold must be a whole number from 0 to 2"):
         path.active(3)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_features", "is_exact"),
+    [
+        (190, 16_063, True),
+        (190, 25_001, False),
+        (1024, 12_500, True),
+        (1024, 12_501, False),
+        (3774, 16_791, False),
+        (10**6, 2048, True),
+    ],
+)
+def test_the_automatic_theta_is_exact_until_that_is_too_much_work(n_rows, n_features, is_exact):
+    asked = []
+    similarity = SimpleNamespace(
+        backend=gpufs.backends.numpy_backend(),
+        varies=np.ones((1, n_features), bool),
+        relevance=np.ones((1, n_features)),
+        diagonal=np.ones((1, n_features)),
+        n_rows=np.array([n_rows]),
+        block_sums=lambda groups: asked.append(groups.shape) or np.array([float(groups.size)]),
+    )
+    theta_module.automatic_theta(similarity, "auto", seed=0)
+    assert (asked == [(1, 1, n_features)]) == is_exact

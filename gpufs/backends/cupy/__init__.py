@@ -18,9 +18,15 @@ from gpufs.backends.cupy.information import (
 )
 from gpufs.backends.cupy.lasso import walk_lasso
 from gpufs.backends.cupy.linear import fit_linear
+from gpufs.backends.cupy.lists import list_by_sample, listed_information
 from gpufs.backends.cupy.parametric import walk
 from gpufs.backends.cupy.smo import smo, solve_on_support
-from gpufs.backends.cupy.sparse import sparse_products
+from gpufs.backends.cupy.sparse import (
+    list_levels,
+    sparse_moments,
+    sparse_products,
+    summarize_sparse,
+)
 from gpufs.backends.interface import Array
 
 __all__ = [
@@ -41,12 +47,17 @@ __all__ = [
     "information_rows",
     "information_within",
     "joint_entropy_sum",
+    "list_by_sample",
+    "list_levels",
+    "listed_information",
     "marked_first",
     "pack",
     "smo",
     "solve_on_support",
+    "sparse_moments",
     "sparse_products",
     "summarize",
+    "summarize_sparse",
     "to_device",
     "to_host",
     "use_device",

@@ -1,14 +1,58 @@
-"""Launching kernels/sparse.cu."""
+"""Launching kernels/sparse.cu and kernels/sparse_binning.cu."""
 
 import cupy
+import numpy as np
 
 from gpufs.backends.cupy.launch import blocks_for, launch
-from gpufs.backends.interface import Array, SparseColumns
+from gpufs.backends.interface import Array, Summary
+from gpufs.backends.sparse import VALUE_TYPES, LevelLists, SparseFolds
 
 _WARP = 32
 
 
-def sparse_products(columns: SparseColumns, features: Array, vectors: Array) -> Array:
+def _columns(X: SparseFolds) -> tuple[Array, Array, Array, int]:
+    """Return the first arguments of each of these kernels."""
+    return X.starts, X.rows, X.values.view(np.uint8), VALUE_TYPES.index(X.values.dtype.type)
+
+
+def summarize_sparse(X: SparseFolds, n_distinct: int) -> Summary:
+    n_folds = len(X.sizes)
+    distinct = cupy.full((n_folds, n_distinct, X.n_features), np.inf)
+    greatest, mean, deviation = (cupy.empty((n_folds, X.n_features)) for _ in range(3))
+    launch(
+        "summarize_sparse",
+        blocks_for(mean.size),
+        *(*_columns(X), X.repeats, X.sizes, *X.repeats.shape, X.n_features, n_distinct),
+        *(distinct, greatest, mean, deviation),
+    )
+    return Summary(distinct=distinct, greatest=greatest, mean=mean, deviation=deviation)
+
+
+def list_levels(X: SparseFolds, cuts: Array) -> LevelLists:
+    n_folds, n_cuts, n_features = cuts.shape
+    data = *_columns(X), X.repeats, cuts, *X.repeats.shape, n_features, n_cuts
+    counts = cupy.empty((n_folds, n_cuts + 1, n_features), np.int32)
+    lengths = cupy.zeros(cuts.size + 1, np.int64)
+    commonest = cupy.empty((n_folds, n_features), np.int32)
+    launch("count_levels", blocks_for(commonest.size), *data, X.sizes, counts, lengths, commonest)
+    starts = cupy.cumsum(lengths)
+    listed = cupy.empty(int(starts[-1]), np.int32)
+    launch("fill_lists", blocks_for(commonest.size), *data, commonest, starts.copy(), listed)
+    return LevelLists(starts, listed, counts, X.repeats)
+
+
+def sparse_moments(X: SparseFolds, scalings: Array) -> tuple[Array, Array]:
+    means, lengths = (cupy.empty((len(X.sizes), X.n_features)) for _ in range(2))
+    launch(
+        "sparse_moments",
+        blocks_for(means.size * _WARP),
+        *(*_columns(X), X.repeats, X.sizes, scalings, *X.repeats.shape, X.n_features),
+        *(means, lengths),
+    )
+    return means, lengths
+
+
+def sparse_products(X: SparseFolds, scalings: Array, features: Array, vectors: Array) -> Array:
     n_folds, n_samples, n_vectors = vectors.shape
     m = features.shape[1]
     products = cupy.empty((n_folds, n_vectors, m))
@@ -19,7 +63,7 @@ def sparse_products(columns: SparseColumns, features: Array, vectors: Array) -> 
     launch(
         "sparse_products",
         blocks_for(n_folds * n_strips * m * _WARP),
-        *(columns.starts, columns.rows, columns.values, features, vectors),
-        *(n_folds, columns.n_features, m, n_samples, n_vectors, strip, products),
+        *(*_columns(X), scalings, features, vectors),
+        *(n_folds, X.n_features, m, n_samples, n_vectors, strip, products),
     )
     return products

@@ -24,9 +24,11 @@ from gpufs.backends.numba.information import (
 )
 from gpufs.backends.numba.lasso import walk_lasso
 from gpufs.backends.numba.linear import fit_linear
+from gpufs.backends.numba.lists import list_by_sample, listed_information
 from gpufs.backends.numba.parametric import walk
 from gpufs.backends.numba.smo import smo, solve_on_support
-from gpufs.backends.numba.sparse import sparse_products
+from gpufs.backends.numba.sparse import sparse_moments, sparse_products
+from gpufs.backends.numba.sparse_binning import list_levels, summarize_sparse
 from gpufs.backends.numpy.gradient import marked_first
 from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace
 
@@ -48,12 +50,17 @@ __all__ = [
     "information_rows",
     "information_within",
     "joint_entropy_sum",
+    "list_by_sample",
+    "list_levels",
+    "listed_information",
     "marked_first",
     "pack",
     "smo",
     "solve_on_support",
+    "sparse_moments",
     "sparse_products",
     "summarize",
+    "summarize_sparse",
     "to_device",
     "to_host",
     "use_device",

@@ -1,141 +1,216 @@
-"""Products with sparse columns. A task is one tile of a fold's features."""
+"""Moments and products of sparse columns, whose stored values are scaled as they are read."""
 
 import numpy as np
 
-from gpufs.backends.interface import SparseColumns
-from gpufs.backends.numba.runtime import compiled_for_sums, look_up, spread
+from gpufs.backends.numba.runtime import compiled, compiled_for_sums, inlined, look_up, spread
+from gpufs.backends.sparse import SparseFolds
 
-_TILE = 16  # features whose products are written together, as whole cache lines
+_NARROWEST_TILE = 16  # features whose products are written together, as whole cache lines
+_WIDEST_TILE = 256
+_BAND_BYTES = 256 << 10  # of the vectors' rows that stay in cache while a tile passes over them
+_LEAST_RUN = 16  # of a column's entries in a band, on average
 _LEAST_FOR_ROWS = 12  # with fewer vectors, a loop over them is too short to vectorise
 
 
+@inlined
+def _scaling_of(scalings: np.ndarray, fold: int, feature: int) -> tuple[float, ...]:
+    its = scalings[fold, feature]
+    return its[0], its[1], its[2], its[3], its[4], its[5]
+
+
+@inlined
+def _scaled(value: float, scaling: tuple[float, ...]) -> float:
+    origin, factor, offset, fill, low, high = scaling
+    x = (value * 0.5 - origin) * factor + offset
+    x = x if x == x else fill
+    x = x if x > low else low
+    return x if x < high else high
+
+
+def sparse_moments(X: SparseFolds, scalings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    means, lengths = np.empty((2, len(X.sizes), X.n_features))
+    spread(
+        _moments,
+        means.size,
+        3 * len(X.sizes) * len(X.rows) + 20 * means.size,
+        *(X.starts, X.rows, X.values, X.repeats, X.sizes, scalings, means, lengths),
+    )
+    return means, lengths
+
+
+@compiled_for_sums
+def _moments(
+    first: int,
+    last: int,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    values: np.ndarray,
+    all_repeats: np.ndarray,
+    sizes: np.ndarray,
+    scalings: np.ndarray,
+    means: np.ndarray,
+    lengths: np.ndarray,
+) -> None:
+    scaled = np.empty(all_repeats.shape[1])
+    repeats = np.empty_like(scaled)
+    for task in range(first, last):
+        fold, feature = divmod(task, means.shape[1])
+        start, n_entries = starts[feature], starts[feature + 1] - starts[feature]
+        _scale(values[start : start + n_entries], _scaling_of(scalings, fold, feature), scaled)
+        of_fold = all_repeats[fold]
+        for e in range(n_entries):
+            repeats[e] = look_up(of_fold, look_up(rows, start + e))
+        total = n_stored = 0.0
+        for e in range(n_entries):
+            total += repeats[e] * scaled[e]
+            n_stored += repeats[e]
+        mean = total / sizes[fold]
+        squares = (sizes[fold] - n_stored) * mean**2
+        for e in range(n_entries):
+            squares += repeats[e] * (scaled[e] - mean) ** 2
+        means[fold, feature] = mean
+        lengths[fold, feature] = np.sqrt(squares)
+
+
+@compiled
+def _scale(values: np.ndarray, scaling: tuple[float, ...], scaled: np.ndarray) -> None:
+    for e in range(len(values)):
+        scaled[e] = _scaled(values[e], scaling)
+
+
 def sparse_products(
-    columns: SparseColumns, features: np.ndarray, vectors: np.ndarray
+    X: SparseFolds, scalings: np.ndarray, features: np.ndarray, vectors: np.ndarray
 ) -> np.ndarray:
-    n_folds, _, n_vectors = vectors.shape
+    n_folds, n_samples, n_vectors = vectors.shape
     m = features.shape[1]
     products = np.empty((n_folds, n_vectors, m))
     if products.size == 0:
         return products
-    n_entries = len(columns.values) * m / columns.n_features
-    if n_vectors == 1:
-        loop = _with_one
-    elif n_vectors < _LEAST_FOR_ROWS:
-        loop = _with_few
-    else:
-        loop = _with_many
+    per_column = len(X.rows) / X.n_features
+    width = int(np.clip(m // 8, _NARROWEST_TILE, _WIDEST_TILE))
+    band = max(_BAND_BYTES // (8 * n_vectors), int(_LEAST_RUN * n_samples / max(per_column, 1)))
     spread(
-        loop,
-        n_folds * -(-m // _TILE),
-        n_entries * (1 + n_vectors / 8) + products.size,
-        *(columns.starts, columns.rows, columns.values, columns.n_features),
-        *(features, vectors, products),
+        _products,
+        n_folds * -(-m // width),
+        n_folds * m * per_column * (2 + n_vectors / 8) + products.size,
+        *(X.starts, X.rows, X.values, scalings, features, vectors, width, band, products),
     )
     return products
 
 
 @compiled_for_sums
-def _with_one(
+def _products(
     first: int,
     last: int,
     starts: np.ndarray,
     rows: np.ndarray,
     values: np.ndarray,
-    n_features: int,
+    scalings: np.ndarray,
     features: np.ndarray,
     vectors: np.ndarray,
+    width: int,
+    band: int,
     products: np.ndarray,
 ) -> None:
-    """Keep two sums, so that an addition need not wait for the one before."""
-    m = features.shape[1]
-    n_tiles = -(-m // _TILE)
-    for task in range(first, last):
-        fold, tile = divmod(task, n_tiles)
-        vector = vectors[fold]
-        for j in range(tile * _TILE, min((tile + 1) * _TILE, m)):
-            column = fold * n_features + features[fold, j]
-            start, stop = starts[column], starts[column + 1]
-            even = odd = 0.0
-            for e in range(start, stop - 1, 2):
-                even += look_up(values, e) * look_up(vector, look_up(rows, e))
-                odd += look_up(values, e + 1) * look_up(vector, look_up(rows, e + 1))
-            if (stop - start) % 2:
-                even += values[stop - 1] * look_up(vector, rows[stop - 1])
-            products[fold, 0, j] = even + odd
-
-
-@compiled_for_sums
-def _with_few(
-    first: int,
-    last: int,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    values: np.ndarray,
-    n_features: int,
-    features: np.ndarray,
-    vectors: np.ndarray,
-    products: np.ndarray,
-) -> None:
-    """Keep four vectors' sums in registers. The last vector stands in for any beyond it."""
-    _, n_vectors, m = products.shape
-    n_tiles = -(-m // _TILE)
-    top = n_vectors - 1
+    """A task is a tile of `width` features, which goes down the samples a `band` at a time."""
+    _, n_samples, n_vectors = vectors.shape
+    n_tiles = -(-features.shape[1] // width)
+    sums = np.empty((width, n_vectors))
+    reached = np.empty(width, np.int64)
+    scaled = np.empty(min(band, n_samples))
     for task in range(first, last):
         fold, tile = divmod(task, n_tiles)
         samples = vectors[fold]
-        for j in range(tile * _TILE, min((tile + 1) * _TILE, m)):
-            column = fold * n_features + features[fold, j]
-            for a in range(0, n_vectors, 4):
-                b, c, d = min(a + 1, top), min(a + 2, top), min(a + 3, top)
-                with_a = with_b = with_c = with_d = 0.0
-                for e in range(starts[column], starts[column + 1]):
-                    value, sample = look_up(values, e), look_up(rows, e) * n_vectors
-                    with_a += value * look_up(samples, sample + a)
-                    with_b += value * look_up(samples, sample + b)
-                    with_c += value * look_up(samples, sample + c)
-                    with_d += value * look_up(samples, sample + d)
-                products[fold, a, j] = with_a
-                products[fold, b, j] = with_b
-                products[fold, c, j] = with_c
-                products[fold, d, j] = with_d
-
-
-@compiled_for_sums
-def _with_many(
-    first: int,
-    last: int,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    values: np.ndarray,
-    n_features: int,
-    features: np.ndarray,
-    vectors: np.ndarray,
-    products: np.ndarray,
-) -> None:
-    """Add four samples at a time, which reads and writes the sums a quarter as often."""
-    _, n_vectors, m = products.shape
-    n_tiles = -(-m // _TILE)
-    sums = np.empty((_TILE, n_vectors))
-    for task in range(first, last):
-        fold, tile = divmod(task, n_tiles)
-        samples = vectors[fold]
-        chosen = features[fold, tile * _TILE : (tile + 1) * _TILE]
+        chosen = features[fold, tile * width : (tile + 1) * width]
         sums.fill(0.0)
-        for j in range(len(chosen)):
-            column = fold * n_features + chosen[j]
-            start, stop = starts[column], starts[column + 1]
-            rest = stop - (stop - start) % 4
-            for e in range(start, rest, 4):
-                a, b, c, d = rows[e], rows[e + 1], rows[e + 2], rows[e + 3]
-                p, q, r, s = values[e], values[e + 1], values[e + 2], values[e + 3]
-                for k in range(n_vectors):
-                    first_two = p * samples[a, k] + q * samples[b, k]
-                    sums[j, k] += first_two + (r * samples[c, k] + s * samples[d, k])
-            for e in range(rest, stop):
-                a, p = rows[e], values[e]
-                for k in range(n_vectors):
-                    sums[j, k] += p * samples[a, k]
+        for j, feature in enumerate(chosen):
+            reached[j] = starts[feature]
+        for top in range(0, n_samples, band):
+            for j, feature in enumerate(chosen):
+                scaling = _scaling_of(scalings, fold, feature)
+                start = e = reached[j]
+                stop = starts[feature + 1]
+                while e < stop and look_up(rows, e) < top + band:
+                    scaled[e - start] = _scaled(look_up(values, e), scaling)
+                    e += 1
+                reached[j] = e
+                if n_vectors == 1:
+                    _add_with_one(rows, start, e - start, scaled, samples, sums, j)
+                elif n_vectors < _LEAST_FOR_ROWS:
+                    _add_with_few(rows, start, e - start, scaled, samples, sums, j)
+                else:
+                    _add_with_many(rows, start, e - start, scaled, samples, sums, j)
         for k in range(n_vectors):
-            out = products[fold, k, tile * _TILE :]
+            out = products[fold, k, tile * width :]
             for j in range(len(chosen)):
                 out[j] = sums[j, k]
+
+
+# Each of these adds to sums[j] the `samples` that n entries from `start` name, times `scaled`.
+
+
+@inlined
+def _add_with_one(
+    rows: np.ndarray,
+    start: int,
+    n: int,
+    scaled: np.ndarray,
+    samples: np.ndarray,
+    sums: np.ndarray,
+    j: int,
+) -> None:
+    total = 0.0
+    for e in range(n):
+        total += scaled[e] * look_up(samples, look_up(rows, start + e))
+    sums[j, 0] += total
+
+
+@inlined
+def _add_with_few(
+    rows: np.ndarray,
+    start: int,
+    n: int,
+    scaled: np.ndarray,
+    samples: np.ndarray,
+    sums: np.ndarray,
+    j: int,
+) -> None:
+    """Keep four vectors' sums in registers. The last vector stands in for any beyond it."""
+    n_vectors = samples.shape[1]
+    top = n_vectors - 1
+    for a in range(0, n_vectors, 4):
+        b, c, d = min(a + 1, top), min(a + 2, top), min(a + 3, top)
+        with_a, with_b, with_c, with_d = sums[j, a], sums[j, b], sums[j, c], sums[j, d]
+        for e in range(n):
+            value, sample = scaled[e], look_up(rows, start + e) * n_vectors
+            with_a += value * look_up(samples, sample + a)
+            with_b += value * look_up(samples, sample + b)
+            with_c += value * look_up(samples, sample + c)
+            with_d += value * look_up(samples, sample + d)
+        sums[j, a], sums[j, b], sums[j, c], sums[j, d] = with_a, with_b, with_c, with_d
+
+
+@inlined
+def _add_with_many(
+    rows: np.ndarray,
+    start: int,
+    n: int,
+    scaled: np.ndarray,
+    samples: np.ndarray,
+    sums: np.ndarray,
+    j: int,
+) -> None:
+    """Add four samples at a time, which reads and writes the sums a quarter as often."""
+    n_vectors = samples.shape[1]
+    rest = n - n % 4
+    for e in range(0, rest, 4):
+        at = start + e
+        a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
+        p, q, r, s = scaled[e], scaled[e + 1], scaled[e + 2], scaled[e + 3]
+        for k in range(n_vectors):
+            first_two = p * samples[a, k] + q * samples[b, k]
+            sums[j, k] += first_two + (r * samples[c, k] + s * samples[d, k])
+    for e in range(rest, n):
+        a, p = rows[start + e], scaled[e]
+        for k in range(n_vectors):
+            sums[j, k] += p * samples[a, k]

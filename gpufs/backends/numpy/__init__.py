@@ -23,9 +23,15 @@ from gpufs.backends.numpy.information import (
 )
 from gpufs.backends.numpy.lasso import walk_lasso
 from gpufs.backends.numpy.linear import fit_linear
+from gpufs.backends.numpy.lists import (
+    list_by_sample,
+    list_levels,
+    listed_information,
+    summarize_sparse,
+)
 from gpufs.backends.numpy.parametric import walk
 from gpufs.backends.numpy.smo import smo, solve_on_support
-from gpufs.backends.numpy.sparse import sparse_products
+from gpufs.backends.numpy.sparse import sparse_moments, sparse_products
 
 __all__ = [
     "BATCH_BYTES",
@@ -45,12 +51,17 @@ __all__ = [
     "information_rows",
     "information_within",
     "joint_entropy_sum",
+    "list_by_sample",
+    "list_levels",
+    "listed_information",
     "marked_first",
     "pack",
     "smo",
     "solve_on_support",
+    "sparse_moments",
     "sparse_products",
     "summarize",
+    "summarize_sparse",
     "to_device",
     "to_host",
     "use_device",
