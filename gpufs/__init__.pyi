@@ -2,6 +2,7 @@ from . import datasets as datasets
 from . import io as io
 from . import layers as layers
 from . import plot as plot
+from . import tl as tl
 from .backends import get_backend as get_backend
 from .backends import set_backend as set_backend
 from .backends import use_backend as use_backend

@@ -16,7 +16,7 @@ from tests.cuda import device
 
 # A plain GPU image lacks some of these. A test that needs an absent one is left out, and counted.
 OPTIONAL = {"anndata", "clarabel", "cvxpylayers", "distributed", "highspy", "openpyxl"}
-OPTIONAL |= {"bed_reader", "h5py", "polars", "pyarrow", "sksurv", "torch"}
+OPTIONAL |= {"bed_reader", "h5py", "polars", "pyarrow", "scanpy", "sksurv", "torch"}
 
 
 def pytest_addoption(parser):

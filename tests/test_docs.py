@@ -69,7 +69,7 @@ def test_the_reference_lists_every_public_name():
 
 
 def public_items():
-    modules = [gpufs, gpufs.datasets, gpufs.plot]
+    modules = [gpufs, gpufs.datasets, gpufs.plot, gpufs.tl]
     found = {f"{m.__name__}.{name}": getattr(m, name) for m in modules for name in m.__all__}
     return [name for name, item in found.items() if callable(item)]
 
@@ -78,6 +78,8 @@ def public_items():
 def test_each_public_docstring_has_an_example_that_runs(name, tmp_path, monkeypatch):
     if name in LAYERS:
         pytest.importorskip("cvxpylayers.torch")
+    if name.startswith("gpufs.tl."):
+        pytest.importorskip("anndata")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(backends, "_process_choice", None)
     text = inspect.getdoc(pkgutil.resolve_name(name))

@@ -1,0 +1,88 @@
+"""The matrix that genes are selected from, at the cost of one copy."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gpufs._utils.arrays import chunks
+from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.options import bad_value
+from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of
+from gpufs.inputs.matrix import Matrix, check_matrix
+from gpufs.tl.genes import Candidates
+from gpufs.tl.names import unknown_name
+
+_ENTRIES_AT_ONCE = 1 << 18
+
+
+def check_source(adata: Any, layer: Any, use_raw: bool) -> None:
+    """Raise unless the options name one matrix that `adata` has."""
+    if use_raw and layer is not None:
+        raise OptionError("Pass ", Option("layer", layer), " or ", Option("use_raw", True), ".")
+    if use_raw and adata.raw is None:
+        raise OptionError(Option("use_raw", True), " needs adata.raw, which is None.")
+    if layer is not None and not isinstance(layer, str):
+        raise bad_value("layer", "the name of one of adata.layers", layer)
+    if layer is not None and layer not in adata.layers:
+        raise unknown_name("layer", layer, "adata.layers", adata.layers)
+
+
+def load_values(adata: Any, layer: str | None, use_raw: bool) -> Any:
+    """Return X, a layer or `.raw` in memory, sparse if it is stored so, and on its own device."""
+    source = adata.raw if use_raw else adata
+    values = source.X if layer is None else source.layers[layer]
+    if values is None:
+        raise OptionError(
+            "adata has no X. Pass ", Option("layer"), f" with one of {list(adata.layers)}."
+        )
+    if hasattr(values, "compute"):
+        raise TypeError("The matrix is a Dask array. Load it first, with adata.to_memory().")
+    if hasattr(values, "to_memory"):  # sparse, and still in its file
+        return values.to_memory()
+    return values if is_sparse(values) or is_cupy(values) else np.asarray(values)
+
+
+def candidate_matrix(values: Any, candidates: Candidates) -> Matrix:
+    """Return the candidates' columns as a selector reads them, so that it copies nothing."""
+    is_masked = len(candidates.columns) < values.shape[1]
+    if is_masked:
+        values = _take_columns(values, candidates.columns)
+    try:
+        matrix = check_matrix(values)
+    except ValueError as error:
+        if is_masked:
+            error.add_note("Columns are counted among the genes that mask_var allows.")
+        raise
+    return replace(matrix, names=candidates.names)
+
+
+def _take_columns(values: Any, columns: np.ndarray) -> Any:
+    if is_cupy_sparse(values):
+        return values.tocsc()[:, namespace_of(values.data).asarray(columns)]
+    if not sparse.issparse(values):
+        return values.take(namespace_of(values).asarray(columns), axis=1)
+    if values.format == "csc":
+        return values[:, columns]
+    # Slicing and then converting holds the slice twice, which pays only if it is the lesser half.
+    if 2 * _count_entries(values, columns) <= values.nnz:
+        return values[:, columns].tocsc()
+    return _keep_in_place(values.tocsc(), columns)
+
+
+def _count_entries(csr: Any, columns: np.ndarray) -> int:
+    is_wanted = np.zeros(csr.shape[1], bool)
+    is_wanted[columns] = True
+    parts = chunks(csr.nnz, 1, _ENTRIES_AT_ONCE)
+    return sum(int(np.count_nonzero(is_wanted.take(csr.indices[part]))) for part in parts)
+
+
+def _keep_in_place(csc: Any, columns: np.ndarray) -> Any:
+    """Return some columns in the memory of `csc`, which is spoiled."""
+    n_cells, n_genes = csc.shape
+    for column in np.setdiff1d(np.arange(n_genes), columns):
+        csc.data[csc.indptr[column] : csc.indptr[column + 1]] = 0
+    csc.eliminate_zeros()
+    starts = csc.indptr[np.append(columns, n_genes)]
+    return type(csc)((csc.data, csc.indices, starts), shape=(n_cells, len(columns)))

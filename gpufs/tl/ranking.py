@@ -1,0 +1,59 @@
+"""Ranking genes with any selector or pipeline."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from gpufs._utils.errors import Option, OptionWarning
+from gpufs._utils.warnings import warn
+from gpufs.backends.host import to_host
+from gpufs.estimators.base import BaseSelector
+from gpufs.estimators.pipelines import Steps, preprocess
+from gpufs.evaluation.ordering import fit_and_order
+from gpufs.inputs.matrix import Matrix
+
+
+def rank_genes(
+    steps: Steps, matrix: Matrix, labels: np.ndarray, n_genes: int | None
+) -> tuple[np.ndarray, int]:
+    """Return the columns that reach the selector, best first, and how many make the panel."""
+    selector = steps.selector
+    columns = np.arange(matrix.n_features)
+    if steps.before:
+        matrix, columns = preprocess(steps.before, matrix, np.arange(len(labels)), labels)
+    X = matrix if isinstance(selector, BaseSelector) else to_host(matrix.values)
+
+    if n_genes is None:
+        found = fit_and_order(selector, X, labels)
+        if found.n_selected == 0:
+            raise ValueError(
+                f"{type(selector).__name__} selected no genes. Relax it, or pass n_genes to take "
+                "the first of its order."
+            )
+        return columns[found.order], found.n_selected
+
+    _warn_if_overruled(selector, n_genes)
+    if n_genes > len(columns):
+        message = f" is more than the {len(columns):,} genes to choose from, so all are kept."
+        warn(OptionWarning(Option("n_genes", n_genes), message))
+        n_genes = len(columns)
+    found = fit_and_order(selector, X, labels, np.array([n_genes]))
+    return columns[found.order], n_genes
+
+
+def _warn_if_overruled(selector: Any, n_genes: int) -> None:
+    """Warn if the selector was given another size, since `n_genes` may be only the default."""
+    options = selector.get_params(deep=False)
+    parameters = inspect.signature(type(selector)).parameters
+    for name in ("n_features_to_select", "k", "percentile", "max_features", "max_false"):
+        if name not in options or name not in parameters:
+            continue
+        if options[name] not in (n_genes, parameters[name].default):
+            warn(
+                OptionWarning(
+                    Option("n_genes", n_genes),
+                    f" overrules the selector's {name}={options[name]!r}. Pass n_genes=None to "
+                    "let the selector decide.",
+                )
+            )

@@ -1,0 +1,185 @@
+"""Selecting one panel of genes that tells cell types apart, and writing it into the AnnData."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from sklearn.preprocessing import Normalizer
+
+from gpufs._utils.options import bad_value, check_boolean, check_integer
+from gpufs._utils.warnings import warn
+from gpufs.estimators.counts import CountTransformer
+from gpufs.estimators.pipelines import Steps, split_steps
+from gpufs.estimators.qpfs import QPFS
+from gpufs.inputs.depths import unequal_depths
+from gpufs.tl.cell_types import read_cell_types
+from gpufs.tl.expression import candidate_matrix, check_source, load_values
+from gpufs.tl.genes import NOT_IN_VAR, Candidates, find_candidates
+from gpufs.tl.markers import find_markers
+from gpufs.tl.ranking import rank_genes
+
+
+def select_genes(
+    adata: Any,
+    groupby: str,
+    n_genes: int | None = 50,
+    *,
+    selector: Any = None,
+    layer: str | None = None,
+    use_raw: bool = False,
+    mask_var: Any = None,
+    key_added: str = "gpufs",
+) -> None:
+    """Select a panel of genes that together tell the cell types apart, and store it in `adata`.
+
+    Parameters
+    ----------
+    adata : AnnData
+        Normalised expression, dense or sparse, on the host or in CuPy. A backed matrix is loaded.
+        A view becomes a copy when the results are stored, and its parent is left as it was.
+    groupby : str
+        The column of `adata.obs` that holds each cell's type.
+    n_genes : int or None
+        The size of the panel. It replaces a selector's `n_features_to_select` or `k`; any other
+        selector gives the first `n_genes` of its order. None lets the selector decide.
+    selector : selector, pipeline or None
+        Any of gpufs or scikit-learn. A clone is fitted, on the genes that `mask_var` allows.
+        None is `QPFS(measure="signed_correlation")`.
+    layer : str or None
+        Read this layer instead of X.
+    use_raw : bool
+        Read `adata.raw` instead of X, and select among its genes. They are matched to
+        `adata.var` by name, with a warning if that lacks any of the panel.
+    mask_var : str, boolean array or None
+        The genes to choose from, or the column of `adata.var` that marks them. With `use_raw`,
+        it may also be of `adata.raw.var`.
+    key_added : str
+        The name of the results.
+
+    Notes
+    -----
+    It sets these fields, and none of them if it fails.
+
+    `adata.var[key_added]`
+        True for the genes of the panel.
+    `adata.var[key_added + "_rank"]`
+        Each gene's rank, from 1, or NaN if it was no candidate.
+    `adata.uns[key_added]["panel"]`
+        The names of the genes, best first.
+    `adata.uns[key_added]["cell_types"]`
+        The type that each of those marks, which is the one with the highest mean, or "" if the
+        means are equal.
+    `adata.uns[key_added]["markers"]`
+        For `scanpy.pl.dotplot`, a dict from each type that has markers to its genes, best first.
+        A key has "|" for any slash, which .h5ad files cannot hold there.
+    `adata.uns[key_added]["params"]`
+        The options that are not None. The selector is there as text.
+
+    Examples
+    --------
+    >>> import anndata, gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> adata = anndata.AnnData(X, obs={"tumour": y})
+    >>> gpufs.tl.select_genes(adata, "tumour", 20)
+    >>> adata.uns["gpufs"]["panel"][:3]
+    ['1954', '1388', '741']
+    >>> adata[:, adata.var["gpufs"]].shape
+    (83, 20)
+    """
+    _check_anndata(adata)
+    if n_genes is not None:
+        n_genes = check_integer("n_genes", n_genes)
+    use_raw = check_boolean("use_raw", use_raw)
+    if not isinstance(key_added, str) or key_added in ("", ".", "_index") or "/" in key_added:
+        raise bad_value("key_added", "a name that a file can hold, without a slash", key_added)
+    if selector is None:
+        selector = QPFS(measure="signed_correlation", target="classes")
+    steps = split_steps(selector)
+    check_source(adata, layer, use_raw)
+    types = read_cell_types(adata.obs, groupby)
+    candidates = find_candidates(adata, use_raw, mask_var)
+
+    values = load_values(adata, layer, use_raw)
+    _warn_of_raw_counts(values, steps)
+    matrix = candidate_matrix(values, candidates)
+    del values  # which is a copy if adata is backed or a view
+    order, n_selected = rank_genes(steps, matrix, types.labels, n_genes)
+    panel = order[:n_selected]
+    cell_types, markers = find_markers(matrix, panel, types)
+    del matrix  # before a view is copied
+    _warn_of_unclear_names(candidates, panel, key_added)
+
+    params = {
+        "groupby": groupby,
+        "n_genes": n_genes,
+        "selector": " ".join(repr(selector).split()),
+        "layer": layer,
+        "use_raw": use_raw,
+        "mask_var": mask_var if isinstance(mask_var, str | None) else np.array(mask_var, bool),
+    }
+    ranks = _ranks_in_var(candidates.var_rows[order], adata.n_vars)
+    adata.var[key_added] = ranks <= n_selected
+    adata.var[f"{key_added}_rank"] = ranks
+    adata.uns[key_added] = {
+        "params": {name: value for name, value in params.items() if value is not None},
+        "panel": candidates.names[panel].tolist(),
+        "cell_types": cell_types,
+        "markers": markers,
+    }
+
+
+def _check_anndata(adata: Any) -> None:
+    anndata = sys.modules.get("anndata")
+    if anndata is None or not isinstance(adata, anndata.AnnData):
+        raise TypeError(
+            f"adata must be an AnnData; got {type(adata).__name__}. For a matrix or a frame, use "
+            "QPFS(50, measure='signed_correlation').fit(X, y)."
+        )
+    if adata.is_view and adata.isbacked:
+        raise ValueError(
+            "adata is a view of a backed file, which cannot hold results. Load it first, with "
+            "`adata = adata.to_memory()`."
+        )
+
+
+def _warn_of_raw_counts(values: Any, steps: Steps) -> None:
+    if any(map(_removes_depth, steps.before)):
+        return
+    depths = unequal_depths(values)
+    if depths is not None:
+        warn(
+            f"The values look like counts, and the cells' totals run from {depths.min():,.0f} to "
+            f"{depths.max():,.0f}. Genes will be ranked by the depth of sequencing. Remove it with "
+            "scanpy.pp.normalize_total and scanpy.pp.log1p, or name a normalised layer."
+        )
+
+
+def _removes_depth(step: Any) -> bool:
+    is_per_million = isinstance(step, CountTransformer) and step.method == "logcpm"
+    return is_per_million or isinstance(step, Normalizer)
+
+
+def _warn_of_unclear_names(candidates: Candidates, panel: np.ndarray, key_added: str) -> None:
+    absent = candidates.names[panel[candidates.var_rows[panel] == NOT_IN_VAR]]
+    if len(absent):
+        warn(
+            f"{len(absent)} of the panel's {len(panel)} genes cannot be matched by name from "
+            f"adata.raw to adata.var, first {absent[0]!r}, so adata.var[{key_added!r}] marks only "
+            f"{len(panel) - len(absent)}. The whole panel is adata.uns[{key_added!r}]['panel']. "
+            "To choose among the genes of adata.var, pass mask_var=np.ones(adata.n_vars, bool)."
+        )
+    repeated = candidates.names[panel[candidates.is_repeated[panel]]]
+    if len(repeated):
+        warn(
+            f"{len(repeated)} of the panel's genes share a name with another gene, first "
+            f"{repeated[0]!r}, so the names in adata.uns[{key_added!r}] are ambiguous. Call "
+            "var_names_make_unique() and select again."
+        )
+
+
+def _ranks_in_var(var_rows: np.ndarray, n_vars: int) -> np.ndarray:
+    """Return the rank of each row of `var`, given the rows best first. The rest get NaN."""
+    ranks = np.full(n_vars, np.nan)
+    places = np.flatnonzero(var_rows != NOT_IN_VAR)
+    ranks[var_rows[places]] = places + 1
+    return ranks
