@@ -43,6 +43,10 @@ def to_device(array: Array) -> np.ndarray:
     return np.ascontiguousarray(to_host(array))
 
 
+def to_csc(X: Any) -> Any:
+    return X.tocsc()
+
+
 def current_device() -> int:
     return 0
 

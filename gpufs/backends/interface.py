@@ -183,8 +183,11 @@ class Backend(Protocol):
     def to_host(self, array: Array) -> np.ndarray:
         """Return an array of `xp` as a NumPy array."""
 
+    def to_csc(self, X: Any) -> Any:
+        """Return a SciPy CSR matrix of numbers as CSC, on the host."""
+
     def summarize(self, values: Array, folds: FoldRows, n_distinct: int) -> Summary:
-        """Summarise float64 `values` (all samples, columns) in each fold."""
+        """Summarise `values` (all samples, columns), of float64, int8 or uint8, in each fold."""
 
     def fit_cuts(
         self, summary: Summary, method: str, n_std: float, quantiles: Array | None

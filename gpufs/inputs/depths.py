@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpufs.backends.host import is_sparse, namespace_of, to_host
+from gpufs.backends.host import is_cupy_sparse, is_sparse, namespace_of, to_host
 from gpufs.inputs.counts import sequencing_depths
 
 LEAST_GENES = 100
@@ -26,7 +26,7 @@ def unequal_depths(X: Any) -> np.ndarray | None:
         return None
     if values.min() > _LEAST_COUNT and np.mean(values == values.min()) > _AT_A_FLOOR:
         return None
-    depths = sequencing_depths(X)
+    depths = sequencing_depths(X.tocsc() if is_cupy_sparse(X) else X)
     if not np.isfinite(depths).all():
         return None
     shallow, deep = np.quantile(depths, [0.05, 0.95])

@@ -11,8 +11,11 @@ from scipy import sparse
 from sklearn.impute import SimpleImputer
 from sklearn.utils import check_array
 
+from gpufs import backends
+from gpufs._utils.arrays import chunks
 from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of, to_host
 from gpufs.backends.interface import Array, Backend
+from gpufs.backends.sparse import VALUE_TYPES
 from gpufs.inputs import containers
 
 # Columns in a block. Narrow blocks waste cache lines and vector lanes, so a few tiles may be spent
@@ -74,14 +77,22 @@ class Matrix:
         width = max(fitting, min(_GOOD_WIDTH, _MOST_TILES * fitting), _LEAST_WIDTH)
         return (slice(start, start + width) for start in range(0, self.n_features, width))
 
-    def read(self, backend: Backend, columns: slice | np.ndarray, exact: bool = True) -> Array:
+    def read(
+        self,
+        backend: Backend,
+        columns: slice | np.ndarray,
+        exact: bool = True,
+        keep_bytes: bool = False,
+    ) -> Array:
         """Return columns as a C-contiguous float64 array on the device. Do not write to it.
 
         Unless `exact`, 64-bit integers are counted from their column's least value, which keeps
-        large neighbours apart in float64.
+        large neighbours apart in float64. With `keep_bytes`, one-byte values become int8 or uint8.
         """
         block = self.values[:, columns if isinstance(columns, slice) else self._as_index(columns)]
         block = backend.to_device(block.toarray(order="C") if self.is_sparse else block)
+        if keep_bytes and block.dtype.itemsize == 1:
+            return block.view(np.int8 if block.dtype.kind == "i" else np.uint8)
         if not exact and block.dtype.kind in "iu" and block.dtype.itemsize == 8:
             block = (block - block.min(axis=0)).view(np.uint64)
         return block.astype(np.float64, copy=False)
@@ -186,6 +197,8 @@ def _on_device(X: Array) -> Array:
 def _on_host(X: Any, names: Any) -> Array:
     _refuse_times(X, names)
     X = containers.with_nan_for_missing(containers.without_repeated_names(X))
+    if sparse.issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype in VALUE_TYPES:
+        X = backends.current().to_csc(X)
     try:
         values = check_array(X, accept_sparse="csc", ensure_all_finite=False, input_name="X")
         dtype = values.dtype
@@ -242,12 +255,13 @@ def _find(matrix: Matrix, test: str) -> tuple[int, int] | None:
     if values.dtype.kind != "f":
         return None
     if matrix.is_sparse:
-        found = getattr(namespace_of(values.data), test)(values.data)
-        if not found.any():
-            return None
-        entry = int(found.argmax())
-        column = np.searchsorted(to_host(values.indptr), entry, "right") - 1
-        return int(values.indices[entry]), int(column)
+        for part in chunks(len(values.data), 1, _SCANNED_AT_ONCE):
+            found = getattr(namespace_of(values.data), test)(values.data[part])
+            if found.any():
+                entry = part.start + int(found.argmax())
+                column = np.searchsorted(to_host(values.indptr), entry, "right") - 1
+                return int(values.indices[entry]), int(column)
+        return None
     passes = getattr(namespace_of(values), test)
     height = max(1, _SCANNED_AT_ONCE // matrix.n_features)
     for top in range(0, matrix.n_samples, height):

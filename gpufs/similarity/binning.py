@@ -67,7 +67,7 @@ def binned_blocks(
         blocks = list(matrix.blocks(backend, 8 * matrix.n_samples + n_folds * bytes_per_fold))
 
     for columns in blocks:
-        values = matrix.read(backend, columns, exact=False)
+        values = matrix.read(backend, columns, exact=False, keep_bytes=True)
         cuts = _cuts_of_block(backend, matrix, columns, values, folds, binning)
         yield columns, backend.assign_levels(values, folds, cuts), cuts.shape[1] + 1
 
@@ -202,7 +202,7 @@ def _quantiles(backend: Backend, values: Array, folds: FoldRows, n_bins: int) ->
     xp = backend.xp
     in_fold = xp.arange(folds.rows.shape[1]) < folds.sizes[:, None]
     # The samples go last, since that is the axis along which a sort is quick.
-    ordered = xp.ascontiguousarray(xp.moveaxis(values[folds.rows], 2, 0))
+    ordered = xp.ascontiguousarray(xp.moveaxis(values[folds.rows], 2, 0), np.float64)
     absent = xp.isnan(ordered) | ~in_fold
     xp.copyto(ordered, np.inf, where=absent)
     ordered.sort(axis=2)

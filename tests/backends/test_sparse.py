@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from gpufs import backends
+from gpufs.backends.numba import transpose
 from gpufs.inputs.matrix import check_matrix
 from gpufs.similarity.sparse_folds import sparse_folds
 
@@ -58,3 +59,15 @@ def test_a_matrix_without_entries_gives_zeros(n_vectors):
 def test_no_features_or_no_vectors_give_no_products(n_vectors, m):
     found = products(np.ones((2, 4, 3)), np.zeros((2, m), np.int64), np.ones((2, 4, n_vectors)))
     assert found.shape == (2, n_vectors, m)
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csr_matrix])
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_become_the_columns_that_scipy_gives(monkeypatch, kind, seed):
+    monkeypatch.setattr(transpose, "_LEAST_ENTRIES", 0)
+    rng = np.random.default_rng(seed)
+    X = kind(from_empty_to_full(rng, 1, 30, rng.integers(1, 3000))[0] * (rng.random((30, 1)) < 0.8))
+    found, expected = backends.current().to_csc(X), X.tocsc()
+    assert type(found) is type(expected)
+    for part in ("indptr", "indices", "data"):
+        assert_array_equal(getattr(found, part), getattr(expected, part), strict=True)

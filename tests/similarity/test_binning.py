@@ -75,3 +75,15 @@ def test_discrete_takes_64_values_and_names_the_column_with_more():
     assert gpufs.discretize(X[:, :1], binning="discrete").max() == 63
     with pytest.raises(ValueError, match=r"64 distinct values.*column 1 has more"):
         gpufs.discretize(X, binning="discrete")
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, bool])
+@pytest.mark.parametrize("binning", ["std", "quantile", "uniform"])
+def test_one_byte_values_bin_as_their_floats_do(backend, dtype, binning):
+    rng = np.random.default_rng(0)
+    spans = rng.choice([1, 2, 3, 4, 9, 256], 150)
+    X = (rng.integers(spans, size=(90, 150)) + rng.integers(256, size=150)).astype(np.uint8)
+    X = X % 3 == 0 if dtype is bool else X.view(dtype)
+    with gpufs.use_backend("numpy"):
+        expected = gpufs.discretize(X.astype(np.float64), binning=binning)
+    assert_array_equal(gpufs.discretize(X, binning=binning), expected)

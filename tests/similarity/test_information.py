@@ -7,6 +7,7 @@ from sklearn.metrics import mutual_info_score
 
 import gpufs
 from gpufs import backends
+from gpufs.backends.numba import many_samples
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import Samples
 from gpufs.inputs.target_checks import check_target
@@ -94,7 +95,9 @@ def test_published_relevances_of_colon(backend, load):
 
 
 @pytest.mark.parametrize("n_levels", [3, 4, 5])
-def test_tall_data_is_the_same_on_every_back_end(backend, n_levels):
+def test_tall_data_is_the_same_on_every_back_end(backend, n_levels, monkeypatch):
+    monkeypatch.setattr(many_samples, "_LEAST_WORDS", 32)
+    monkeypatch.setattr(many_samples, "_LEAST_FEATURES", 8)
     X, y = problems.messy(n_levels, 2100, 21)
     options = {"binning": "quantile", "n_bins": n_levels}
     D = naive.discretize(X, **options)

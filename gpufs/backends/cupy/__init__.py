@@ -27,6 +27,7 @@ from gpufs.backends.cupy.sparse import (
     sparse_products,
     summarize_sparse,
 )
+from gpufs.backends.host import to_csc
 from gpufs.backends.interface import Array
 
 __all__ = [
@@ -58,6 +59,7 @@ __all__ = [
     "sparse_products",
     "summarize",
     "summarize_sparse",
+    "to_csc",
     "to_device",
     "to_host",
     "use_device",

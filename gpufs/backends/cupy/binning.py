@@ -10,6 +10,7 @@ _RULES = {"std": 0, "uniform": 1, "quantile": 2}  # as the kernel numbers them
 
 
 def summarize(values: Array, folds: FoldRows, n_distinct: int) -> Summary:
+    values = values.astype(np.float64, copy=False)
     n_folds = len(folds.sizes)
     n_columns = values.shape[1]
     distinct = cupy.empty((n_folds, n_distinct, n_columns))
@@ -37,6 +38,7 @@ def fit_cuts(summary: Summary, method: str, n_std: float, quantiles: Array | Non
 
 
 def assign_levels(values: Array, folds: FoldRows, cuts: Array) -> Array:
+    values = values.astype(np.float64, copy=False)
     levels = cupy.empty((*folds.rows.shape, values.shape[1]), np.uint8)
     launch(
         "assign_levels",

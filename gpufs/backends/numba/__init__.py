@@ -29,6 +29,7 @@ from gpufs.backends.numba.parametric import walk
 from gpufs.backends.numba.smo import smo, solve_on_support
 from gpufs.backends.numba.sparse import sparse_moments, sparse_products
 from gpufs.backends.numba.sparse_binning import list_levels, summarize_sparse
+from gpufs.backends.numba.transpose import to_csc
 from gpufs.backends.numpy.gradient import marked_first
 from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace
 
@@ -61,6 +62,7 @@ __all__ = [
     "sparse_products",
     "summarize",
     "summarize_sparse",
+    "to_csc",
     "to_device",
     "to_host",
     "use_device",

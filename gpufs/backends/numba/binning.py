@@ -3,10 +3,12 @@
 import numpy as np
 
 from gpufs.backends.interface import EXTRA_GLANCED, ON_THE_CUT, FoldRows, Summary
+from gpufs.backends.numba import small_integers
 from gpufs.backends.numba.runtime import compiled, inlined, spread
 
 _WIDE = 256  # columns in a strip
 _NARROW = 32  # narrow strips leave work for every thread when columns are few
+_FEW_LEVELS = 4  # a vectorised pass for each is then quicker than one that scatters
 _MISSING = 255  # the level of NaN, until it joins the commonest
 
 
@@ -29,6 +31,8 @@ def _locate(task: int, n_columns: int) -> tuple[int, int, int]:
 
 
 def summarize(values: np.ndarray, folds: FoldRows, n_distinct: int) -> Summary:
+    if values.itemsize == 1:
+        return small_integers.summarize(values, folds, n_distinct)
     n_folds = len(folds.sizes)
     n_columns = values.shape[1]
     distinct = np.full((n_folds, n_distinct, n_columns), np.inf)
@@ -265,5 +269,11 @@ def _pack(first: int, last: int, levels: np.ndarray, sizes: np.ndarray, bits: np
             level = levels[fold, sample, start:stop]
             words = bits[fold, :, sample // 64, start:stop]
             bit = np.uint64(1) << np.uint64(sample % 64)
-            for j in range(len(level)):
-                words[level[j], j] |= bit
+            if len(words) > _FEW_LEVELS:
+                for j in range(len(level)):
+                    words[level[j], j] |= bit
+                continue
+            for k in range(len(words)):
+                word = bits[fold, k, sample // 64, start:stop]
+                for j in range(len(level)):
+                    word[j] |= bit if level[j] == k else np.uint64(0)

@@ -9,8 +9,8 @@ import numpy as np
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
 from gpufs.backends.numba.runtime import compiled, popcount, spread
 
-_LEAST_WORDS = 32
-_LEAST_FEATURES = 8  # on each side, to repay the turning
+_LEAST_WORDS = 128  # to repay what a pair costs beside its counting
+_LEAST_FEATURES = 128  # on each side, to repay the turning
 _TILE = 8
 
 

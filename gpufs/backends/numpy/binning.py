@@ -11,7 +11,7 @@ def summarize(values: np.ndarray, folds: FoldRows, n_distinct: int) -> Summary:
     distinct = np.empty((n_folds, n_distinct, n_columns))
     greatest, mean, deviation = np.empty((3, n_folds, n_columns))
     for fold, rows in enumerate(folds.on_host):
-        x = values[rows]
+        x = values[rows].astype(np.float64, copy=False)
         present = ~np.isnan(x)
         count = np.maximum(present.sum(axis=0), 1)
         low = np.where(present, x, np.inf).min(axis=0)
