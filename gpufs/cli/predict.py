@@ -15,6 +15,7 @@ from gpufs.cli.signatures import added_features, as_text, kept_variables, with_f
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
 from gpufs.io import Dataset
+from gpufs.io.companions import list_files
 from gpufs.io.names import find, listing
 from gpufs.io.variables import has_feature_names, take_variable
 from gpufs.scoring.intervals import Interval, score_cohort
@@ -24,7 +25,8 @@ from gpufs.signature.rule import Rule
 
 
 def run(options: Namespace) -> int:
-    output.check_destinations([options.output], [options.signature, options.file, options.labels])
+    inputs = [options.signature, *list_files(options.file), options.labels]
+    output.check_destinations([options.output], inputs)
     variables.check_survival_flags(options)
     rule = read_rule(options.signature)
     _check_flags(rule, options)
@@ -39,6 +41,7 @@ def run(options: Namespace) -> int:
             "These seem to be the samples that the signature was fitted on, so it will predict "
             "them far better than new ones."
         )
+    _check_matrix_of_file(rule, options)
     if rule.provenance.get("beats_chance") is False:
         options.warnings.add("In its own study, this signature predicted no better than chance.")
     if rule.provenance.get("is_due_to_covariates") is True:
@@ -68,6 +71,14 @@ def _check_flags(rule: Rule, options: Namespace) -> None:
         raise ValueError("This signature is for survival. Name its labels with --time and --event.")
     if options.target_type not in (None, rule.kind):
         raise ValueError(f"This signature's target is {rule.kind}, so drop --target-type.")
+
+
+def _check_matrix_of_file(rule: Rule, options: Namespace) -> None:
+    """An .h5ad file holds several matrices, which are usually on different scales."""
+    layer = rule.provenance.get("layer")
+    flag = "--use-raw" if rule.provenance.get("use_raw") else layer and f"--layer {layer}"
+    if flag and options.file.suffix.lower() == ".h5ad" and not (options.layer or options.use_raw):
+        options.warnings.add(f"The signature was fitted with {flag}, but this reads the file's X.")
 
 
 def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> None:

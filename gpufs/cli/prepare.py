@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from gpufs._utils.arrays import chunks
 from gpufs.cli import pitfalls, variables
 from gpufs.cli.messages import say
 from gpufs.cli.methods import make_method, refuse_idle_flags
@@ -18,12 +19,14 @@ from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import check_samples
 from gpufs.inputs.target_checks import check_target
 from gpufs.io import Dataset
+from gpufs.io.companions import list_files
 from gpufs.io.descriptions import describe_features
 from gpufs.io.variables import has_feature_names, require_values, take_variable
 from gpufs.report.cohort import Cohort
 from gpufs.report.methods.interface import Method
 from gpufs.report.summary import describe_target
 
+_COUNTED_AT_ONCE = 1 << 22
 _TRANSFORM_NOTES = {
     "log2": "Each value x becomes log2(1 + x).",
     "logcpm": "Each sample is scaled to a total of one million, and x then becomes log2(1 + x).",
@@ -32,7 +35,7 @@ _TRANSFORM_NOTES = {
 
 def input_files(options: Namespace) -> list[Path | None]:
     annotate = Path(options.annotate) if options.annotate else None
-    return [options.file, options.labels, annotate]
+    return [*list_files(options.file), options.labels, annotate]
 
 
 def prepare(options: Namespace) -> tuple[Cohort, Method]:
@@ -100,7 +103,11 @@ def describe_reading(file: Path, dataset: Dataset) -> tuple[str, ...]:
 
 
 def count_missing(dataset: Dataset) -> int:
-    return int(np.isnan(dataset.X.data if sparse.issparse(dataset.X) else dataset.X).sum())
+    values = dataset.X.data if sparse.issparse(dataset.X) else dataset.X
+    if values.dtype.kind != "f" or values.size == 0:
+        return 0
+    parts = chunks(len(values), values.size // len(values), _COUNTED_AT_ONCE)
+    return sum(int(np.isnan(values[part]).sum()) for part in parts)
 
 
 def with_notes(cohort: Cohort, notes: Sequence[str]) -> Cohort:

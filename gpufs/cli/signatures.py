@@ -49,6 +49,8 @@ def rule_of(analysis: Analysis, summary: dict[str, Any], options: Namespace) -> 
         "is_due_to_covariates": summary["verdict"]["is_due_to_covariates"],
         "warnings": summary["warnings"],
         "not_features": not_features,
+        "layer": options.layer,
+        "use_raw": options.use_raw,
         "kept": options.keep or [],
         "added_features": cohort.dataset.feature_names[cohort.n_measured :].tolist(),
         "categories": _kept_categories(cohort.dataset, options.keep or []),

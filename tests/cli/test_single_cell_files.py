@@ -80,3 +80,18 @@ def test_select_from_a_bed_file_equals_that_from_its_raw_file(gpufs_, tmp_path, 
     assert outcome.table.feature[0] == "rs7_A"
     assert outcome.out == gpufs_("select a.raw -k 3").out
     assert f"60 samples, 12 features, {n_missing} missing values" in outcome.err
+
+
+@pytest.mark.usefixtures("h5ad")
+@pytest.mark.filterwarnings("default::UserWarning")
+def test_predict_notices_another_matrix_than_the_signatures(gpufs_):
+    assert gpufs_("sweep cells.h5ad --target kind -k 1 --layer counts --save s.json").status == 0
+    assert "fitted with --layer counts" in gpufs_("predict s.json cells.h5ad").err
+    assert "fitted with --layer" not in gpufs_("predict s.json cells.h5ad --layer counts").err
+
+
+def test_a_companion_file_is_never_overwritten(gpufs_, tmp_path):
+    for name in ("a.bed", "a.bim", "a.fam"):
+        (tmp_path / name).write_text("kept")
+    assert "will not be overwritten" in gpufs_("select a.bed -o a.fam").err
+    assert (tmp_path / "a.fam").read_text() == "kept"
