@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 from gpufs import io
 from gpufs.datasets import make_microarray
@@ -21,6 +22,20 @@ def load(name: str, training_rows: bool = False) -> tuple[np.ndarray, np.ndarray
         rows = stored["is_train"] if training_rows else slice(None)
         y = stored["y"] if "y" in stored else survival(stored["event"], stored["time"])
         return stored["X"][rows].astype(np.float64), y[rows]
+
+
+def load_cells() -> tuple[sparse.csr_matrix, np.ndarray]:
+    """Return pbmc_facs (Zheng et al. 2017): raw counts as float32, and each cell's sorted type."""
+    file = Path(os.environ.get("GPUFS_DATA", ".")) / "pbmc_facs.npz"
+    if not file.exists():
+        raise SystemExit("Set GPUFS_DATA to a folder that holds pbmc_facs.npz.")
+    with np.load(file) as stored:
+        arrays = (
+            stored["data"].astype(np.float32),
+            stored["indices"].astype(np.int32),
+            stored["indptr"].astype(np.int32),
+        )
+        return sparse.csr_matrix(arrays, shape=tuple(stored["shape"])), stored["y"]
 
 
 def survival(events: np.ndarray, times: np.ndarray) -> np.ndarray:
