@@ -7,7 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpufs.io.cells import is_number
-from gpufs.io.names import find, is_row_index, listing, mostly_distinct, number_repeats
+from gpufs.io.names import (
+    find,
+    is_row_index,
+    listing,
+    mostly_distinct,
+    names_ids,
+    number_repeats,
+    plink_id,
+    with_families,
+)
 
 Column = Sequence[str]
 
@@ -27,6 +36,18 @@ class LabelFile:
     @property
     def header(self) -> list[str]:
         return [column[0] for column in self.columns]
+
+    @property
+    def plink_ids(self) -> dict[str, Column]:
+        """The columns IID and any FID if this is a PLINK phenotype file, and else nothing."""
+        found = {name: column for column in self.columns if (name := plink_id(column[0]))}
+        return found if self.is_table and "IID" in found else {}
+
+    def has_ids(self) -> bool:
+        """Tell whether the file has an id column that holds words or is named like ids."""
+        return any(
+            names_ids(name) or not all(map(is_number, cells)) for name, *cells in self._id_columns
+        )
 
     def share_known(self, ids: Sequence[str]) -> float:
         """Return the share of `ids` that one of the file's id columns holds."""
@@ -111,13 +132,18 @@ class LabelFile:
             return []
         if named := find(self.id_column, self.header):
             return [self.columns[named[0]]]
+        if plink := self.plink_ids:
+            if "FID" not in plink:
+                return [plink["IID"]]
+            return [plink["IID"], with_families(plink["FID"], plink["IID"]), plink["FID"]]
         targets = find(self.target, self.header)
         others = [column for j, column in enumerate(self.columns) if j not in targets]
         indices = [column for column in others if _is_index(column)]
         if len(self.columns) - len(indices) == 1:  # the only other column is the labels
             return indices
         given = [column for column in others if mostly_distinct(column) and not _is_index(column)]
-        return given or indices
+        recurring = [column for column in others if names_ids(column[0])]
+        return given or recurring or indices
 
     def _key(self, ids: Sequence[str]) -> Column | None:
         """Return the id column that holds the most of `ids`."""
@@ -134,6 +160,7 @@ class LabelFile:
                 )
             return self.columns[found[0]]
         others = [column for column in self.columns if column is not key and not _is_index(column)]
+        others = [column for column in others if column not in self.plink_ids.values()]
         if len(others) != 1:
             raise ValueError(
                 f"Say which column of {self.name} holds the labels, with --target: {first_row}."
@@ -157,7 +184,8 @@ class LabelFile:
             if sample in wanted and labels[row] != first_label:
                 raise ValueError(
                     f"{self.name} gives the sample {sample!r} two labels: "
-                    f"{first_label!r} and {labels[row]!r}."
+                    f"{first_label!r} and {labels[row]!r}. Give each sample an id of its own in "
+                    "both files, or remove this file's ids if its rows are in the data's order."
                 )
         notes.append(f"Labels are joined from {self.name} by sample id.")
         if surplus := [sample for sample in rows_of if sample not in wanted]:

@@ -34,6 +34,22 @@ def is_id_name(name: str) -> bool:
     return _ID_NAME.fullmatch(name) is not None
 
 
+def names_ids(name: str) -> bool:
+    """Tell whether a name says outright that its column holds ids, as `patient_id` and `IID` do."""
+    return plink_id(name) is not None or (is_id_name(name) and not _INDEX_NAME.fullmatch(name))
+
+
+def plink_id(name: str) -> str | None:
+    """Return "FID" or "IID" for the name of one of PLINK's id columns, such as `#FID`."""
+    plain = name.removeprefix("#").upper()
+    return plain if plain in ("FID", "IID") else None
+
+
+def with_families(families: Sequence[str], individuals: Sequence[str]) -> list[str]:
+    """Return ids such as "fam1 2", since PLINK's IID need only be unique within its family."""
+    return [f"{fid} {iid}" for fid, iid in zip(families, individuals, strict=True)]
+
+
 def counts_rows(cells: Sequence[str]) -> bool:
     """Tell whether cells count from 0 or from 1."""
     if not cells or cells[0] not in ("0", "1"):

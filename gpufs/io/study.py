@@ -18,6 +18,7 @@ from gpufs.io.names import (
     find_summaries,
     listing,
     mostly_distinct,
+    names_ids,
     number_repeats,
     unnumbered,
 )
@@ -133,6 +134,9 @@ class Study:
                 if are_words and mostly_distinct(cells) and labels.knows(cells):
                     self._notes.append(f"The sample ids are {name!r}; else pass --id-column.")
                     return cells
+        if ids is None and labels and labels.has_ids():  # even ids that recur rule out position
+            named = [cells for name, cells in self._annotations.items() if names_ids(name)]
+            return max(named, key=labels.share_known, default=None)
         return ids
 
     def _join_labels(self) -> Sequence[str]:

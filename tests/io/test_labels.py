@@ -103,3 +103,33 @@ def test_a_sample_of_the_label_file_may_be_named_like_ids(save):
     ids = ["Donor", "Recipient", "ctrl_ID", "s3", "s4", "s5"]
     data = save(TALL.set_axis(ids, axis=1).to_csv())
     assert_clean(read(data, labels=labels_file(save, Y, ids)))
+
+
+VISITS = "patient_id,a,b\n" + "".join(f"p{i // 3},{i}.5,0.{i}\n" for i in range(6))
+
+
+def test_ids_that_recur_in_both_files_are_joined(save):
+    labels = save("patient_id,y\n" + "p1,ill\np0,well\n" * 3, "labels.csv")
+    study = read(save(VISITS), labels=labels, target="y", features_in="columns")
+    assert list(study.y) == ["well"] * 3 + ["ill"] * 3
+
+
+@pytest.mark.parametrize(
+    ("data", "ids", "message"),
+    [
+        (VISITS, ["p1", "p0"] * 3, "'p0' two labels"),
+        (VISITS, SAMPLES, "no label in labels.csv: 'p0'"),
+        (WIDE[GENES].to_csv(), ["p1", "p0"] * 3, "The ids in labels.csv include 'p1'"),
+    ],
+)
+def test_ids_that_cannot_be_joined_do_not_go_by_position(save, data, ids, message):
+    labels = labels_file(save, ["ill"] * 3 + ["well"] * 3, ids)
+    with pytest.raises(ValueError, match=message):
+        read(save(data), labels=labels, target="y", features_in="columns")
+
+
+def test_a_measurement_beside_the_labels_is_no_id(save):
+    rows = "".join(f"{40 + i},{label}\n" for i, label in enumerate(Y))
+    labels = save("age,y\n" + rows, "labels.csv")
+    study = read(save(VISITS), labels=labels, target="y", features_in="columns")
+    assert list(study.y) == list(Y)

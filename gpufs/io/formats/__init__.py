@@ -51,7 +51,7 @@ def read_contents(source: Source, request: Request) -> Contents:
 def read_labels(source: Source, request: Request) -> LabelFile:
     with _naming_the_file(source):
         module = next(module for module in _LABEL_FORMATS if module.matches(source))
-        return module.read_labels(source, request)
+        return plink.with_unknowns_missing(module.read_labels(source, request), request)
 
 
 @contextmanager

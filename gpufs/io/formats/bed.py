@@ -57,7 +57,6 @@ def read(source: Source, request: Request) -> Contents:
     contents = Contents(
         X=X,
         feature_names=names,
-        sample_ids=samples["IID"],
         annotations=samples,
         feature_annotations=variants,
         target=request.target,

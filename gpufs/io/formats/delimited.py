@@ -11,7 +11,7 @@ from gpufs.io.tables.layout import read_table
 from gpufs.io.tables.records import Records, guess_separator
 from gpufs.io.tables.text import TextTable
 
-_PLINK_HEADER = re.compile(r"#?FID +IID ")  # above families' ids, which may recur
+_PLINK_HEADER = re.compile(r"#?(FID +)?IID ", re.IGNORECASE)  # above ids that may recur
 
 
 def matches(source: Source) -> bool:

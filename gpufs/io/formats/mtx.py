@@ -12,6 +12,7 @@ from gpufs.io.contents import Contents, Request
 from gpufs.io.formats.mtx_entries import read_matrix
 from gpufs.io.formats.tenx import IDS, SYMBOLS, TYPES, with_genes
 from gpufs.io.source import Source
+from gpufs.io.tables.records import split_cells
 
 _FEATURE_COLUMNS = (IDS, SYMBOLS, TYPES, "chromosome", "start", "end")  # the last of a multiome
 
@@ -49,9 +50,14 @@ def _read_list(
     source: Source, path: Path, shape: tuple[int, int], request: Request
 ) -> list[list[str]]:
     """Return the columns of a list of features or barcodes, without any quotes that R added."""
-    lines = source.companion_lines(path)
+    lines = [line for line in source.companion_lines(path) if line.strip()]
     most = len(_FEATURE_COLUMNS)
-    rows = [line.split("\t", most)[:most] for line in lines if line.strip()]
+    separator = _find_separator(lines)
+    if separator == "\t":
+        rows = [line.split("\t", most)[:most] for line in lines]
+    else:
+        rows = [split_cells(line, separator)[:most] for line in lines]
+        request.notes.append(f"{path.name} has no tabs, and is split at {separator!r}.")
     if len(rows) not in shape:
         raise ValueError(
             f"it has {shape[0]:,} rows and {shape[1]:,} columns, but {path.name} has "
@@ -60,3 +66,12 @@ def _read_list(
     width = max(map(len, rows), default=1)
     request.limit.check_matrix(len(rows) * width, 0)  # every cell becomes a string
     return [[row[j].strip(' "') if j < len(row) else "" for row in rows] for j in range(width)]
+
+
+def _find_separator(lines: Sequence[str]) -> str:
+    """Return a tab, unless there is none and most lines have a spreadsheet's separator."""
+    if any("\t" in line.strip() for line in lines):
+        return "\t"
+    counts = {mark: sum(mark in line for line in lines) for mark in ";,"}
+    commonest = max(counts, key=counts.__getitem__)
+    return commonest if 2 * counts[commonest] > len(lines) else "\t"

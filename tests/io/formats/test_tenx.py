@@ -1,5 +1,6 @@
 """10x folders and .h5 files, of synthetic counts."""
 
+import csv
 import gzip
 import sys
 
@@ -200,3 +201,25 @@ def test_a_late_value_that_is_no_count_is_exact(read_entries, value):
 def test_a_damaged_matrix_is_explained(read_entries, text, message):
     with pytest.raises(ValueError, match=message):
         read_entries(text)
+
+
+@pytest.mark.parametrize("separator", ",;")
+@pytest.mark.parametrize("name", ["genes.tsv", "features.tsv"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_list_saved_with_another_separator_reads_the_same(tmp_path, separator, name, quoting):
+    version = 2 if name == "genes.tsv" else 3
+    names = ["A", "B,1", "C;2"]
+    file = write_folder(tmp_path, COUNTS, version, gzipped=False, names=names) / name
+    rows = [line.split("\t") for line in file.read_text().splitlines()]
+    with file.open("w", newline="") as out:
+        csv.writer(out, delimiter=separator, quoting=quoting).writerows(rows)
+    study = read(tmp_path)
+    assert list(study.feature_names) == names
+    assert list(study.feature_annotations["gene_ids"]) == gene_ids(3)
+    assert f"{name} has no tabs, and is split at {separator!r}." in study.notes
+
+
+def test_a_lone_column_of_symbols_keeps_its_odd_comma(tmp_path, save):
+    write_folder(tmp_path, COUNTS, version=2)
+    save("A\nB,1\nC\n", "genes.tsv")
+    assert list(read(tmp_path).feature_names) == ["A", "B,1", "C"]
