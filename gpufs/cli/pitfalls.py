@@ -6,18 +6,14 @@ from argparse import Namespace
 import numpy as np
 import pandas as pd
 
-from gpufs.inputs.counts import sequencing_depths
+from gpufs.inputs.depths import LEAST_GENES, some_values, unequal_depths
 from gpufs.inputs.target import Classes
 from gpufs.io import Dataset
 from gpufs.io.arrays import flatten
 from gpufs.io.names import find, is_id_name
 from gpufs.report.cohort import Cohort
-from gpufs.signature.counts import GREATEST_LOGARITHM, are_whole, look_like_logarithms, some_values
+from gpufs.signature.counts import GREATEST_LOGARITHM, look_like_logarithms
 
-_LEAST_GENES = 100
-_LEAST_COUNT = 10  # that some value reaches; genotypes and indicators do not
-_AT_A_FLOOR = 0.05  # the share of a microarray's whole numbers that were raised to a least value
-_UNEQUAL_DEPTHS = 1.25  # the ratio of the 95th to the 5th percentile of the samples' totals
 _UNBALANCED = 4  # the ratio of the largest class to the smallest
 _MOST_SAMPLES_PER_ID = 20  # on average; beyond it, an id is rather a batch's or a platform's
 _PERSON = "(patient|participant|subject|donor|individual|person|animal|mouse|rat|family)"
@@ -28,23 +24,16 @@ _SUBJECT = re.compile(rf"{_PERSON}|(.*[ _.-])?{_PERSON}{_CODE}|u?subjid", re.IGN
 
 def check_counts(dataset: Dataset, options: Namespace) -> None:
     """Warn of counts whose depth is left in, and of logarithms that are transformed again."""
-    if dataset.X.shape[1] < _LEAST_GENES:
+    if dataset.X.shape[1] < LEAST_GENES:
         return
     values = some_values(dataset.X)
-    if len(values) == 0 or values.min() < 0:
-        return
-    if options.transform and look_like_logarithms(values):
+    if options.transform and look_like_logarithms(values) and values.min() > 0:
         options.warnings.add(
             f"The values are fractions below {GREATEST_LOGARITHM}, as logarithms are, but "
             "--transform is for counts."
         )
-    if options.transform == "logcpm" or not are_whole(values) or values.max() < _LEAST_COUNT:
-        return
-    if values.min() > _LEAST_COUNT and np.mean(values == values.min()) > _AT_A_FLOOR:
-        return
-    depths = sequencing_depths(dataset.X)
-    shallow, deep = np.quantile(depths, [0.05, 0.95])
-    if deep > _UNEQUAL_DEPTHS * shallow:
+    depths = None if options.transform == "logcpm" else unequal_depths(dataset.X)
+    if depths is not None:
         options.warnings.add(
             f"The values look like counts, and the samples' totals run from {depths.min():,.0f} to "
             f"{depths.max():,.0f}. If they are reads, features will be ranked by the depth of "

@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from gpufs._utils.options import check_choice
 from gpufs._utils.pickles import Versioned
 from gpufs.estimators.base import check_columns
-from gpufs.inputs.counts import TRANSFORMS, log_counts, refuse_negative, sequencing_depths
+from gpufs.inputs.counts import TRANSFORMS, refuse_negative, transform_counts
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.rules import InputRules
 
@@ -51,8 +51,8 @@ class CountTransformer(Versioned, OneToOneFeatureMixin, TransformerMixin, BaseEs
 
     def transform(self, X: Any) -> Any:
         """Return X on the logarithmic scale: dense, CSR or on its device, as X is."""
-        values = self._check(X, reset=False).values
-        return log_counts(values, sequencing_depths(values) if self.method == "logcpm" else None)
+        logs = transform_counts(self._check(X, reset=False), self.method)
+        return logs.values.tocsr() if logs.is_sparse else logs.values
 
     def _check(self, X: Any, reset: bool) -> Matrix:
         check_choice("method", self.method, TRANSFORMS)

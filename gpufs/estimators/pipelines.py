@@ -108,7 +108,7 @@ def in_place(matrix: Matrix, passed_on: Matrix, columns: np.ndarray) -> Matrix:
         values = passed_on.values.tocsr()
         placed = sparse.csr_array((values.data, columns[values.indices], values.indptr), shape)
         return Matrix(placed.tocsc(), matrix.names)
-    placed = np.zeros(shape)
+    placed = np.zeros(shape, passed_on.values.dtype)
     placed[:, columns] = passed_on.values
     categories = {int(columns[k]): each for k, each in passed_on.categories.items()}
     return Matrix(placed, matrix.names, categories)

@@ -14,10 +14,16 @@ _MILLION = 1e6
 _VALUES_AT_ONCE = 1 << 20
 
 
+def transform_counts(matrix: Matrix, transform: str) -> Matrix:
+    depths = sequencing_depths(matrix.values) if transform == "logcpm" else None
+    return Matrix(log_counts(matrix.values, depths), matrix.names)
+
+
 def log_counts(values: Any, depths: np.ndarray | None) -> Any:
     """Return log₂(1 + x), where x is in counts per million if the rows' `depths` are given.
 
-    It is float32 if that holds the values exactly. A row of depth zero stays zero.
+    It is float32 if that holds the values exactly.
+    Sparse values give CSC. A row of depth zero stays zero.
     """
     dtype = np.promote_types(values.dtype, np.float32).type
     if is_sparse(values):
@@ -35,7 +41,7 @@ def log_counts(values: Any, depths: np.ndarray | None) -> Any:
             logs *= factors[:, None]
     xp.log1p(logs, out=logs)
     logs /= dtype(np.log(2))
-    return result.tocsr() if is_sparse(values) else result
+    return result
 
 
 def sequencing_depths(values: Any) -> np.ndarray:

@@ -273,4 +273,7 @@ def _find(matrix: Matrix, test: str) -> tuple[int, int] | None:
 
 
 def _describe_column(column: int, names: Any) -> str:
-    return f"column {column}" if names is None else f"column {column} ({names[column]!r})"
+    if names is None:
+        return f"column {column}"
+    name = names[column]
+    return f"column {column} ({name.item() if isinstance(name, np.generic) else name!r})"

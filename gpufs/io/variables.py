@@ -139,8 +139,11 @@ def with_more_features(dataset: Dataset, columns: dict[str, np.ndarray]) -> Data
     if not columns:
         return dataset
     added = np.column_stack(list(columns.values())).astype(np.float64)
-    if np.array_equal(narrow := added.astype(np.float32), added, equal_nan=True):
-        added = narrow  # or it would widen all of a narrow X
+    for dtype in (np.float32, np.int8):  # or they would widen all of a narrow X
+        with np.errstate(invalid="ignore", over="ignore"):
+            narrow: np.ndarray = added.astype(dtype)
+        if np.array_equal(narrow, added, equal_nan=True):
+            added = narrow
     if sparse.issparse(dataset.X):
         X = sparse.hstack([dataset.X, sparse.csr_array(added)], format="csr")
     else:

@@ -1,36 +1,21 @@
 """Noticing that what a signature is about to transform is not the counts that it was fitted on."""
 
-from typing import Any
-
 import numpy as np
-from scipy import sparse
 
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
 from gpufs.inputs.counts import sequencing_depths
+from gpufs.inputs.depths import are_whole, some_values
 from gpufs.inputs.matrix import Matrix
 from gpufs.signature.rule import Rule
 
 GREATEST_LOGARITHM = 32
 
-_VALUES_EXAMINED = 1 << 20
 _COLUMNS_EXAMINED = 2000
 _LEAST_SHARE_OF_GENES = 0.5  # of those in training, for counts per million
 _SIMILAR_NUMBER_OF_GENES = 0.1
 _ABUNDANT = 0.02  # the share of some training sample's total
 _DOMINANT = 0.05  # the share of a cohort's total
-
-
-def some_values(X: Any) -> np.ndarray:
-    """Return values from all over X, without zeros and NaN."""
-    values = X.data if sparse.issparse(X) else X.ravel(order="K")
-    if len(values) > _VALUES_EXAMINED:
-        values = values[np.random.default_rng(0).integers(len(values), size=_VALUES_EXAMINED)]
-    return values[(values != 0) & ~np.isnan(values)].astype(np.float64)
-
-
-def are_whole(values: np.ndarray) -> bool:
-    return bool(np.mean(values % 1 == 0) > 0.5)  # estimated counts have some fractions
 
 
 def look_like_logarithms(values: np.ndarray) -> bool:

@@ -99,10 +99,10 @@ def spread_levels(backend: Backend, lists: LevelLists, folds: FoldRows, features
     entries, owners = entries_of(xp, lists.starts, lists.numbers(xp, features).ravel())
     numbers = xp.arange(features.size * lists.n_listed_levels)
     columns = numbers // lists.n_listed_levels
-    tops = columns // width * n_samples * width + columns % width
+    in_first_row = columns // width * n_samples * width + columns % width
 
     levels = xp.zeros(n_folds * n_samples * width, np.uint8)
-    places = tops[owners] + lists.rows[entries].astype(np.int64) * width
+    places = in_first_row[owners] + lists.rows[entries].astype(np.int64) * width
     levels[places] = (1 + numbers % lists.n_listed_levels).astype(np.uint8)[owners]
     rows = folds.rows + n_samples * xp.arange(n_folds)[:, None]
     return levels.reshape(-1, width).take(rows, axis=0)

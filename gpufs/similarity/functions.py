@@ -131,7 +131,9 @@ def mutual_info_matrix(
         f"The {matrix.n_features:,} × {matrix.n_features:,} information matrix",
         "QPFS and qpfs_path rank features without forming it; or pass fewer columns.",
     )
-    return matrix.give_back(bin_features(backend, matrix, all_rows, options).whole(np.float32)[0])
+    return matrix.give_back(
+        bin_features(backend, matrix, all_rows, options).all_rows(np.float32)[0]
+    )
 
 
 def _prepare(X: Any) -> tuple[Backend, Matrix, FoldRows]:

@@ -103,7 +103,7 @@ class Information:
         self._n_pairs_asked += n_pairs
         may_hold = may_hold_whole(self.n_rows.max(), n_features)
         if self._whole is None and may_hold and self._n_pairs_asked > n_features**2 / 4:
-            self._whole = self.levels.whole(np.float64)
+            self._whole = self.levels.all_rows(np.float64)
         return self._whole
 
     def _gather(self, whole: Array, features: Array) -> Array:

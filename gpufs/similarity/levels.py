@@ -31,8 +31,8 @@ class Levels(Protocol):
     def rows(self, features: Array, dtype: type) -> Array:
         """Return what each of features[f] shares with each feature: (folds, k, features)."""
 
-    def whole(self, dtype: type) -> Array:
-        """Return all the rows."""
+    def all_rows(self, dtype: type) -> Array:
+        """Return the rows of all the features."""
 
     def block(self, features: Array) -> Array:
         """Return the information among features[f], as float64 (folds, k, k)."""

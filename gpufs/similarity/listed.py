@@ -51,7 +51,7 @@ class ListedLevels:
     def rows(self, features: Array, dtype: type) -> Array:
         return self._between(features, self._by_sample, dtype)
 
-    def whole(self, dtype: type) -> Array:
+    def all_rows(self, dtype: type) -> Array:
         return self.block(self._all_features, dtype)
 
     def block(self, features: Array, dtype: type = np.float64) -> Array:

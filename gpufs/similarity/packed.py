@@ -25,7 +25,7 @@ class PackedLevels:
     def rows(self, features: Array, dtype: type) -> Array:
         return self._backend.information_rows(self._planes, features, dtype)
 
-    def whole(self, dtype: type) -> Array:
+    def all_rows(self, dtype: type) -> Array:
         return self._backend.information(self._planes, self._planes, dtype)
 
     def block(self, features: Array) -> Array:

@@ -3,19 +3,25 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from gpufs._utils.arrays import chunks
 from gpufs.backends.interface import Array, Backend
 from gpufs.backends.sparse import VALUE_TYPES, SparseFolds, entries_of
 from gpufs.inputs.matrix import Matrix
 
+_BYTES_PER_ROW = 24  # its repeats, its place in the fold, and the start of its list
 _BYTES_PER_SORTED_ENTRY = 64
 
 
 def sparse_folds(backend: Backend, matrix: Matrix, trains: Sequence[np.ndarray]) -> SparseFolds:
     """Share X's own arrays, unless they are on another device or of a type that no kernel reads."""
-    X = matrix.values if matrix.values.has_sorted_indices else matrix.values.sorted_indices()
+    X = matrix.values
     dtype = X.dtype if X.dtype in VALUE_TYPES else np.promote_types(X.dtype, np.float32)
+    if X.dtype.kind in "iu" and X.dtype.itemsize == 8:
+        X = _counted_from_least(X)
+    if not X.has_sorted_indices:
+        X = X.astype(dtype).sorted_indices()  # CuPy cannot sort booleans
     repeats = [np.bincount(train, minlength=matrix.n_samples) for train in trains]
     return SparseFolds(
         starts=backend.to_device(X.indptr).astype(np.int64, copy=False),
@@ -26,9 +32,18 @@ def sparse_folds(backend: Backend, matrix: Matrix, trains: Sequence[np.ndarray])
     )
 
 
+def _counted_from_least(X: sparse.csc_array) -> sparse.csc_array:
+    """Shift each column that has no zeros, so that large neighbours stay apart in float64."""
+    values = X.data.astype(np.float64)
+    for column in np.flatnonzero(np.diff(X.indptr) == X.shape[0]):
+        entries = slice(X.indptr[column], X.indptr[column + 1])
+        values[entries] = (X.data[entries] - X.data[entries].min()).view(np.uint64)
+    return sparse.csc_array((values, X.indices, X.indptr), X.shape)
+
+
 def bytes_of_rows(matrix: Matrix) -> int:
     """Return a feature's share of the arrays that have an entry for each row of one fold."""
-    return 1 + 24 * matrix.n_samples // matrix.n_features
+    return 1 + _BYTES_PER_ROW * matrix.n_samples // matrix.n_features
 
 
 def sparse_quantiles(backend: Backend, X: SparseFolds, n_bins: int) -> Array:

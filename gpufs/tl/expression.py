@@ -1,15 +1,20 @@
 """The matrix that genes are selected from, at the cost of one copy."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
+from sklearn.preprocessing import Normalizer
 
 from gpufs._utils.arrays import chunks
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import bad_value
-from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of
+from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of, to_host
+from gpufs.estimators.counts import CountTransformer
+from gpufs.inputs.counts import transform_counts
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.tl.genes import Candidates
 from gpufs.tl.names import unknown_name
@@ -42,6 +47,17 @@ def load_values(adata: Any, layer: str | None, use_raw: bool) -> Any:
     if hasattr(values, "to_memory"):  # sparse, and still in its file
         return values.to_memory()
     return values if is_sparse(values) or is_cupy(values) else np.asarray(values)
+
+
+def normalize(values: Any, steps: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
+    """Apply the leading steps that need each cell's total over all genes, and return the rest."""
+    if steps and isinstance(steps[0], CountTransformer):
+        matrix = check_matrix(values)
+        clone(steps[0]).fit(matrix)  # which checks its option and the counts
+        return normalize(transform_counts(matrix, steps[0].method).values, steps[1:])
+    if steps and isinstance(steps[0], Normalizer):
+        return normalize(clone(steps[0]).fit_transform(to_host(values)), steps[1:])
+    return values, steps
 
 
 def candidate_matrix(values: Any, candidates: Candidates) -> Matrix:

@@ -1,4 +1,4 @@
-"""Ranking genes with any selector or pipeline."""
+"""Ranking genes with any selector."""
 
 import inspect
 from typing import Any
@@ -9,19 +9,14 @@ from gpufs._utils.errors import Option, OptionWarning
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
 from gpufs.estimators.base import BaseSelector
-from gpufs.estimators.pipelines import Steps, preprocess
 from gpufs.evaluation.ordering import fit_and_order
 from gpufs.inputs.matrix import Matrix
 
 
 def rank_genes(
-    steps: Steps, matrix: Matrix, labels: np.ndarray, n_genes: int | None
+    selector: Any, matrix: Matrix, labels: np.ndarray, n_genes: int | None
 ) -> tuple[np.ndarray, int]:
-    """Return the columns that reach the selector, best first, and how many make the panel."""
-    selector = steps.selector
-    columns = np.arange(matrix.n_features)
-    if steps.before:
-        matrix, columns = preprocess(steps.before, matrix, np.arange(len(labels)), labels)
+    """Return the columns, best first, and how many make the panel."""
     X = matrix if isinstance(selector, BaseSelector) else to_host(matrix.values)
 
     if n_genes is None:
@@ -31,15 +26,15 @@ def rank_genes(
                 f"{type(selector).__name__} selected no genes. Relax it, or pass n_genes to take "
                 "the first of its order."
             )
-        return columns[found.order], found.n_selected
+        return found.order, found.n_selected
 
     _warn_if_overruled(selector, n_genes)
-    if n_genes > len(columns):
-        message = f" is more than the {len(columns):,} genes to choose from, so all are kept."
+    if n_genes > matrix.n_features:
+        message = f" is more than the {matrix.n_features:,} genes to choose from, so all are kept."
         warn(OptionWarning(Option("n_genes", n_genes), message))
-        n_genes = len(columns)
+        n_genes = matrix.n_features
     found = fit_and_order(selector, X, labels, np.array([n_genes]))
-    return columns[found.order], n_genes
+    return found.order, n_genes
 
 
 def _warn_if_overruled(selector: Any, n_genes: int) -> None:

@@ -9,11 +9,11 @@ from sklearn.preprocessing import Normalizer
 from gpufs._utils.options import bad_value, check_boolean, check_integer
 from gpufs._utils.warnings import warn
 from gpufs.estimators.counts import CountTransformer
-from gpufs.estimators.pipelines import Steps, split_steps
+from gpufs.estimators.pipelines import Steps, preprocess, split_steps
 from gpufs.estimators.qpfs import QPFS
 from gpufs.inputs.depths import unequal_depths
 from gpufs.tl.cell_types import read_cell_types
-from gpufs.tl.expression import candidate_matrix, check_source, load_values
+from gpufs.tl.expression import candidate_matrix, check_source, load_values, normalize
 from gpufs.tl.genes import NOT_IN_VAR, Candidates, find_candidates
 from gpufs.tl.markers import find_markers
 from gpufs.tl.ranking import rank_genes
@@ -43,7 +43,8 @@ def select_genes(
         The size of the panel. It replaces a selector's `n_features_to_select` or `k`; any other
         selector gives the first `n_genes` of its order. None lets the selector decide.
     selector : selector, pipeline or None
-        Any of gpufs or scikit-learn. A clone is fitted, on the genes that `mask_var` allows.
+        Any of gpufs or scikit-learn. A clone is fitted, on the genes that `mask_var` allows; a
+        pipeline's leading `CountTransformer` or `Normalizer` first takes totals over all genes.
         None is `QPFS(measure="signed_correlation")`.
     layer : str or None
         Read this layer instead of X.
@@ -101,11 +102,16 @@ def select_genes(
 
     values = load_values(adata, layer, use_raw)
     _warn_of_raw_counts(values, steps)
+    values, later_steps = normalize(values, steps.before)
     matrix = candidate_matrix(values, candidates)
-    del values  # which is a copy if adata is backed or a view
-    order, n_selected = rank_genes(steps, matrix, types.labels, n_genes)
+    del values  # which is a copy if it was normalised, or adata is backed or a view
+    columns = np.arange(matrix.n_features)
+    if later_steps:
+        matrix, columns = preprocess(later_steps, matrix, np.arange(adata.n_obs), types.labels)
+    ranked, n_selected = rank_genes(steps.selector, matrix, types.labels, n_genes)
+    cell_types, markers = find_markers(matrix, ranked[:n_selected], types)
+    order = columns[ranked]
     panel = order[:n_selected]
-    cell_types, markers = find_markers(matrix, panel, types)
     del matrix  # before a view is copied
     _warn_of_unclear_names(candidates, panel, key_added)
 

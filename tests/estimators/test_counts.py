@@ -20,7 +20,7 @@ methods = pytest.mark.parametrize("method", EXPECTED)
 def test_it_follows_its_formula_and_leaves_its_input_alone(method, dtype):
     X = COUNTS.astype(dtype)
     found = CountTransformer(method).fit_transform(X)
-    assert found.dtype == (np.float32 if dtype == np.float32 else np.float64)
+    assert found.dtype == (np.float32 if dtype in (np.float32, np.uint8) else np.float64)
     assert_allclose(found, EXPECTED[method], rtol=10 * np.finfo(found.dtype).eps)
     assert_array_equal(X, COUNTS)
 

@@ -85,7 +85,9 @@ def test_the_discriminant_predicts_by_its_own_rule(model, X, y):
 
 
 @pytest.mark.parametrize(
-    "selector", [SIGNED, SEARCH, MRMR(3), SelectKBest(f_regression, k=3)], ids=repr
+    "selector",
+    [SIGNED, SEARCH, MRMR(3), SelectKBest(f_regression, k=3)],
+    ids=lambda selector: type(selector).__name__,
 )
 def test_measurements_equal_the_cross_validation_of_a_pipeline(selector):
     result = evaluate(selector, X, MEASURED, cv=3)

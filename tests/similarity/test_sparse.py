@@ -117,6 +117,14 @@ def test_every_type_of_value_and_index(backend, dtype, measure):
     assert_array_equal(selector.fit(X, y).order_, of_dense(clone(selector).fit, X, y).order_)
 
 
+@pytest.mark.parametrize("measure", ["mutual_info", "signed_correlation"])
+def test_large_integers_stay_apart(measure):
+    y = np.arange(30) % 3
+    X = np.random.default_rng(0).poisson(0.5, (30, 6))
+    X[:, 3] = 2**60 + y
+    assert gpufs.QPFS(1, measure=measure).fit(sparse.csr_array(X), y).order_[0] == 3
+
+
 @pytest.mark.parametrize("shape", [(600, 3), (5, 3)])
 def test_a_matrix_without_entries(backend, shape):
     X = sparse.csr_array(shape)

@@ -214,6 +214,27 @@ def test_counts_whose_depth_is_equal_or_removed_get_no_warning():
     assert caught == []
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_a_pipeline_normalises_over_all_genes_and_the_markers_follow(container):
+    """Type b is sequenced ten times as deep, so it has more counts of a's marker, g0."""
+    y = np.resize(["a", "b"], 60)
+    means = np.full((60, 120), 20.0)
+    means[y == "a", 0] *= 3
+    means[y == "b", 1] *= 30
+    counts = np.random.default_rng(0).poisson(means * np.where(y == "b", 10, 1)[:, None])
+    logs = np.log2(1 + 1e6 * counts / counts.sum(axis=1, keepdims=True))
+    mask = np.arange(120) < 6
+
+    expected = cells.annotated(logs, y)
+    select_genes(expected, "type", 3, selector=SelectKBest(), mask_var=mask)
+    found = cells.annotated(counts, y, container)
+    pipeline = make_pipeline(gpufs.CountTransformer(), SelectKBest())
+    select_genes(found, "type", 3, selector=pipeline, mask_var=mask)
+    assert found.var["gpufs_rank"].equals(expected.var["gpufs_rank"])
+    assert markers_of(found) == markers_of(expected)
+    assert "g0" in markers_of(found)["a"]
+
+
 def test_importing_it_imports_neither_anndata_nor_scanpy():
     code = "import sys, gpufs.tl; gpufs.tl.select_genes; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()

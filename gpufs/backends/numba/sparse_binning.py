@@ -138,29 +138,29 @@ def _count_levels(
     _, n_cuts, n_features = all_cuts.shape
     missing = n_cuts + 1  # the level of NaN, until it joins the commonest
     cuts = np.empty(n_cuts)
-    n_samples = np.empty(missing + 1, np.int64)
-    n_entries = np.empty_like(n_samples)
+    n_rows = np.empty(missing + 1, np.int64)
+    n_entries = np.empty_like(n_rows)
     for task in range(first, last):
         fold, feature = divmod(task, n_features)
         of_fold = all_repeats[fold]
         for k in range(n_cuts):
             cuts[k] = all_cuts[fold, k, feature]
-        n_samples.fill(0)
+        n_rows.fill(0)
         n_entries.fill(0)
         for e in range(starts[feature], starts[feature + 1]):
             value, count = look_up(values, e), look_up(of_fold, look_up(rows, e))
             level = _level(value, cuts) if value == value else missing
-            n_samples[level] += count
+            n_rows[level] += count
             n_entries[level] += count > 0
 
         of_zero = _level(0.0, cuts)
-        n_samples[of_zero] += sizes[fold] - n_samples.sum()
-        joined = commonest[task] = n_samples[:missing].argmax()
-        n_samples[joined] += n_samples[missing]
+        n_rows[of_zero] += sizes[fold] - n_rows.sum()
+        joined = commonest[task] = n_rows[:missing].argmax()
+        n_rows[joined] += n_rows[missing]
         n_entries[joined] += n_entries[missing]
-        counts[fold, 0, feature] = n_samples[of_zero]
+        counts[fold, 0, feature] = n_rows[of_zero]
         for k in range(n_cuts):
-            counts[fold, k + 1, feature] = n_samples[k + (k >= of_zero)]
+            counts[fold, k + 1, feature] = n_rows[k + (k >= of_zero)]
             lengths[task * n_cuts + k] = n_entries[k + (k >= of_zero)]
 
 
