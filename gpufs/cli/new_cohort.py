@@ -4,6 +4,9 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from gpufs._utils.memory import parse_size
 from gpufs.cli.reading import read_dataset
 from gpufs.cli.signatures import kept_variables, with_features_of
@@ -14,7 +17,7 @@ from gpufs.io.labels import LabelFile
 from gpufs.io.limits import Limit
 from gpufs.io.names import find, listing
 from gpufs.io.source import Source
-from gpufs.io.variables import with_annotations_of
+from gpufs.io.variables import with_samples
 from gpufs.signature.rule import Rule
 
 _ASKS_FOR_SIDE = "--features-in rows|columns"  # in a reader's error
@@ -26,40 +29,14 @@ def read_new_cohort(rule: Rule, options: Namespace) -> tuple[Dataset, Dataset | 
         header = _read_label_file(options).header
         if kept := [name for name in kept_variables(rule) if find(name, header)]:
             # The reader joins a label file through a target, so a kept variable stands in.
-            dataset, _ = _read_partly_labelled(rule, _changed(options, target=kept[0]))
+            dataset = _read_right_way_round(rule, _changed(options, target=kept[0]))
             note = f"{options.labels.name} gives {listing(kept)}. Name any labels with --target."
             return replace(dataset, y=None, notes=(*dataset.notes, note)), None
-    return _read_partly_labelled(rule, options)
-
-
-def _read_partly_labelled(rule: Rule, options: Namespace) -> tuple[Dataset, Dataset | None]:
-    target = options.time or options.target
-    try:
-        dataset = _read_right_way_round(rule, options)
-    except ValueError as problem:
-        if options.drop_unlabeled or not (target or options.labels):
-            raise
-        first_problem = problem
-    else:
-        return dataset, None if dataset.y is None else dataset
-
-    labelled = _read_right_way_round(rule, _changed(options, drop_unlabeled=True))
-    ignore = options.ignore if options.labels else [*options.ignore, target]
-    without_labels = _changed(options, target=None, time=None, labels=None, ignore=ignore)
-    try:
-        dataset = _read_right_way_round(rule, without_labels)
-    except ValueError:
-        raise first_problem from None
-    if options.labels:
-        if labelled.sample_ids is not None:
-            ids = dataset.sample_ids
-            if ids is None or not set(labelled.sample_ids) <= set(ids):
-                raise ValueError(f"{first_problem} To predict them too, pass --id-column.")
-        dataset = with_annotations_of(dataset, _read_label_file(options), options.na)
-    notes = [
-        note.replace("They are left out.", "They are only predicted.") for note in labelled.notes
-    ]
-    return replace(dataset, notes=tuple(notes)), labelled
+    dataset = _read_right_way_round(rule, options)
+    if dataset.y is None:
+        return dataset, None
+    has_label = pd.notna(dataset.y)
+    return dataset, dataset if has_label.all() else with_samples(dataset, np.flatnonzero(has_label))
 
 
 def _read_right_way_round(rule: Rule, options: Namespace) -> Dataset:

@@ -73,6 +73,7 @@ def read_dataset(options: Namespace) -> "gpufs.io.Dataset":
         features_in=options.features_in,
         ignore=options.ignore,
         drop_unlabeled=options.drop_unlabeled,
+        keep_unlabeled=options.command == "predict" and not options.drop_unlabeled,
         header=None if options.header is None else options.header == "yes",
         sheet=options.sheet,
         labels_sheet=options.labels_sheet,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -91,6 +91,7 @@ def read(
     features_in: str | None = None,
     ignore: Iterable[str] = (),
     drop_unlabeled: bool = False,
+    keep_unlabeled: bool = False,
     header: bool | None = None,
     sheet: str | None = None,
     labels_sheet: str | None = None,
@@ -121,6 +122,8 @@ def read(
     ignore : names of columns, features or samples to leave out
     drop_unlabeled : bool
         Leave out samples that have no label, which are otherwise an error.
+    keep_unlabeled : bool
+        Keep them instead, with NaN or None in `y`, as for a cohort that is to be predicted.
     header : bool or None
         Whether a table's first row names its columns. None detects it.
     sheet, labels_sheet : str or None
@@ -164,7 +167,7 @@ def read(
         check_choice("decimal", decimal, (".", ","))
     if encoding is not None:
         _check_encoding(encoding)
-    drop_unlabeled = check_boolean("drop_unlabeled", drop_unlabeled)
+    unlabeled = _rule_for_unlabeled(drop_unlabeled, keep_unlabeled)
     use_raw = check_boolean("use_raw", use_raw)
     if use_raw and layer is not None:
         raise ValueError("--layer and --use-raw name different matrices. Pass only one of them.")
@@ -192,7 +195,7 @@ def read(
 
     data_file = find_data_file(Path(path))
     contents = read_contents(Source(data_file, request.limit, request.notes, encoding), request)
-    study = Study(data_file.name, contents, request, drop_unlabeled)
+    study = Study(data_file.name, contents, request, unlabeled)
     return Dataset(
         X=study.matrix(),
         y=study.labels(),
@@ -202,6 +205,15 @@ def read(
         feature_annotations=study.feature_annotations(),
         notes=tuple(request.notes),  # last, since the others add to them
     )
+
+
+def _rule_for_unlabeled(drop: bool, keep: bool) -> Literal["refuse", "drop", "keep"]:
+    drop, keep = check_boolean("drop_unlabeled", drop), check_boolean("keep_unlabeled", keep)
+    if drop and keep:
+        raise ValueError("Pass drop_unlabeled or keep_unlabeled, not both.")
+    if drop:
+        return "drop"
+    return "keep" if keep else "refuse"
 
 
 def _filled_with_zero(column: pd.arrays.SparseArray) -> pd.arrays.SparseArray:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -32,7 +32,11 @@ class Study:
     """A file's contents, with the labels found and the samples and features chosen."""
 
     def __init__(
-        self, name: str, contents: Contents, request: Request, drop_unlabeled: bool
+        self,
+        name: str,
+        contents: Contents,
+        request: Request,
+        unlabeled: Literal["refuse", "drop", "keep"],
     ) -> None:
         self._name = name
         self._contents = contents
@@ -50,7 +54,7 @@ class Study:
         self._leave_out_total()
         self._leave_out_ignored()
         if self._labels is not None:
-            self._leave_out_unlabeled(self._labels, drop_unlabeled)
+            self._settle_unlabeled(self._labels, unlabeled)
         if not (self._keeps_sample.any() and self._keeps_feature.any()):
             raise ValueError(f"{name}: nothing is left to select from. {' '.join(self._notes)}")
 
@@ -75,7 +79,14 @@ class Study:
     def labels(self) -> np.ndarray | None:
         if self._labels is None:
             return None
-        return parse_labels(self._kept(self._labels), self._request)
+        cells = self._kept(self._labels)
+        has_label = ~find_missing(cells, self._request.na)
+        labels = parse_labels(list(compress(cells, has_label)), self._request)
+        if has_label.all():
+            return labels
+        with_gaps = np.full(len(cells), np.nan if labels.dtype.kind in "iuf" else None)
+        with_gaps[has_label] = labels
+        return with_gaps
 
     def feature_names(self) -> np.ndarray:
         given = self._contents.feature_names
@@ -227,7 +238,7 @@ class Study:
             self._move_to_annotations(features)
             self._notes.append(f"Left out {name!r} (--ignore).")
 
-    def _leave_out_unlabeled(self, labels: Sequence[str], drop_unlabeled: bool) -> None:
+    def _settle_unlabeled(self, labels: Sequence[str], rule: str) -> None:
         is_unlabeled = find_missing(labels, self._request.na) & self._keeps_sample
         if not is_unlabeled.any():
             return
@@ -245,14 +256,17 @@ class Study:
         if label_file and self._ids and label_file.share_known(names) == 0:
             problem += label_file.explain_mismatch(names)
 
-        self._keeps_sample &= ~is_unlabeled
-        if not self._keeps_sample.any():
+        if len(unlabeled) == self._keeps_sample.sum():
             raise ValueError(f"{problem} Give them labels, or check --id-column and --target.")
-        if not drop_unlabeled:
+        if rule == "refuse":
             raise ValueError(
                 f"{problem} Give them labels, or leave them out with --ignore or --drop-unlabeled."
             )
-        self._notes.append(f"{problem} They are left out.")
+        if rule == "drop":
+            self._keeps_sample &= ~is_unlabeled
+        self._notes.append(
+            f"{problem} They are {'left out' if rule == 'drop' else 'kept without one'}."
+        )
 
     def _with_na_missing(self, X: Any) -> Any:
         """Return X with NaN in place of the numbers that --na names."""

@@ -4,17 +4,14 @@ A variable is an annotation of the samples, or else a column that was read as a 
 """
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gpufs.io.annotations import parse_annotation
 from gpufs.io.arrays import flatten
 from gpufs.io.dataset import Dataset
-from gpufs.io.labels import LabelFile
 from gpufs.io.names import find, listing
 
 _MOST_LISTED = 30
@@ -124,14 +121,6 @@ def with_samples(dataset: Dataset, rows: np.ndarray) -> Dataset:
         sample_ids=None if dataset.sample_ids is None else dataset.sample_ids[rows],
         annotations={name: values[rows] for name, values in dataset.annotations.items()},
     )
-
-
-def with_annotations_of(dataset: Dataset, label_file: LabelFile, na: Collection[str]) -> Dataset:
-    """Add a label file's columns, which are missing for the samples that it lacks."""
-    ids = None if dataset.sample_ids is None else dataset.sample_ids.tolist()
-    _, columns = label_file.join(ids, dataset.X.shape[0], notes=[])
-    added = {name: parse_annotation(cells, na) for name, cells in columns.items()}
-    return replace(dataset, annotations=added | dataset.annotations)
 
 
 def with_more_features(dataset: Dataset, columns: dict[str, np.ndarray]) -> Dataset:

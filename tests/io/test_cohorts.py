@@ -65,3 +65,17 @@ def test_a_tiny_cohort_without_labels(save, text, side, samples, features, X):
     assert_array_equal(study.X, X)
     assert (study.y, " ".join(study.feature_names)) == (None, features)
     assert (None if study.sample_ids is None else " ".join(study.sample_ids)) == samples
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [(["ill", "", "well"], ["ill", None, "well"]), (["1", "NA", "0"], [1, np.nan, 0])],
+)
+def test_unlabeled_samples_may_be_kept(tmp_path, cells, expected):
+    file = tmp_path / "a.csv"
+    file.write_text("id,g1,y\n" + "".join(f"s{k},{k}.5,{cell}\n" for k, cell in enumerate(cells)))
+    dataset = read(file, target="y", keep_unlabeled=True)
+    assert_array_equal(dataset.y, expected)
+    assert dataset.X.ravel().tolist() == [0.5, 1.5, 2.5]
+    with pytest.raises(ValueError, match="not both"):
+        read(file, target="y", keep_unlabeled=True, drop_unlabeled=True)
