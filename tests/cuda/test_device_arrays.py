@@ -129,8 +129,7 @@ SPARSE_SELECTORS = [
 )
 def test_a_sparse_matrix_on_the_device_gives_the_hosts_answers(backend, cupy, selector):
     X, y = problems.cells(0)
-    with gpufs.use_backend("numba"):
-        expected = clone(selector).fit(X, y)
+    expected = clone(selector).fit(X, y)
     found = clone(selector).fit(on_device(X), y)
     assert_array_equal(found.order_, expected.order_)
     assert_array_equal(
