@@ -49,8 +49,11 @@ cuda_sources.folder = lambda: pathlib.Path(sys.argv[1])
 file = sys.argv[2] if sys.argv[2] in cuda_sources.KERNELS else "linear.cu"
 emulator.Module(cuda_sources.source(file), cuda_sources.OPTIONS, cuda_sources.KERNELS[file])
 print("compiled", flush=True)
+# The problems that use the kernel come first, which only saves time.
+word = {"lasso.cu": "signed", "linear.cu": "scoring", "parametric.cu": "exact"}.get(file, "")
+names = sorted(agreement.PROBLEMS, key=lambda name: sys.argv[2] == file and word not in name)
 with standin.installed():
-    found = (agreement.difference(problem, "cupy") for problem in agreement.PROBLEMS.values())
+    found = (agreement.difference(agreement.PROBLEMS[name], "cupy") for name in names)
     print(next(filter(None, found), "unnoticed"))
 """
 
