@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -61,13 +62,15 @@ def small_study(kind):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [(name, kind) for name, method in quality_methods.METHODS.items() for kind in method.targets],
+    [
+        (name, kind)
+        for name, method in quality_methods.METHODS.items()
+        for kind in method.targets
+        if method.package is None or find_spec(method.package)  # peers are no dependencies
+    ],
 )
 def test_every_method_puts_a_plain_signal_first(name, kind):
-    method = quality_methods.METHODS[name]
-    if method.package:
-        pytest.importorskip(method.package)
-    order = method.select(*small_study(kind))
+    order = quality_methods.METHODS[name].select(*small_study(kind))
     assert order[0] == 0
     assert len(set(order)) == len(order)
 
