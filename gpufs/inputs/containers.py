@@ -43,10 +43,15 @@ def unwrap(X: Any) -> Any:
             raise ValueError(
                 f"The AnnData has no X, only the layers {list(X.layers)}. Put one of them in X."
             )
-        if hasattr(values, "to_memory"):  # sparse, and still in its file
-            return values.to_memory()
-        return values if is_sparse(values) or is_cupy(values) else np.asarray(values)
+        return in_memory(values)
     return X
+
+
+def in_memory(values: Any) -> Any:
+    """Load a matrix of an AnnData, sparse if it is stored so, and on its own device."""
+    if hasattr(values, "to_memory"):  # sparse, and still in its file
+        return values.to_memory()
+    return values if is_sparse(values) or is_cupy(values) else np.asarray(values)
 
 
 def with_names(X: Any) -> Any:

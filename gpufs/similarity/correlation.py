@@ -12,6 +12,7 @@ from gpufs.inputs.confounders import indicators
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Quantitative, Target
 from gpufs.similarity.columns import as_vectors, find_constants_and_copies, unit_columns
+from gpufs.similarity.tiles import assemble_block, sum_blocks
 
 _TILE_WIDTH = 1024  # features on each side of a tile of pairs, at most
 
@@ -31,20 +32,10 @@ class TiledSimilarity(ABC):
         return self._entries(features, None)
 
     def block(self, features: Array) -> Array:
-        n_folds, size = features.shape
-        result = self.backend.xp.empty((n_folds, size, size))
-        for rows, columns, tile in self._upper_tiles(features):
-            result[:, rows, columns] = tile
-            if rows != columns:
-                result[:, columns, rows] = tile.mT
-        return result
+        return assemble_block(self.backend, self._upper_tiles, features, np.float64)
 
     def block_sums(self, groups: Array) -> np.ndarray:
-        totals = self.backend.xp.zeros(len(groups))
-        for group in range(groups.shape[1]):
-            for rows, columns, tile in self._upper_tiles(groups[:, group]):
-                totals += tile.sum(axis=(1, 2)) * (1 if rows == columns else 2)
-        return self.backend.to_host(totals)
+        return sum_blocks(self.backend, self._upper_tiles, groups)
 
     def _upper_tiles(self, features: Array) -> Iterator[tuple[slice, slice, Array]]:
         """Yield (rows, columns, Q there) for the tiles of Q's upper triangle among `features`."""

@@ -15,6 +15,7 @@ from gpufs.similarity.binning import spread_levels
 from gpufs.similarity.copies import scramble
 from gpufs.similarity.planes import entropy_of, entropy_table, levels_of_planes
 from gpufs.similarity.sparse_folds import sums_before
+from gpufs.similarity.tiles import assemble_block, sum_blocks
 
 _BYTES_PER_PAIR = 8
 _BYTES_PER_HASHED_ROW = 32
@@ -52,26 +53,16 @@ class ListedLevels:
         return self._between(features, self._by_sample, dtype)
 
     def all_rows(self, dtype: type) -> Array:
-        return self.block(self._all_features, dtype)
+        return assemble_block(self._backend, self._upper_tiles, self._all_features, dtype)
 
-    def block(self, features: Array, dtype: type = np.float64) -> Array:
-        n_folds, size = features.shape
-        result = self._backend.xp.empty((n_folds, size, size), dtype)
-        for rows, columns, tile in self._upper_tiles(features):
-            result[:, rows, columns] = tile
-            if rows != columns:
-                result[:, columns, rows] = tile.mT
-        return result
+    def block(self, features: Array) -> Array:
+        return assemble_block(self._backend, self._upper_tiles, features, np.float64)
 
     def blocks_of_groups(self, groups: Array) -> Array:
         return self._backend.xp.concatenate([self.block(group[None]) for group in groups])
 
     def block_sums(self, groups: Array) -> np.ndarray:
-        totals = self._backend.xp.zeros(len(groups))
-        for group in range(groups.shape[1]):
-            for rows, columns, tile in self._upper_tiles(groups[:, group]):
-                totals += tile.sum(axis=(1, 2)) * (1 if rows == columns else 2)
-        return self._backend.to_host(totals)
+        return sum_blocks(self._backend, self._upper_tiles, groups)
 
     def fingerprints(self) -> Array:
         """A level's key is the sum of its rows' keys, so the unlisted one's is what is left."""

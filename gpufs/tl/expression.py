@@ -12,8 +12,9 @@ from sklearn.preprocessing import Normalizer
 from gpufs._utils.arrays import chunks
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import bad_value
-from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of, to_host
+from gpufs.backends.host import is_cupy_sparse, namespace_of, to_host
 from gpufs.estimators.counts import CountTransformer
+from gpufs.inputs.containers import in_memory
 from gpufs.inputs.counts import transform_counts
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.tl.genes import Candidates
@@ -44,9 +45,7 @@ def load_values(adata: Any, layer: str | None, use_raw: bool) -> Any:
         )
     if hasattr(values, "compute"):
         raise TypeError("The matrix is a Dask array. Load it first, with adata.to_memory().")
-    if hasattr(values, "to_memory"):  # sparse, and still in its file
-        return values.to_memory()
-    return values if is_sparse(values) or is_cupy(values) else np.asarray(values)
+    return in_memory(values)
 
 
 def normalize(values: Any, steps: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
