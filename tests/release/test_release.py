@@ -22,8 +22,22 @@ X, Y = record.study()
 EFFORT = {"n_iter", "n_iter_", "used_simplex", "used_simplex_"}
 # What the changelog says that a new fit answers differently. A stored one keeps its answer.
 CORRECTED = {("0.1.0", "L1SVC-entry"): {"order_", "ranking_"}}
+# Keys of the commands' JSON: those that hold sentences or versions, and those since corrected.
+PROSE = {"notes", "warnings", "headline", "reason", "versions", "gpufs"}
+CORRECTED_FIGURES = set()
 
-pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+def wherever_stored(names, suffix=".pickle"):
+    """Run a test on each of `names`, in each release that has it."""
+    cases = [
+        pytest.param(release, name, id=f"{release.name}-{name}")
+        for release in RELEASES
+        for name in names
+        if (release / f"{name}{suffix}").exists()
+    ]
+    return pytest.mark.parametrize(("release", "name"), cases)
 
 
 def load(release, name):
@@ -48,6 +62,7 @@ def without_effort(answers):
     return {name: value for name, value in answers.items() if name not in EFFORT}
 
 
+@every_release
 @pytest.mark.parametrize("needs_torch", [False, True])
 def test_every_call_that_it_accepted_is_still_accepted(release, needs_torch):
     if needs_torch:
@@ -63,6 +78,7 @@ def test_every_call_that_it_accepted_is_still_accepted(release, needs_torch):
         assert all(default is not None or "VAR" in kind for _, kind, default in added), name
 
 
+@every_release
 def test_every_flag_keeps_its_default_and_its_choices(release):
     now = record.flags()
     for command, flags in json.loads((release / "flags.json").read_text("utf-8")).items():
@@ -71,7 +87,7 @@ def test_every_flag_keeps_its_default_and_its_choices(release):
             assert set(now[command][flag]["choices"]) >= set(promised["choices"]), flag
 
 
-@pytest.mark.parametrize("name", record.SELECTORS)
+@wherever_stored(record.SELECTORS)
 def test_a_stored_selector_prints_answers_clones_and_refits(release, name):
     selector, printed, answers = load(release, name)
     assert repr(selector) == printed
@@ -85,7 +101,7 @@ def test_a_stored_selector_prints_answers_clones_and_refits(release, name):
         assert_same(record.selector_answers(again.fit(X, Y), X), expected)
 
 
-@pytest.mark.parametrize("name", record.RESULTS)
+@wherever_stored(record.RESULTS)
 def test_a_stored_result_is_whole_and_equals_a_new_one(release, name):
     result, _, answers = load(release, name)
     assert repr(result).startswith(f"{name}(")
@@ -96,7 +112,7 @@ def test_a_stored_result_is_whole_and_equals_a_new_one(release, name):
     assert_same(new, without_effort(answers))
 
 
-@pytest.mark.parametrize("name", record.LAYERS)
+@wherever_stored(record.LAYERS)
 def test_a_stored_layer_prints_and_answers(release, name):
     pytest.importorskip("cvxpylayers.torch")
     layer, printed, answers = load(release, name)
@@ -104,12 +120,13 @@ def test_a_stored_layer_prints_and_answers(release, name):
     assert_same(record.layer_answers(copy.deepcopy(layer), X, Y), answers)
 
 
+@every_release
 def test_a_stored_layer_keeps_its_tolerance(release):
     pytest.importorskip("torch")
     assert load(release, "QPFSLayer")[0].tol == 1e-8
 
 
-@pytest.mark.parametrize("name", [*record.SELECTORS, *record.RESULTS, *record.LAYERS])
+@wherever_stored([*record.SELECTORS, *record.RESULTS, *record.LAYERS])
 def test_an_option_that_a_pickle_lacks_takes_its_default(release, name):
     """An option that is added later is one that the stored state lacks."""
     if name in record.LAYERS:
@@ -127,6 +144,7 @@ def test_an_option_that_a_pickle_lacks_takes_its_default(release, name):
     assert {key: vars(older)[key] for key in defaults} == defaults
 
 
+@every_release
 def test_a_pickle_from_a_later_version_warns(release, monkeypatch):
     selector = load(release, "QPFS")[0]
     with monkeypatch.context() as later:
@@ -134,3 +152,56 @@ def test_a_pickle_from_a_later_version_warns(release, monkeypatch):
         stored = pickle.dumps(selector)
     with pytest.warns(UserWarning, match="stored by gpufs 99.0.0"):
         pickle.loads(stored)
+
+
+@wherever_stored(["CountTransformer"])
+def test_a_stored_transformer_answers(release, name):
+    transformer, printed, logs = load(release, name)
+    assert repr(transformer) == printed
+    assert_same(transformer.transform(record.clinical_study()[0]), logs)
+
+
+@wherever_stored(record.SIGNATURES)
+def test_a_stored_signature_answers_as_its_file_and_a_new_fit_do(release, name, tmp_path):
+    counts, clinic = record.clinical_study()
+    y = record.labels(clinic, record.SIGNATURES[name][1])
+    signature, printed, answers = load(release, name)
+    assert repr(signature) == printed
+    signature.save(tmp_path / "again.json")
+    for each in (
+        signature,
+        gpufs.load_signature(release / f"{name}.json"),
+        gpufs.load_signature(tmp_path / "again.json"),
+        clone(signature).fit(counts, y),
+    ):
+        assert_same(record.signature_answers(each, counts), answers)
+
+
+def assert_same_figures(found, expected, key=None):
+    """Every key stays, with its value, unless that is prose or the changelog corrects it."""
+    if key in PROSE | CORRECTED_FIGURES:
+        assert type(found) is type(expected), key
+    elif isinstance(expected, dict):
+        for name, value in expected.items():
+            assert_same_figures(found[name], value, name)
+    elif isinstance(expected, list):
+        for ours, theirs in zip(found, expected, strict=True):
+            assert_same_figures(ours, theirs, key)
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=1e-6, abs=1e-9), key
+    else:
+        assert found == expected, key
+
+
+@pytest.mark.filterwarnings("default")
+@wherever_stored(record.SWEEPS, ".json")
+def test_the_commands_write_what_they_wrote(release, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stored = json.loads((release / f"{name}.json").read_text("utf-8"))
+    assert_same_figures(record.sweep_figures(name), stored["sweep"])
+    saved = Path("saved.json")
+    assert_same_figures(json.loads(saved.read_text("utf-8")), stored["signature"])
+    if "predict" in stored:
+        saved.write_text(json.dumps(stored["signature"]), "utf-8")
+        found = record.run_on_files(["predict", "saved.json"], record.SWEEPS[name][1])
+        assert_same_figures(found, stored["predict"])
