@@ -28,6 +28,7 @@ from .l1svm.path import l1svm_path as l1svm_path
 from .qpfs.path import QPFSPath as QPFSPath
 from .qpfs.path import qpfs_path as qpfs_path
 from .qpfs.path import solve_qpfs as solve_qpfs
+from .signature.cv import SignatureCV as SignatureCV
 from .signature.estimator import Signature as Signature
 from .signature.estimator import load_signature as load_signature
 from .similarity.functions import discretize as discretize

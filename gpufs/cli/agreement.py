@@ -1,6 +1,5 @@
 """Seeded problems on which every back end must agree with NumPy's. They use every kernel."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
@@ -9,7 +8,9 @@ import numpy as np
 from scipy import sparse
 
 import gpufs
+from gpufs._utils.warnings import muted
 from gpufs.datasets import make_microarray
+from gpufs.estimators.qpfs_base import NearConstantWarning
 
 # A problem returns named results, each with the absolute difference that it may show.
 Results: TypeAlias = dict[str, tuple[np.ndarray, float]]
@@ -117,8 +118,7 @@ def _scoring(n_samples: int, sizes: list[int], continuous: bool = False) -> Resu
     y = X[:, 5] + X[:, 6] ** 2 if continuous else np.arange(n_samples) % 2
     scoring = "neg_root_mean_squared_error" if continuous else "roc_auc"
     search = gpufs.QPFSCV(2, thetas=[0.9], n_features=sizes, scoring=scoring)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*near-constant")
+    with muted(NearConstantWarning):
         return {"scores": (search.fit(X, y).cv_results_["mean_test_score"], 1e-9)}
 
 

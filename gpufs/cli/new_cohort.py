@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpufs._utils.memory import parse_size
+from gpufs._utils.names import find, listing
 from gpufs.cli.reading import read_dataset
 from gpufs.cli.signatures import kept_variables, with_features_of
 from gpufs.io import Dataset
@@ -15,7 +16,6 @@ from gpufs.io.contents import Request
 from gpufs.io.formats import read_labels
 from gpufs.io.labels import LabelFile
 from gpufs.io.limits import Limit
-from gpufs.io.names import find, listing
 from gpufs.io.source import Source
 from gpufs.io.variables import with_samples
 from gpufs.signature.rule import Rule

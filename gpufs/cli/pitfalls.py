@@ -6,11 +6,12 @@ from argparse import Namespace
 import numpy as np
 import pandas as pd
 
+from gpufs._utils.names import find
 from gpufs.inputs.depths import LEAST_GENES, some_values, unequal_depths
 from gpufs.inputs.target import Classes
 from gpufs.io import Dataset
 from gpufs.io.arrays import flatten
-from gpufs.io.names import find, is_id_name
+from gpufs.io.names import is_id_name
 from gpufs.report.cohort import Cohort
 from gpufs.signature.counts import GREATEST_LOGARITHM, look_like_logarithms
 

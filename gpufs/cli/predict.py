@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpufs._utils.names import find, listing
 from gpufs.cli import output, variables
 from gpufs.cli.messages import say
 from gpufs.cli.new_cohort import read_new_cohort
@@ -16,7 +17,6 @@ from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
 from gpufs.io import Dataset
 from gpufs.io.companions import list_files
-from gpufs.io.names import find, listing
 from gpufs.io.variables import has_feature_names, take_variable
 from gpufs.scoring.intervals import Interval, score_cohort
 from gpufs.signature.cohort import values_of

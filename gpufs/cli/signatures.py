@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpufs._utils.names import find, listing
 from gpufs.io import Dataset, variables
-from gpufs.io.names import find, listing
 from gpufs.report.analysis import Analysis
 from gpufs.scoring.metrics import is_balanced
-from gpufs.signature.fitting import make_rule
+from gpufs.signature.fitting import fit_selected, make_rule
 from gpufs.signature.rule import Rule
 
 
@@ -20,11 +20,15 @@ def rule_of(analysis: Analysis, summary: dict[str, Any], options: Namespace) -> 
     cohort = analysis.cohort
     n_features = cohort.matrix.n_features
     rule = make_rule(
-        analysis.search,
+        fit_selected(
+            analysis.search,
+            np.arange(n_features),
+            cohort.matrix,
+            cohort.samples.target,
+            is_balanced(analysis.scoring.name),
+        ),
         cohort.matrix if cohort.has_names else replace(cohort.matrix, names=None),
-        cohort.samples,
-        np.arange(n_features),
-        balanced=is_balanced(analysis.scoring.name),
+        cohort.samples.target,
         transform=cohort.transform,
         not_counts=range(cohort.n_measured, n_features),
     )

@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from gpufs._utils.names import find, listing
 from gpufs.inputs.covariates import LEAST_ROWS_PER_CATEGORY, are_codes, read_measurement
 from gpufs.inputs.target import Survival
 from gpufs.inputs.target_checks import guess_target
 from gpufs.io import Dataset, variables
 from gpufs.io.arrays import flatten
-from gpufs.io.names import find, listing
 from gpufs.similarity.leaks import gives_away
 
 _LEFT_OUT = re.compile(r"Left out ([\d,]+) column\(s\) (\(.*?\)): (.*?)( and [\d,]+ more)?\.")

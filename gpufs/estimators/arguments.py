@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from gpufs.estimators.base import BaseSelector
-from gpufs.estimators.pipelines import split_steps
+from gpufs.estimators.pipelines import flatten, split_steps
 from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.inputs.containers import decode_categories
 from gpufs.inputs.kept import check_keep
@@ -23,6 +23,15 @@ def input_rules_of(selector: Any) -> InputRules:
     return selector.input_rules() if isinstance(selector, BaseSelector) else InputRules(target=None)
 
 
+def target_option_of(selector: Any) -> str | None:
+    """Return the kind of target that a selector is set to, also in a pipeline or a wrapper."""
+    for step in reversed(flatten(selector)):
+        if isinstance(step, BaseSelector):
+            kind = getattr(step, "target", "auto")
+            return target_option_of(getattr(step, "selector", None)) if kind == "auto" else kind
+    return None
+
+
 def as_input_of(selector: Any, matrix: Matrix) -> Any:
     """Return X for `selector.fit`. Our own selectors take it with its names and its device."""
     if isinstance(selector, BaseSelector):
@@ -30,13 +39,15 @@ def as_input_of(selector: Any, matrix: Matrix) -> Any:
     return decode_categories(matrix.take(np.arange(matrix.n_features)), matrix.categories)
 
 
-def labels_for(steps: Sequence[Any], target: Target) -> np.ndarray:
-    """Return y for a selector, or for the steps before one.
+def labels_for(steps: Sequence[Any], target: Target) -> Target | np.ndarray:
+    """Return y for a selector, or for the steps before one. Our own take the target as it is.
 
     Survival becomes martingale residuals if another library's step can only take a measurement.
     """
+    others = [step for step in steps if not isinstance(step, BaseSelector)]
+    if not others:
+        return target
     if isinstance(target, Survival):
-        others = [step for step in steps if not isinstance(step, BaseSelector)]
         needs_residuals = [selector_needs_residuals(step) for step in others]  # any may raise
         if any(needs_residuals):
             return target.measurement

@@ -10,7 +10,7 @@ import numpy as np
 from gpufs._utils.options import check_boolean
 from gpufs.estimators.l1svc import L1SVC
 from gpufs.estimators.l1svc_base import BaseL1SVC
-from gpufs.estimators.search import Search, split_for_search
+from gpufs.estimators.search import run_search
 from gpufs.inputs.samples import GROUPS_ROUTED
 from gpufs.l1svm import grid
 from gpufs.l1svm.batch import solve_folds
@@ -19,7 +19,7 @@ from gpufs.l1svm.plan import Plan
 from gpufs.l1svm.result import L1SVMPath
 from gpufs.l1svm.training import TrainingSet
 from gpufs.resampling.folds import Resampling
-from gpufs.resampling.workers import map_folds
+from gpufs.scoring.folds import Fitted, Subsets
 from gpufs.scoring.subsets import SubsetScorer
 
 
@@ -114,49 +114,53 @@ class L1SVCCV(BaseL1SVC):
         training = TrainingSet.check(
             self._model(), X, y, groups=groups, sample_weight=sample_weight
         )
-        data = split_for_search(self.cv, training.matrix, training.samples)
-
         Cs = grid.make_grid(plan, training, wanted)
-        job = partial(_score_folds, plan, training, data, Cs, scorer)
-        results = map_folds(job, len(data.splits), self.n_jobs, self.progress)
-        scores, sizes, gaps = map(np.array, zip(*results, strict=True))
-        warn_if_unconverged(plan, gaps)
-
-        search = Search({"C": Cs}, scores)
+        search = run_search(
+            partial(_solve_at_each_C, plan, training, Cs, self.estimator is None),
+            {"C": Cs},
+            training.matrix,
+            training.samples,
+            cv=self.cv,
+            scorer=scorer,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
+        )
+        warn_if_unconverged(plan, search.scored.certificates)
         chosen = search.choose("C", one_standard_error)
         training.forget_path()  # or "auto" might choose another solver than `L1SVC(C_)` does
         self._fit_at(X, training, Cs[chosen], None)
         self.C_ = float(Cs[chosen])
-        search.record(self, chosen, mean_n_features=sizes.mean(axis=0))
+        sizes = [list(map(len, fold.selected)) for fold in search.scored.folds]
+        search.record(self, chosen, mean_n_features=np.mean(sizes, axis=0))
         return self
 
 
-def _score_folds(
+def _solve_at_each_C(
     plan: Plan,
     training: TrainingSet,
-    data: Resampling,
     Cs: np.ndarray,
-    scorer: SubsetScorer,
+    predicts_itself: bool,
+    data: Resampling,
     folds: range,
-) -> Iterator[tuple[range, tuple[np.ndarray, np.ndarray, np.ndarray]]]:
-    """Yield each fold's scores, sizes of support and certificates."""
+) -> Iterator[Fitted | Subsets]:
+    """Propose each fold's classifiers, or for another estimator their supports."""
     for run, path in solve_folds(plan, training, data, Cs, folds):
         for k, fold in enumerate(run):
             train, test = data.splits[fold]
             matrix = training.as_filled(train)
             features, coef = path.active(k)
             supports = [features[coef[:, step].any(axis=0)] for step in range(len(Cs))]
-            if scorer.estimator is not None:
-                scores = scorer.score_subsets(replace(data, matrix=matrix), fold, supports)
-            else:
-                if len(features) == 0:  # a classifier needs a column, if only to ignore it
-                    features, coef = np.array([0]), np.zeros((*coef.shape[:2], 1))
-                X = matrix.take(features)[test]
-                tested = data.samples.take(test)
-                models = _as_classifiers(path, k, coef, X, training.target.names)
-                scores = np.array([scorer.score_fitted(model, X, tested) for model in models])
-            sizes = np.array([len(support) for support in supports])
-            yield run[k : k + 1], (scores, sizes, path.dual_gap[k])
+            if not predicts_itself:
+                own = slice(k, k + 1)
+                yield Subsets(
+                    replace(data, matrix=matrix), run[own], [supports], path.dual_gap[own]
+                )
+                continue
+            if len(features) == 0:  # a classifier needs a column, if only to ignore it
+                features, coef = np.array([0]), np.zeros((*coef.shape[:2], 1))
+            X = matrix.take(features)[test]
+            models = _as_classifiers(path, k, coef, X, training.target.names)
+            yield Fitted(data, fold, [(model, X) for model in models], supports, path.dual_gap[k])
 
 
 def _as_classifiers(

@@ -45,7 +45,7 @@ def flatten(step: Any) -> list[Any]:
 
 
 def preprocess(
-    steps: Sequence[Any], matrix: Matrix, train: np.ndarray, y: np.ndarray
+    steps: Sequence[Any], matrix: Matrix, train: np.ndarray, y: Any
 ) -> tuple[Matrix, np.ndarray]:
     """Fit `steps` on the rows `train`, whose labels are `y`, and apply them to every row.
 

@@ -13,6 +13,7 @@ import numpy as np
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.rules import InputRules
 from gpufs.resampling.folds import Resampling
+from gpufs.scoring.folds import Decided
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,20 @@ class FoldSelector(Protocol):
         With `sizes`, its own number of features is ignored: for each k among them, the first k of
         an order are what it would select if it were asked for k. Each fold's labels are those of
         `data.samples_in(fold)`.
+        """
+
+
+@runtime_checkable
+class FoldModel(Protocol):
+    """A model that selects and predicts by itself, with probabilities for classes."""
+
+    def input_rules(self) -> InputRules:
+        """Say how to validate X and y."""
+
+    def predict_folds(self, data: Resampling, folds: range) -> Iterator[Decided]:
+        """Fit afresh on the training rows of each fold, and yield its test rows' decision values.
+
+        The first candidate is the model itself.
         """
 
 

@@ -29,6 +29,10 @@ from gpufs.similarity.measure import Measure
 _NEAR_CONSTANT = 0.95  # the share of the rows in a feature's commonest level
 
 
+class NearConstantWarning(OptionWarning):
+    """Features were selected for having little entropy, and not for their relevance."""
+
+
 class BaseQPFS(BaseSelector):
     def __init__(
         self,
@@ -130,7 +134,7 @@ class BaseQPFS(BaseSelector):
             remedy = " ranks such features lower."
         else:
             remedy = " already ranks them low; select fewer features."
-        warn(OptionWarning(finding, Option("rank_by", "contribution"), remedy))
+        warn(NearConstantWarning(finding, Option("rank_by", "contribution"), remedy))
 
 
 def kept_or_weighted(plan: Plan, path: QPFSPath) -> np.ndarray:

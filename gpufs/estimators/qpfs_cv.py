@@ -8,13 +8,13 @@ import numpy as np
 
 from gpufs._utils.options import check_boolean
 from gpufs.estimators.qpfs_base import BaseQPFS
-from gpufs.estimators.search import Search, searched_sizes, split_for_search
+from gpufs.estimators.search import run_search, searched_sizes
 from gpufs.inputs.kept import check_keep
 from gpufs.inputs.samples import CONFOUNDERS_ROUTED, GROUPS_ROUTED
 from gpufs.qpfs.batch import Plan, solve_folds, warn_if_unconverged
 from gpufs.qpfs.theta import Thetas, check_thetas
 from gpufs.resampling.folds import Resampling
-from gpufs.scoring.folds import Candidates, score_folds
+from gpufs.scoring.folds import Orders
 from gpufs.scoring.subsets import SubsetScorer
 from gpufs.similarity.measure import Measure
 
@@ -118,21 +118,23 @@ class QPFSCV(BaseQPFS):
         thetas = check_thetas("thetas", self.thetas, 1)
         matrix, samples = self._check_data(X, y, groups=groups, confounders=confounders)
         sizes = searched_sizes(self.n_features, matrix, check_keep(self.keep, matrix))
-        data = split_for_search(self.cv, matrix, samples)
-
         plan = self._plan(matrix, n_wanted=int(sizes.max()), depth=int(sizes.max()))
-        n_folds = len(data.splits)
-        grid = thetas if isinstance(thetas, str) else np.repeat(thetas, n_folds, axis=0)
-        ranker = partial(_rank_at_each_theta, plan, self._measure(), data, grid)
-        scored = score_folds(ranker, n_folds, sizes, scorer, self.n_jobs, self.progress)
-        warn_if_unconverged(plan.stopping, scored.certificates)
-
         tried = np.ravel(thetas)
         candidates = {
             "theta": np.repeat(tried, len(sizes)),
             "n_features": np.tile(sizes, len(tried)),
         }
-        search = Search(candidates, scored.scores.reshape(n_folds, -1))
+        search = run_search(
+            partial(_rank_at_each_theta, plan, self._measure(), thetas, sizes),
+            candidates,
+            matrix,
+            samples,
+            cv=self.cv,
+            scorer=scorer,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
+        )
+        warn_if_unconverged(plan.stopping, search.scored.certificates)
         chosen = search.choose("n_features", one_standard_error)
         theta = check_thetas("theta", candidates["theta"][chosen].item(), 1)
         self._fit_at(X, matrix, samples, theta, int(candidates["n_features"][chosen]))
@@ -141,7 +143,8 @@ class QPFSCV(BaseQPFS):
 
 
 def _rank_at_each_theta(
-    plan: Plan, measure: Measure, data: Resampling, thetas: Thetas, folds: range
-) -> Iterator[Candidates]:
-    for run, path in solve_folds(plan, measure, data, thetas, folds):
-        yield Candidates(run, path.order, path.kkt_violation, data)
+    plan: Plan, measure: Measure, thetas: Thetas, sizes: np.ndarray, data: Resampling, folds: range
+) -> Iterator[Orders]:
+    grid = thetas if isinstance(thetas, str) else np.repeat(thetas, len(data.splits), axis=0)
+    for run, path in solve_folds(plan, measure, data, grid, folds):
+        yield Orders(data, run, path.order, sizes, path.kkt_violation)

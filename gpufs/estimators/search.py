@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,34 @@ from gpufs._utils.warnings import warn
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
 from gpufs.resampling.folds import Resampling
+from gpufs.scoring.folds import Proposer, Scored, score_folds
+from gpufs.scoring.metrics import rounded
+from gpufs.scoring.pooled import PooledLoss
+from gpufs.scoring.subsets import SubsetScorer
 
 _SEARCHED_SIZES = (1, 2, 5, 10, 20, 50, 100, 200)
 
 _N_FOLDS = 5
-_DIGITS = 12  # means that differ only by the order of their terms are equal
 
 
 @dataclass(frozen=True)
 class Search:
     candidates: Mapping[str, np.ndarray]  # each parameter's value, for each candidate
-    scores: np.ndarray  # (folds, candidates)
+    data: Resampling
+    scored: Scored
 
-    def choose(self, simplicity: str, one_standard_error: bool) -> int:
-        """Return the best candidate, or the least in `simplicity` of those that are as good."""
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """Greater is better: (folds, candidates)."""
+        return self.scored.scores
+
+    def choose(
+        self, simplicity: str, one_standard_error: bool = False, most: float = np.inf
+    ) -> int:
+        """Return the best candidate, or the least in `simplicity` of those that are as good.
+
+        Only those count whose `simplicity` is at most `most`. Among equals, the first wins.
+        """
         mean = self._mean()
         if np.isinf(mean).all():
             raise ValueError(
@@ -35,6 +50,7 @@ class Search:
             )
         if np.isinf(mean).any():
             warn(f"{np.isinf(mean).sum()} of {len(mean)} candidates scored NaN, and are left out.")
+        mean[self.candidates[simplicity] > most] = -np.inf
         best = mean.argmax()
         slack = standard_error(self.scores[:, best]) if one_standard_error else 0
         is_worse = mean < mean[best] - slack
@@ -61,13 +77,27 @@ class Search:
         estimator.best_score_ = float(table["mean_test_score"][chosen])
 
     def _mean(self) -> np.ndarray:
-        mean = self.scores.mean(axis=0).round(_DIGITS)
+        mean = rounded(self.scores.mean(axis=0))
         return np.where(np.isnan(mean), -np.inf, mean)
 
 
-def split_for_search(cv: Any, matrix: Matrix, samples: Samples) -> Resampling:
-    """Make folds that can all be scored. As in scikit-learn, None is five of them."""
-    return Resampling.split(_N_FOLDS if cv is None else cv, matrix, samples).for_scoring()
+def run_search(
+    propose: Proposer,
+    candidates: Mapping[str, np.ndarray],
+    matrix: Matrix,
+    samples: Samples,
+    *,
+    cv: Any,
+    scorer: SubsetScorer | PooledLoss,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Search:
+    """Split the rows, and score what is proposed for `candidates`. A `cv` of None is five folds."""
+    data = Resampling.split(_N_FOLDS if cv is None else cv, matrix, samples)
+    if isinstance(scorer, SubsetScorer):
+        data = data.for_scoring()
+    scored = score_folds(propose, data, scorer, n_jobs=n_jobs, progress=progress)
+    return Search(candidates, data, scored)
 
 
 def standard_error(scores: np.ndarray) -> np.ndarray:

@@ -17,11 +17,10 @@ from gpufs.estimators.qpfs import QPFS
 from gpufs.estimators.qpfs_base import BaseQPFS
 from gpufs.estimators.search import sizes_with_kept
 from gpufs.estimators.univariate import Univariate
-from gpufs.evaluation.curves import score_curve
 from gpufs.evaluation.evaluate import check_scored
 from gpufs.evaluation.noise import corrected_standard_error, margin_of_noise
 from gpufs.evaluation.stability import StabilitySelection, nogueira_index
-from gpufs.evaluation.trial import Repeats, Trial
+from gpufs.evaluation.task import EvaluationTask, Repeats
 from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import warn_if_reordered
@@ -139,29 +138,32 @@ def compare(
     known = {"groups": groups, "confounders": confounders}
     warn_if_reordered(X, y=y, **known)
 
-    def check(selector: Any) -> Trial:
-        return Trial.check(selector, matrix, y, estimator=estimator, scoring=scoring, **known)
+    def check(selector: Any) -> EvaluationTask:
+        return EvaluationTask.check(
+            selector, matrix, y, estimator=estimator, scoring=scoring, **known
+        )
 
-    trials = {name: check(selector) for name, selector in selectors.items()}
-    first = next(iter(trials.values()))
-    _refuse_other_kinds(trials, first)
-    for name, trial in trials.items():
-        if confounders is not None and not _takes_confounders(trial.steps.selector):
+    tasks = {name: check(selector) for name, selector in selectors.items()}
+    first = next(iter(tasks.values()))
+    _refuse_other_kinds(tasks, first)
+    for name, task in tasks.items():
+        if confounders is not None and not _takes_confounders(task.steps.selector):
             raise refusal_of_confounders(f"The method {name!r}")
-    if BASELINE not in trials:
-        trials[BASELINE] = check(_baseline(list(trials.values())))
+    if BASELINE not in tasks:
+        tasks[BASELINE] = check(_baseline(list(tasks.values())))
 
     n_columns = matrix.n_features
-    n_kept = max(len(kept_by(trial.steps.selector, matrix)) for trial in trials.values())
+    n_kept = max(len(kept_by(task.steps.selector, matrix)) for task in tasks.values())
     sizes = pd.unique(sizes_with_kept(n_features, _SIZES, n_columns, n_kept))
     folds = Repeats.split(first, cv, n_repeats, random_state).joined()
     scores = {}
     stability = {}
-    for name, trial in trials.items():
-        curve = score_curve(trial, folds, sizes, n_jobs=n_jobs, progress=progress)
+    for name, task in tasks.items():
+        curve = task.score_sizes(folds, sizes, n_jobs=n_jobs, progress=progress)
         check_scored(curve.scores)
-        scores[name] = curve.scores[:, 0]
-        stability[name] = np.array([_stability(curve.orders[:, 0, :k], n_columns) for k in sizes])
+        scores[name] = curve.scores
+        by_size = zip(*(fold.selected for fold in curve.folds), strict=True)
+        stability[name] = np.array([_stability(each, n_columns) for each in by_size])
     return Comparison(
         n_features=sizes,
         scores=scores,
@@ -171,11 +173,11 @@ def compare(
     )
 
 
-def _refuse_other_kinds(trials: Mapping[str, Trial], first: Trial) -> None:
-    for name, trial in trials.items():
-        if trial.samples.target.kind != first.samples.target.kind:
+def _refuse_other_kinds(tasks: Mapping[str, EvaluationTask], first: EvaluationTask) -> None:
+    for name, task in tasks.items():
+        if task.samples.target.kind != first.samples.target.kind:
             raise ValueError(
-                f"{name!r} reads y as {trial.samples.target.kind}, and the first selector as "
+                f"{name!r} reads y as {task.samples.target.kind}, and the first selector as "
                 f"{first.samples.target.kind}, so their scores cannot be compared."
             )
 
@@ -188,21 +190,21 @@ def _takes_confounders(selector: Any) -> bool:
     return has_fit_parameter(selector, "confounders")
 
 
-def _baseline(trials: Sequence[Trial]) -> Any:
+def _baseline(tasks: Sequence[EvaluationTask]) -> Any:
     """Return a ranking of each feature by itself, with all the help that every selector has.
 
     That is their kept features and the other steps of their pipelines, if they agree on them.
     """
-    first = trials[0]
+    first = tasks[0]
     kind = first.samples.target.kind
     keep = None
-    if len({frozenset(kept_by(trial.steps.selector, trial.matrix)) for trial in trials}) == 1:
+    if len({frozenset(kept_by(task.steps.selector, task.matrix)) for task in tasks}) == 1:
         keep = _keep_option(first.steps.selector)
     ranking: Any = Univariate(1, keep=keep, target=kind)
     if first.matrix.coded_columns(least_categories=3):  # categories have information, but no F
         ranking = QPFS(theta=1.0, keep=keep, target=kind)
-    before = _shared([trial.steps.before for trial in trials])
-    after = _shared([trial.steps.after for trial in trials])
+    before = _shared([task.steps.before for task in tasks])
+    after = _shared([task.steps.after for task in tasks])
     return make_pipeline(*before, ranking, *after)
 
 
@@ -219,8 +221,9 @@ def _shared(runs_of_steps: Sequence[Sequence[Any]]) -> Sequence[Any]:
     return runs_of_steps[0] if is_shared else []
 
 
-def _stability(subsets: np.ndarray, n_features: int) -> float:
+def _stability(subsets: Sequence[np.ndarray], n_features: int) -> float:
     n_folds = len(subsets)
     if n_folds < 2:
         return np.nan
-    return nogueira_index(np.bincount(subsets.ravel(), minlength=n_features) / n_folds, n_folds)
+    counts = np.bincount(np.concatenate(subsets), minlength=n_features)
+    return nogueira_index(counts / n_folds, n_folds)

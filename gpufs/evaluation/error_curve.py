@@ -13,8 +13,7 @@ from gpufs._utils.options import check_boolean
 from gpufs._utils.pickles import Versioned
 from gpufs.estimators.arguments import kept_by
 from gpufs.estimators.search import sizes_with_kept, standard_error
-from gpufs.evaluation.curves import score_curve
-from gpufs.evaluation.trial import Trial
+from gpufs.evaluation.task import EvaluationTask
 from gpufs.inputs.samples import Samples
 from gpufs.inputs.target import Survival
 from gpufs.resampling.splits import Split
@@ -118,24 +117,24 @@ def error_curve(
     >>> bool(curve.mean[1] < 0.1 < curve.mean[0])
     True
     """
-    trial = Trial.check(
+    task = EvaluationTask.check(
         selector, X, y, estimator=estimator, scoring=scoring, groups=groups, confounders=confounders
     )
     if scoring is None:
-        scoring = usual_scoring(trial.samples.target)
-        trial = trial.scored_by(scoring)
-    n_kept = len(kept_by(selector, trial.matrix))
-    sizes = sizes_with_kept(n_features, SIZES, trial.matrix.n_features, n_kept)
+        scoring = usual_scoring(task.samples.target)
+        task = task.scored_by(scoring)
+    n_kept = len(kept_by(selector, task.matrix))
+    sizes = sizes_with_kept(n_features, SIZES, task.matrix.n_features, n_kept)
     if check_boolean("shuffle_labels", shuffle_labels):
-        shuffled = check_random_state(random_state).permutation(len(trial.samples))
-        trial = trial.with_labels_of(shuffled)
-    data = trial.split(_papers_splitter(trial.samples, random_state) if cv is None else cv)
-    scores = score_curve(trial, data, sizes, n_jobs=n_jobs, progress=progress).scores[:, 0]
+        shuffled = check_random_state(random_state).permutation(len(task.samples))
+        task = task.with_labels_of(shuffled)
+    data = task.split(_papers_splitter(task.samples, random_state) if cv is None else cv)
+    scores = task.score_sizes(data, sizes, n_jobs=n_jobs, progress=progress).scores
     return ErrorCurve(
         n_features=sizes,
         errors=as_errors(scoring, scores),
         splits=data.splits,
-        scoring=name_of_scoring(scoring, trial.samples.target),
+        scoring=name_of_scoring(scoring, task.samples.target),
     )
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,13 @@ import pandas as pd
 from gpufs._utils.options import check_integer
 from gpufs._utils.pickles import Versioned
 from gpufs._utils.warnings import warn
-from gpufs.evaluation.held_out import HeldOut, hold_out
-from gpufs.evaluation.trial import Repeats, Trial
+from gpufs.evaluation.task import EvaluationTask, Repeats
 from gpufs.inputs.target import Classes
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.permutations import permuted
-from gpufs.resampling.repeats import fold_of_each_row
-from gpufs.resampling.splits import Split
-from gpufs.scoring.metrics import name_of_scoring
-
-_DIGITS = 12  # means that differ only by the order of their terms are equal
+from gpufs.resampling.splits import Split, fold_of_each_row
+from gpufs.scoring.folds import Scored
+from gpufs.scoring.metrics import name_of_scoring, rounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +109,7 @@ def evaluate(
     Parameters
     ----------
     selector : a feature selector, of gpufs or scikit-learn, or a pipeline that has one
+        It may also be a `SignatureCV`, which predicts by its own rule.
     X : array, sparse matrix or frame of shape (n_samples, n_features)
     y : classes, measurements or survival, of shape (n_samples,)
     cv : int, splitter or iterable of splits
@@ -139,38 +138,61 @@ def evaluate(
     >>> bool(result.scores.mean() > 0.9), round(result.baseline, 2), result.p_value
     (True, 0.35, 0.05)
     """
-    n_permutations = check_integer("n_permutations", n_permutations, 0)
-    trial = Trial.check(
+    task = EvaluationTask.check(
         selector, X, y, estimator=estimator, scoring=scoring, groups=groups, confounders=confounders
     )
-    repeats = Repeats.split(trial, cv, n_repeats, random_state)
+    validation = CrossValidation(cv, n_repeats, n_permutations, random_state, n_jobs, progress)
+    return evaluate_candidates(task, validation)[0]
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """How a task is cross-validated. The fields are the options of `evaluate`."""
+
+    cv: Any
+    n_repeats: int
+    n_permutations: int
+    random_state: Any
+    n_jobs: int | None
+    progress: bool
+
+
+def evaluate_candidates(task: EvaluationTask, validation: CrossValidation) -> list[Evaluation]:
+    """Evaluate each candidate that a task proposes. Only a `FoldModel` can have several."""
+    n_permutations = check_integer("n_permutations", validation.n_permutations, 0)
+    hold_out = partial(task.hold_out, n_jobs=validation.n_jobs, progress=validation.progress)
+    repeats = Repeats.split(task, validation.cv, validation.n_repeats, validation.random_state)
     folds = repeats.joined()
-    results = hold_out(trial, folds, n_jobs, progress)
-    scores = repeats.by_repeat([result.score for result in results], missing=np.nan)
-    check_scored(scores)
-    baselines = _baseline_scores(trial, folds)
+    scored = hold_out(folds)
+    check_scored(scored.scores[:, 0])
+    baselines = repeats.by_repeat(_baseline_scores(task, folds), missing=np.nan)
 
-    p_value = None
-    permutation_scores = np.empty(0)
+    permutation_scores = np.empty((0, scored.scores.shape[1]))
     if n_permutations:
-        permutation_scores = _permutation_scores(trial, repeats, n_permutations, n_jobs, progress)
-        observed = np.nanmean(scores[0]).round(_DIGITS)
-        n_as_good = np.count_nonzero(~(permutation_scores.round(_DIGITS) < observed))
-        p_value = (1 + int(n_as_good)) / (1 + n_permutations)
+        data, numbers = permuted(
+            repeats.each[0], repeats.first_splitter, n_permutations, repeats.rng
+        )
+        permutation_scores = pd.DataFrame(hold_out(data).scores).groupby(numbers).mean().to_numpy()
 
-    predictions, decisions = _out_of_fold(repeats, results)
-    return Evaluation(
-        scores=scores,
-        baseline_scores=repeats.by_repeat(baselines, missing=np.nan),
-        p_value=p_value,
-        permutation_scores=permutation_scores,
-        predictions=predictions,
-        decisions=decisions,
-        n_features=repeats.by_repeat([len(result.selected) for result in results], missing=0),
-        selected=tuple(result.selected for result in results),
-        splits=tuple(data.splits for data in repeats.each),
-        scoring=name_of_scoring(scoring, trial.samples.target),
-    )
+    evaluations = []
+    for k, by_fold in enumerate(scored.scores.T):
+        scores = repeats.by_repeat(by_fold, missing=np.nan)
+        selected = tuple(fold.selected[k] for fold in scored.folds)
+        predictions, decisions = _out_of_fold(repeats, scored, k)
+        evaluation = Evaluation(
+            scores=scores,
+            baseline_scores=baselines,
+            p_value=_p_value(scores[0], permutation_scores[:, k]) if n_permutations else None,
+            permutation_scores=permutation_scores[:, k].copy(),
+            predictions=predictions,
+            decisions=decisions,
+            n_features=repeats.by_repeat(list(map(len, selected)), missing=0),
+            selected=selected,
+            splits=tuple(data.splits for data in repeats.each),
+            scoring=name_of_scoring(task.scorer.scoring, task.samples.target),
+        )
+        evaluations.append(evaluation)
+    return evaluations
 
 
 def check_scored(scores: np.ndarray) -> None:
@@ -183,23 +205,21 @@ def check_scored(scores: np.ndarray) -> None:
         warn(f"{n_undefined} of {scores.size} scores are NaN, and are left out of means. {remedy}")
 
 
-def _baseline_scores(trial: Trial, data: Resampling) -> list[float]:
+def _baseline_scores(task: EvaluationTask, data: Resampling) -> list[float]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # a scorer may object to one answer for all
         folds = range(len(data.splits))
-        return [trial.scorer.score_subsets(data, fold, [[]]).item() for fold in folds]
+        return [task.scorer.score_subsets(data, fold, [[]]).item() for fold in folds]
 
 
-def _permutation_scores(
-    trial: Trial, repeats: Repeats, n_permutations: int, n_jobs: int | None, progress: bool
-) -> np.ndarray:
-    data, numbers = permuted(repeats.each[0], repeats.first_splitter, n_permutations, repeats.rng)
-    scores = pd.Series([result.score for result in hold_out(trial, data, n_jobs, progress)])
-    return scores.groupby(numbers).mean().to_numpy()
+def _p_value(scores: np.ndarray, permutation_scores: np.ndarray) -> float:
+    observed, *others = rounded(np.append(np.nanmean(scores), permutation_scores))
+    n_as_good = sum(not other < observed for other in others)
+    return (1 + n_as_good) / (1 + len(others))
 
 
 def _out_of_fold(
-    repeats: Repeats, results: list[HeldOut]
+    repeats: Repeats, scored: Scored, candidate: int
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Return the predictions and the decision values, in the order of the rows."""
     target = repeats.each[0].target
@@ -208,8 +228,9 @@ def _out_of_fold(
         return None, None
     tested = [np.concatenate([test for _, test in data.splits]) for data in repeats.each]
     places = np.argsort(tested, axis=1) + n_samples * np.arange(len(tested))[:, None]
-    predictions = np.concatenate([result.predictions for result in results])[places]
-    decisions = np.concatenate([result.decisions for result in results])[places]
+    folds: Any = scored.folds
+    predictions = np.concatenate([fold.predictions[candidate] for fold in folds])[places]
+    decisions = np.concatenate([fold.decisions[candidate] for fold in folds])[places]
     if isinstance(target, Classes):
         predictions = target.classes[predictions]
     return predictions, decisions[:, :, 0] if decisions.shape[2] == 1 else decisions

@@ -1,15 +1,15 @@
 """Choosing by cross-validation how many features any selector should keep."""
 
+from functools import partial
 from typing import Any, Self
 
-from gpufs.estimators.arguments import as_input_of, fit_arguments_of
+import numpy as np
+
 from gpufs.estimators.base import BaseSelector
 from gpufs.estimators.pipelines import split_steps
-from gpufs.estimators.search import Search, searched_sizes, split_for_search
-from gpufs.evaluation.adapter import as_fold_selector
-from gpufs.evaluation.curves import score_curve
-from gpufs.evaluation.ordering import fit_and_order
-from gpufs.evaluation.trial import Trial
+from gpufs.estimators.search import run_search, searched_sizes
+from gpufs.evaluation.adapter import as_fold_selector, fit_steps
+from gpufs.evaluation.task import EvaluationTask, warn_of_unconverged_folds
 from gpufs.inputs.kept import check_keep
 from gpufs.scoring.subsets import SubsetScorer
 
@@ -45,7 +45,7 @@ class SizeSearch(BaseSelector):
         matrix, samples = self._check_data(X, y, groups=groups, confounders=confounders)
         kept = check_keep(getattr(self.selector, "keep", None), matrix)
         sizes = searched_sizes(self.n_features, matrix, kept)
-        trial = Trial(
+        task = EvaluationTask(
             steps=split_steps(self.selector),
             selector=as_fold_selector(self.selector),
             scorer=SubsetScorer(None, self.scoring),
@@ -53,18 +53,20 @@ class SizeSearch(BaseSelector):
             samples=samples,
             selected_for=samples.target,
         )
-        data = split_for_search(self.cv, matrix, samples)
-        curve = score_curve(trial, data, sizes, n_jobs=self.n_jobs, progress=self.progress)
-
-        search = Search({"n_features": sizes}, curve.scores[:, 0])
-        chosen = search.choose("n_features", self.one_standard_error)
-        refit = fit_and_order(
-            self.selector,
-            as_input_of(self.selector, matrix),
-            y,
-            sizes[[chosen]],
-            **fit_arguments_of(self.selector, samples),
+        search = run_search(
+            partial(task.propose_orders, sizes),
+            {"n_features": sizes},
+            matrix,
+            samples,
+            cv=self.cv,
+            scorer=task.scorer,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
         )
+        warn_of_unconverged_folds(search.scored.certificates)
+        chosen = search.choose("n_features", self.one_standard_error)
+        all_rows = np.arange(matrix.n_samples)
+        refit = fit_steps(task.steps, matrix, all_rows, samples, sizes[[chosen]])
         self._set_order(X, refit.order, int(sizes[chosen]))
         self.selector_ = refit.selector
         search.record(self, chosen)

@@ -14,7 +14,7 @@ from gpufs.estimators.base import BaseSelector, check_n_features
 from gpufs.estimators.pipelines import split_steps
 from gpufs.estimators.protocol import FoldSelector
 from gpufs.evaluation.adapter import as_fold_selector
-from gpufs.evaluation.curves import warn_of_unconverged_folds
+from gpufs.evaluation.task import warn_of_unconverged_folds
 from gpufs.inputs.rules import InputRules
 from gpufs.inputs.samples import CONFOUNDERS_ROUTED, GROUPS_ROUTED, Samples
 from gpufs.resampling.folds import Resampling

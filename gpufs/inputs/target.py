@@ -65,6 +65,19 @@ class Classes(Target):
         """The number of samples in each class."""
         return np.bincount(self.values, minlength=len(self.classes))
 
+    def row_weights(self, class_weight: np.ndarray | str | None) -> np.ndarray:
+        """Weigh each sample by its class: "balanced", an entry for each class, or None."""
+        if class_weight is None:
+            return np.ones(len(self.values))
+        if isinstance(class_weight, str):
+            return 1 / self.sizes[self.values]
+        return class_weight[self.values]
+
+    def as_labelled(self) -> "Classes":
+        """Return the target that `labels` would give, which lacks any class that has no samples."""
+        present, numbers = np.unique(self.values, return_inverse=True)
+        return Classes(values=numbers, classes=self.names[present])
+
     def _describe(self, value: Any) -> str:
         return f"class ({self.classes[value]})"
 

@@ -1,4 +1,7 @@
-"""From the user's y to a target of the right kind. It is matched to X by position."""
+"""From the user's y to a target of the right kind. It is matched to X by position.
+
+Inside gpufs, a `Target` is handed on in place of y, and is not validated again.
+"""
 
 from numbers import Real
 from typing import Any
@@ -20,10 +23,14 @@ _FEW_ROWS_PER_CLASS = 5
 def check_target(y: Any, n_samples: int, kind: str) -> Target:
     """Validate y. `kind` is the user's `target` option."""
     check_choice("target", kind, ("auto", "classes", "continuous", "survival"))
+    if isinstance(y, Target):
+        if kind == y.kind or (kind == "auto" and not _holds_whole_measurements(y)):
+            return y.as_labelled() if isinstance(y, Classes) else y
+        y = y.labels
     if _is_structured(y) and kind not in ("auto", "survival"):
         raise OptionError("y holds survival times, so ", Option("target", kind), " cannot apply.")
     if _is_structured(y) or kind == "survival":
-        return _check_survival(y, n_samples)
+        return _check_varied_survival(y, n_samples)
     labels, numbers = _check_labels(y, n_samples)
     target: Target
     if kind == "continuous" or (kind == "auto" and _is_fractional(y, numbers)):
@@ -50,6 +57,10 @@ def check_target(y: Any, n_samples: int, kind: str) -> Target:
 
 def check_classes(y: Any, n_samples: int) -> Classes:
     """Validate y for a classifier."""
+    if isinstance(y, Classes):
+        return y.as_labelled()
+    if isinstance(y, Target):
+        y = y.labels
     if _is_structured(y):
         raise ValueError(
             "y is a structured array, as a survival target is, but a classifier such as the L1 "
@@ -69,8 +80,10 @@ def check_classes(y: Any, n_samples: int) -> Classes:
 
 def guess_target(y: Any, n_samples: int) -> Target:
     """Validate y for a selector that reads it in its own way, so that its kind only sets folds."""
+    if isinstance(y, Target):
+        return y
     if _is_structured(y):
-        return _check_survival(y, n_samples)
+        return _check_varied_survival(y, n_samples)
     labels, numbers = _check_labels(y, n_samples)
     classes = _as_classes(labels)
     classes.check_varies()
@@ -81,11 +94,16 @@ def guess_target(y: Any, n_samples: int) -> Target:
     return classes
 
 
+def _holds_whole_measurements(target: Target) -> bool:
+    """Tell whether a model regresses on numbers that a selector would take for classes."""
+    return isinstance(target, Continuous) and not (target.values % 1).any()
+
+
 def _is_structured(y: Any) -> bool:
     return bool(getattr(getattr(y, "dtype", None), "names", None))
 
 
-def _check_survival(y: Any, n_samples: int) -> Survival:
+def check_survival(y: Any, n_samples: int) -> Survival:
     fields: Any = y.dtype.names if _is_structured(y) else ()
     if len(fields) != 2 or y.dtype[0].kind != "b" or y.dtype[1].kind not in "iuf":
         raise ValueError(
@@ -94,8 +112,8 @@ def _check_survival(y: Any, n_samples: int) -> Survival:
             "np.rec.fromarrays([event == 1, time], names='event,time'). "
             f"y has {f'the fields {y.dtype.descr}' if fields else 'no fields'}."
         )
-    events = _as_vector(y[fields[0]], n_samples)
-    times = _as_vector(y[fields[1]], n_samples).astype(np.float64)
+    events = as_vector(y[fields[0]], n_samples)
+    times = as_vector(y[fields[1]], n_samples).astype(np.float64)
     is_allowed = np.isfinite(times) & (times >= 0)
     if not is_allowed.all():
         row = is_allowed.argmin()
@@ -106,14 +124,18 @@ def _check_survival(y: Any, n_samples: int) -> Survival:
         )
     if events.dtype != bool:  # it was masked
         raise ValueError("An event is missing from y. Say whether it happened, or drop that row.")
-    target = Survival(values=times, events=np.array(events))
+    return Survival(values=times, events=np.array(events))
+
+
+def _check_varied_survival(y: Any, n_samples: int) -> Survival:
+    target = check_survival(y, n_samples)
     target.check_varies()
     return target
 
 
 def _check_labels(y: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray | None]:
     """Return y as a vector, and also as float64 if it holds numbers."""
-    labels = _as_vector(y, n_samples)
+    labels = as_vector(y, n_samples)
     numbers = _as_numbers(labels)
     _refuse_missing(labels, numbers)
     return labels, numbers
@@ -159,7 +181,7 @@ def _is_fractional(y: Any, numbers: np.ndarray | None) -> bool:
     return numbers is not None and not is_categorical and bool((numbers % 1).any())
 
 
-def _as_vector(y: Any, n_samples: int) -> np.ndarray:
+def as_vector(y: Any, n_samples: int) -> np.ndarray:
     if y is None:
         raise ValueError("Feature selection requires y to be passed, but the target y is None.")
     if sparse.issparse(y):

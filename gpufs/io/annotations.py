@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from gpufs._utils.names import listing
 from gpufs._utils.warnings import warn
 from gpufs.io.cells import (
     MISSING,
@@ -17,7 +18,6 @@ from gpufs.io.cells import (
     value_of,
 )
 from gpufs.io.contents import Request
-from gpufs.io.names import listing
 
 _LARGEST_EXACT_INTEGER = 2**53
 _BYTES_PER_CHARACTER = 4  # in a NumPy array of text

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gpufs._utils.names import find, listing
 from gpufs.io.cells import as_text
 from gpufs.io.contents import Contents, Request
-from gpufs.io.names import find, listing
 
 
 def read_arrays(arrays: Mapping[str, Any], request: Request, usual_side: str | None) -> Contents:

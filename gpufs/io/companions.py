@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gpufs.io.names import listing
+from gpufs._utils.names import listing
 
 _MATRIX = "matrix.mtx"
 _AFTER_A_PREFIX = (".bed", _MATRIX, f"_{_MATRIX}")

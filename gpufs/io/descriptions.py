@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from gpufs._utils import memory
+from gpufs._utils.names import find, listing, unnumbered
 from gpufs.io.cells import MISSING_AMONG_NUMBERS
 from gpufs.io.contents import Request
 from gpufs.io.dataset import Dataset
 from gpufs.io.formats import read_labels
 from gpufs.io.limits import Limit
-from gpufs.io.names import find, is_row_index, listing, number_repeats, unnumbered
+from gpufs.io.names import is_row_index, number_repeats
 from gpufs.io.source import Source
 
 # The names of columns, the most descriptive first. Beside a title, a description is of the probe.

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from gpufs._utils.names import find, listing
 from gpufs.io.cells import is_number
 from gpufs.io.names import (
-    find,
     is_row_index,
-    listing,
     mostly_distinct,
     names_ids,
     number_repeats,

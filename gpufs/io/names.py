@@ -1,9 +1,8 @@
-"""The names of columns and rows: what they say of the contents, and matching and listing them."""
+"""What the names of columns and rows say of their contents."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 LABEL_NAMES = frozenset(["class", "label", "target"])
 TOTAL_NAMES = frozenset(["total", "totals", "grand total", "sum"])  # of a spreadsheet's last row
@@ -25,8 +24,6 @@ _ID_NAME = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _INDEX_NAME = re.compile(r"|Unnamed: \d+|index|X|\.\.\.1")
-_NUMBERING = re.compile(r" \(\d+\)$")
-_LONGEST_SHOWN = 60  # characters
 
 
 def is_id_name(name: str) -> bool:
@@ -75,19 +72,6 @@ def find_summaries(names: Sequence[str]) -> list[int]:
     return found
 
 
-def find(name: str | None, names: Sequence[str]) -> list[int]:
-    """Return the places of `name`, if any; failing an exact match, whatever its case and spaces."""
-    if name is None:
-        return []
-    exact = [k for k, other in enumerate(names) if other == name]
-    loose = _loosely(name)
-    return exact or [k for k, other in enumerate(names) if _loosely(other) == loose]
-
-
-def _loosely(name: str) -> str:
-    return "".join(name.replace("_", " ").split()).casefold()
-
-
 def number_repeats(names: Iterable[str]) -> list[str]:
     """Make names distinct by numbering their repeats: "a", "a (2)", "a (3)"."""
     names = list(names)
@@ -103,16 +87,3 @@ def number_repeats(names: Iterable[str]) -> list[str]:
             names[k] = f"{name} ({seen[name]})"
             taken.add(names[k])
     return names
-
-
-def unnumbered(name: str) -> str:
-    """Return the name that a repeat had: "a" for "a (2)"."""
-    return _NUMBERING.sub("", name)
-
-
-def listing(names: Sequence[Any], most: int = 8) -> str:
-    """Quote the first few names, for a message."""
-    shown = ", ".join(repr(str(name)[:_LONGEST_SHOWN]) for name in names[:most])
-    if len(names) > most:
-        return f"{shown} and {len(names) - most:,} more"
-    return shown

@@ -8,20 +8,12 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from gpufs._utils.names import find, listing, unnumbered
 from gpufs.io.annotations import find_missing, parse_annotation, parse_labels
 from gpufs.io.arrays import flatten, stored_values, value_range
 from gpufs.io.cells import MISSING, as_text, is_number, value_of
 from gpufs.io.contents import HEADER, Contents, Request
-from gpufs.io.names import (
-    TOTAL_NAMES,
-    find,
-    find_summaries,
-    listing,
-    mostly_distinct,
-    names_ids,
-    number_repeats,
-    unnumbered,
-)
+from gpufs.io.names import TOTAL_NAMES, find_summaries, mostly_distinct, names_ids, number_repeats
 
 _MOST_SAMPLES_SHOWN = 20
 _MOST_TARGETS_SHOWN = 30

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpufs._utils.names import find, listing
 from gpufs.io.arrays import flatten
 from gpufs.io.dataset import Dataset
-from gpufs.io.names import find, listing
 
 _MOST_LISTED = 30
 _PLACE_OF_A_ROW = re.compile(r"(line|row) \d+")

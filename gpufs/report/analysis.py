@@ -8,11 +8,10 @@ import numpy as np
 from sklearn.base import clone
 
 from gpufs.estimators.search import check_sizes
-from gpufs.evaluation.curves import score_curve
 from gpufs.evaluation.error_curve import SIZES, ErrorCurve
 from gpufs.evaluation.evaluate import Evaluation, evaluate
 from gpufs.evaluation.stability import StabilitySelection
-from gpufs.evaluation.trial import Trial
+from gpufs.evaluation.task import EvaluationTask
 from gpufs.report.cohort import Cohort
 from gpufs.report.folds import Folds
 from gpufs.report.methods.interface import Method
@@ -92,8 +91,10 @@ def add_details(analysis: Analysis, n_subsamples: int, seed: int) -> Details:
 
     sizes = np.append(check_sizes(None, SIZES, X.n_features), search.n_features_)
     sizes = np.unique(np.maximum(sizes, max(len(cohort.kept), 1)))
-    trial = Trial.check(selector, X, y, estimator=None, scoring=scoring.name, **cohort.known)
-    scores = score_curve(trial, analysis.data, sizes, **workers).scores[:, 0]
+    task = EvaluationTask.check(
+        selector, X, y, estimator=None, scoring=scoring.name, **cohort.known
+    )
+    scores = task.score_sizes(analysis.data, sizes, **workers).scores
     stability = StabilitySelection(
         selector, n_subsamples=n_subsamples, random_state=seed, **workers
     )

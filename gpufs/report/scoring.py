@@ -28,7 +28,7 @@ class Scoring:
         if name is None:
             return cls(metrics.usual_scoring(target))
         SubsetScorer(None, name).check_suits(target)
-        check_scoring_is_possible(name, target, model=None)
+        check_scoring_is_possible(name, target, has_probabilities=False)
         if isinstance(target, Classes) and metrics.is_for_measurements(name):
             raise OptionError(
                 Option("scoring", name),

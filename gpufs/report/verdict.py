@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpufs._utils.names import listing
 from gpufs.evaluation.compare import Comparison
 from gpufs.evaluation.evaluate import Evaluation, evaluate
 from gpufs.evaluation.noise import margin_of_noise
-from gpufs.io.names import listing
 from gpufs.report.analysis import Analysis
 from gpufs.report.cohort import Cohort
 from gpufs.report.covariates import covariate_names, score_covariates

@@ -53,6 +53,12 @@ class Resampling:
             return self.samples
         return replace(self.samples, target=self.target.take(self.permutations[fold]))
 
+    def training_samples(self, fold: int) -> Samples:
+        return self.samples_in(fold).take(self.splits[fold][0])
+
+    def test_samples(self, fold: int) -> Samples:
+        return self.samples_in(fold).take(self.splits[fold][1])
+
     def training_targets(self, folds: range) -> list[Target]:
         return [self.samples_in(fold).target.take(self.splits[fold][0]) for fold in folds]
 

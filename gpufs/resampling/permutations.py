@@ -5,17 +5,16 @@ move only within a fold's test rows, which leaves the same folds stratified. Whe
 little to move, as in leave-one-out or a very small study, they move freely and are split again.
 """
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
+from gpufs._utils.warnings import muted
 from gpufs.inputs.samples import Samples
 from gpufs.resampling.folds import Resampling
-from gpufs.resampling.repeats import fold_of_each_row
-from gpufs.resampling.splits import Split
+from gpufs.resampling.splits import Split, fold_of_each_row
 
 # The true labels come up once in so many arrangements, which sets a floor under the p-value.
 _LEAST_ARRANGEMENTS = 1000
@@ -115,8 +114,7 @@ def _draw_and_split(
         rows = units.draw(one_block, rng)
         relabeled = replace(data.samples, target=data.target.take(rows))
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", UserWarning)  # those of the true labels suffice
+            with muted():  # the warnings of the true labels suffice
                 return rows, Resampling.split(splitter, data.matrix, relabeled).for_scoring().splits
         except ValueError as error:
             cause = error

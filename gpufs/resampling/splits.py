@@ -1,13 +1,17 @@
 """From the user's `cv` to checked lists of training and test rows."""
 
 import warnings
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn import model_selection
+from sklearn.utils import check_random_state
 
-from gpufs._utils.errors import OptionError, OptionWarning
+from gpufs._utils.errors import Option, OptionError, OptionWarning
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
 from gpufs.inputs.samples import Samples
@@ -15,18 +19,127 @@ from gpufs.inputs.target import Classes
 
 Split: TypeAlias = tuple[np.ndarray, np.ndarray]  # training rows, test rows
 
+_MOST_SEEDS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Folds:
+    """A number of folds, which are stratified if the target has strata, and keep groups whole.
+
+    There are fewer if the groups are too few, or if the score is not defined on so many.
+    """
+
+    n_folds: int
+    seed: int | None = None  # shuffles the rows; None leaves them in order
+    needs_varied_targets: bool = False  # in each fold's test rows, as ROC AUC needs both classes
+    # A search inside training rows takes as many folds as those allow, without a word.
+    is_lenient: bool = False
+
+    def __post_init__(self) -> None:
+        if self.n_folds < 2:
+            raise OptionError(Option("cv"), f" must be at least 2 folds; got {self.n_folds}.")
+
+    def split(self, samples: Samples) -> list[Split]:
+        target = samples.target
+        n_folds = self._most_folds(samples)
+        while True:
+            splits = _split_into(n_folds, samples, self.seed)
+            if not self.needs_varied_targets:
+                break
+            if all(np.ptp(target.values[test]) > 0 for _, test in splits):
+                break
+            n_folds -= 1
+            if n_folds < 2:
+                raise OptionError(
+                    "This ",
+                    Option("scoring"),
+                    " needs samples with different targets in every fold, also inside a search, "
+                    "and they are too few. Each class needs three samples or groups with three or "
+                    "more folds, and four with two.",
+                )
+        if not self.is_lenient:
+            self._explain(n_folds, samples)
+        return splits
+
+    def _most_folds(self, samples: Samples) -> int:
+        strata = samples.target.strata
+        most = self.n_folds
+        if samples.groups is not None:
+            n_groups = len(np.unique(samples.groups))
+            if n_groups < 2:
+                raise OptionError(
+                    "All the rows to be split are in one of the ",
+                    Option("groups"),
+                    ". Folds need two groups, and a search inside each fold needs three.",
+                )
+            most = min(most, n_groups)
+        if self.is_lenient or self.needs_varied_targets:
+            most = min(most, len(samples) if strata is None else int(np.bincount(strata).max()))
+        elif isinstance(samples.target, Classes) and samples.target.sizes.max() < most:
+            _check_class_sizes(samples.target, most, "StratifiedKFold")
+        return max(most, 2)
+
+    def _explain(self, n_folds: int, samples: Samples) -> None:
+        """Warn of fewer folds than were asked for, and of a class that some folds cannot test."""
+        if n_folds < self.n_folds:
+            cause = "the score needs samples with different targets in each"
+            if samples.groups is not None and n_folds == len(np.unique(samples.groups)):
+                cause = "each needs a group of its own"
+            warn(f"There are {n_folds} folds in place of {self.n_folds}, since {cause}.")
+        if isinstance(samples.target, Classes):
+            name = "StratifiedKFold" if samples.groups is None else "StratifiedGroupKFold"
+            _check_class_sizes(samples.target, n_folds, name)
+
+
+def seed_of(random_state: Any) -> int:
+    """Return a whole number as it is, and otherwise draw one from the user's `random_state`."""
+    rng = check_random_state(random_state)
+    return int(random_state) if isinstance(random_state, Integral) else rng.randint(_MOST_SEEDS)
+
+
+def as_splitter(cv: Any) -> Any:
+    """Return `Folds` or one of scikit-learn's splitters. A number of folds is not shuffled."""
+    if isinstance(cv, Integral):
+        return Folds(int(cv))
+    return cv if isinstance(cv, Folds) else model_selection.check_cv(cv)
+
+
+def repeated_splitters(cv: Any, n_repeats: int, rng: np.random.RandomState) -> list[Any]:
+    """Return a splitter for each repeat. The first is `cv`, and the others shuffle anew."""
+    first = as_splitter(cv)
+    if n_repeats > 1 and not (isinstance(first, Folds) or hasattr(first, "random_state")):
+        raise OptionError(
+            Option("n_repeats"),
+            " needs a cv that can shuffle: a number of folds, or a splitter with a random_state.",
+        )
+    splitters = [first]
+    for _ in range(n_repeats - 1):
+        seed = rng.randint(_MOST_SEEDS)
+        if isinstance(first, Folds):
+            splitters.append(replace(first, seed=seed))
+            continue
+        splitter = copy(first)
+        splitter.random_state = seed
+        if hasattr(splitter, "shuffle"):
+            splitter.shuffle = True
+        splitters.append(splitter)
+    return splitters
+
 
 def make_splits(cv: Any, samples: Samples) -> tuple[Split, ...]:
-    """Split by a number of folds, a scikit-learn splitter, or an iterable of splits."""
+    """Split by `Folds` or their number, a scikit-learn splitter, or an iterable of splits."""
     target = samples.target
-    splitter = as_splitter(cv, samples)
-    if isinstance(target, Classes):
-        _check_class_sizes(splitter, target)
+    splitter = as_splitter(cv)
     all_rows = np.arange(len(samples))
-    y = target.values if target.strata is None else target.strata
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # said above, with its name
-        given = list(splitter.split(all_rows[:, None], y, samples.groups))
+    if isinstance(splitter, Folds):
+        given = splitter.split(samples)
+    else:
+        name = type(splitter).__name__
+        if isinstance(target, Classes) and "Stratified" in name:
+            options = getattr(splitter, "cvargs", vars(splitter))
+            needed = 2 if name == "StratifiedShuffleSplit" else options.get("n_splits", 0)
+            _check_class_sizes(target, needed, name)
+        given = _call_splitter(splitter, samples)
     if not given:
         raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
 
@@ -44,14 +157,42 @@ def make_splits(cv: Any, samples: Samples) -> tuple[Split, ...]:
     return tuple(splits)
 
 
-def as_splitter(cv: Any, samples: Samples) -> Any:
-    """Return a splitter for `cv`. A number of folds is stratified, and keeps groups together."""
-    strata = samples.target.strata
-    if isinstance(cv, Integral) and samples.groups is not None:  # plain folds would split groups
-        if strata is None:
-            return model_selection.GroupKFold(cv)
-        return model_selection.StratifiedGroupKFold(cv)
-    return model_selection.check_cv(cv, strata, classifier=strata is not None)
+def fold_of_each_row(splits: Sequence[Split], n_samples: int) -> np.ndarray | None:
+    """Return the fold that tests each row, or None unless every row is tested exactly once."""
+    tested = np.concatenate([test for _, test in splits])
+    if len(tested) != n_samples or len(np.unique(tested)) != n_samples:
+        return None
+    folds = np.empty(n_samples, np.intp)
+    folds[tested] = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
+    return folds
+
+
+def _split_into(n_folds: int, samples: Samples, seed: int | None) -> list[Split]:
+    is_stratified = samples.target.strata is not None
+    if samples.groups is None:
+        kind = model_selection.StratifiedKFold if is_stratified else model_selection.KFold
+    else:
+        kind = model_selection.StratifiedGroupKFold if is_stratified else model_selection.GroupKFold
+    splits = _call_splitter(kind(n_folds, shuffle=seed is not None, random_state=seed), samples)
+    if samples.groups is None or all(len(test) for _, test in splits):
+        return splits
+
+    # With few and uneven groups, a fold can come out empty. It takes a group from the fullest.
+    groups = np.unique(samples.groups, return_inverse=True)[1]
+    groups_of_folds = [np.unique(groups[test]).tolist() for _, test in splits]
+    for own in groups_of_folds:
+        if not own:
+            own.append(max(groups_of_folds, key=len).pop())
+    is_tested = [np.isin(groups, own) for own in groups_of_folds]
+    return [(np.flatnonzero(~marks), np.flatnonzero(marks)) for marks in is_tested]
+
+
+def _call_splitter(splitter: Any, samples: Samples) -> list[Split]:
+    target = samples.target
+    y = target.values if target.strata is None else target.strata
+    with warnings.catch_warnings():  # `_check_class_sizes` says it, with the name of the class
+        warnings.filterwarnings("ignore", "The least populated class")
+        return list(splitter.split(np.arange(len(y))[:, None], y, samples.groups))
 
 
 def _check_two_classes(target: Classes, fold: int) -> None:
@@ -64,13 +205,8 @@ def _check_two_classes(target: Classes, fold: int) -> None:
         )
 
 
-def _check_class_sizes(splitter: Any, target: Classes) -> None:
-    """Refuse where a stratified splitter would, and warn where it would, but name the class."""
-    name = type(splitter).__name__
-    if "Stratified" not in name:
-        return
-    shuffles = isinstance(splitter, model_selection.StratifiedShuffleSplit)
-    needed = 2 if shuffles else getattr(splitter, "cvargs", vars(splitter)).get("n_splits", 0)
+def _check_class_sizes(target: Classes, needed: int, name: str) -> None:
+    """Refuse where the stratified splitter `name` would, and warn where it would, but by class."""
     sizes = target.sizes
     least = sizes.min()
     if least >= needed:
@@ -80,7 +216,7 @@ def _check_class_sizes(splitter: Any, target: Classes) -> None:
         f"Class {target.classes[sizes.argmin()]} has only {least} sample(s), but {name} needs "
         f"{needed} to put it in every split. Drop it, merge it with another, or {remedy}."
     )
-    if shuffles or least == 1 or sizes.max() < needed:
+    if least <= 1 or sizes.max() < needed:
         raise OptionError(message, option="y")
     warn(OptionWarning(message, option="y"))
 

@@ -8,9 +8,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from gpufs._utils.arrays import Array
 from gpufs._utils.threads import one_blas_thread
+from gpufs._utils.warnings import warn
 from gpufs.backends.interface import Backend, FoldRows
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import Resampling
@@ -75,6 +77,11 @@ class Models(ABC):
         """Return the decision values of the last fit: (designs, test rows, problems)."""
         with one_blas_thread:
             return self.designs.test_samples @ self.weights.mT + self.offsets[:, None]
+
+
+def warn_unless_solved(solved: Array) -> None:
+    if not solved.all():
+        warn("The scoring model did not reach its optimum in every fit.", ConvergenceWarning)
 
 
 def _padded(row_lists: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

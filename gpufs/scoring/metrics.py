@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.special import softmax
 
 from gpufs._utils.arrays import Array, chunks
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
@@ -15,6 +16,7 @@ from gpufs.inputs.target import Classes, Continuous, Survival, Target
 Metric: TypeAlias = Callable[[Any, Array, Array, Array], Array]
 
 _PAIRS_AT_ONCE = 1 << 24
+_DIGITS = 12  # that count in a mean score
 
 DECIMALS = 9  # that count in a classifier's decision, so that rounding cannot break a tie
 
@@ -79,6 +81,18 @@ def as_errors(scoring: Any, scores: Any) -> np.ndarray:
     return (0 if is_loss else 1) - np.asarray(scores)
 
 
+def rounded(scores: np.ndarray) -> np.ndarray:
+    """Make equal the scores that differ only by the order of their terms, in any units.
+
+    They are rounded to a share of the typical size among them.
+    """
+    sizes = np.abs(scores[np.isfinite(scores) & (scores != 0)])
+    if len(sizes) == 0:
+        return scores
+    unit = 10 ** np.ceil(np.log10(np.median(sizes)))
+    return (scores / unit).round(_DIGITS) * unit
+
+
 def describe_error(scoring: str) -> str:
     """Say in words what `as_errors` gives."""
     if scoring == "accuracy":
@@ -93,6 +107,18 @@ def predicted_classes(decisions: Array) -> Array:
     if decisions.shape[2] == 1:
         return (decisions[:, :, 0] > 0).astype(np.int64)
     return decisions.argmax(axis=2)
+
+
+def predictions_of(decisions: np.ndarray, target: Target) -> np.ndarray:
+    """Return class numbers, measurements or risks (designs, rows)."""
+    return predicted_classes(decisions) if isinstance(target, Classes) else decisions[:, :, 0]
+
+
+def probabilities_of(log_odds: np.ndarray) -> np.ndarray:
+    """Turn decision values (rows, problems) into each class's probability: (rows, classes)."""
+    if log_odds.shape[1] == 1:
+        log_odds = np.column_stack([np.zeros(len(log_odds)), log_odds])
+    return softmax(log_odds, axis=1)
 
 
 def accuracy(xp: Any, decisions: Array, truth: Array, counted: Array) -> Array:

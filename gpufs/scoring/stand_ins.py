@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from gpufs.inputs.target import Classes, Survival, Target
-from gpufs.scoring.metrics import DECIMALS
+from gpufs.scoring.metrics import DECIMALS, predicted_classes, probabilities_of
 
 
 def featureless(target: Target) -> Any:
@@ -34,6 +35,27 @@ def as_fitted(target: Target, coef: np.ndarray, intercepts: np.ndarray) -> Any:
         model.coef_, model.intercept_ = coef[0], intercepts[0]
     model.n_features_in_ = coef.shape[1]
     return model
+
+
+def passing_on(target: Target) -> Any:
+    """Return a fitted estimator whose X is its own decision values (rows, problems)."""
+    if isinstance(target, Classes):
+        return _PassingClassifier(target.names)
+    return as_fitted(target, np.ones((1, 1)), np.zeros(1))
+
+
+class _PassingClassifier(ClassifierMixin, BaseEstimator):
+    def __init__(self, classes_: np.ndarray) -> None:
+        self.classes_ = classes_
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        return (X[:, 0] if X.shape[1] == 1 else X).round(DECIMALS)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[predicted_classes(X[None])[0]]
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return probabilities_of(X)
 
 
 class _RoundedSVC(LinearSVC):

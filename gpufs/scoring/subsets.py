@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
@@ -19,16 +18,17 @@ from gpufs._utils.arrays import chunks
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import bad_value
 from gpufs._utils.warnings import warn
+from gpufs.backends.host import to_host
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
 from gpufs.inputs.survival_labels import labels_for_model, model_needs_residuals
 from gpufs.inputs.target import Survival, Target
 from gpufs.resampling.folds import Resampling
 from gpufs.scoring.cox import CoxModels
-from gpufs.scoring.designs import NO_FEATURE, Designs, Models
+from gpufs.scoring.designs import NO_FEATURE, Designs, Models, warn_unless_solved
 from gpufs.scoring.linear import LinearModels, bytes_per_design
 from gpufs.scoring.metrics import concordance, find_metric, is_balanced, truths
-from gpufs.scoring.stand_ins import as_fitted, featureless
+from gpufs.scoring.stand_ins import as_fitted, featureless, passing_on
 
 
 @dataclass(frozen=True)
@@ -86,25 +86,28 @@ class SubsetScorer:
         keys = [tuple(np.sort(subset).tolist()) for subset in subsets]
         distinct = list(dict.fromkeys(keys))
         fits = self.fit_subsets(data, fold, distinct)
-        scores = {key: self.score_fitted(*fit) for key, fit in zip(distinct, fits, strict=True)}
+        tested = data.test_samples(fold)
+        scores = {
+            key: self.score_fitted(model, X, tested)
+            for key, (model, X) in zip(distinct, fits, strict=True)
+        }
         return np.array([scores[key] for key in keys])
 
     def fit_subsets(
         self, data: Resampling, fold: int, subsets: Sequence[Any]
-    ) -> Iterator[tuple[Any, Any, Samples]]:
-        """Yield the user's estimator fitted on each subset, with the test rows' X and samples."""
+    ) -> Iterator[tuple[Any, Any]]:
+        """Yield the user's estimator fitted on each subset, with the test rows' X."""
         columns = np.array(sorted(set().union(*subsets)) or [0])
         values = data.matrix.take(columns)
         train, test = data.splits[fold]
         X_train, X_test = values[train], values[test]
-        samples = data.samples_in(fold)
-        trained, tested = samples.take(train), samples.take(test)
+        trained = data.training_samples(fold)
         for subset in subsets:
             at = np.searchsorted(columns, np.sort(subset)) if len(subset) else [0]
             model = clone(self.estimator) if len(subset) else featureless(data.target)
             y = labels_for_model(model, trained.target)
             model.fit(X_train[:, at], y, **_weights_for_fit(model, trained))
-            yield model, X_test[:, at], tested
+            yield model, X_test[:, at]
 
     def score_fitted(self, model: Any, X: Any, samples: Samples) -> float:
         """Score a fitted model on the rows X, which are `samples`."""
@@ -118,6 +121,34 @@ class SubsetScorer:
             return concordance(np, risks, truths(samples.target)[None], counted).item()
         scorer = check_scoring(model, self.scoring)
         return float(scorer(model, X, y, **_weights_for(scorer, samples)))
+
+    def score_decisions(self, decisions: np.ndarray, samples: Samples) -> np.ndarray:
+        """Score each candidate's decision values (candidates, rows, problems) for `samples`."""
+        target = samples.target
+        metric = find_metric(self.scoring, target)
+        if metric is None or samples.weights is not None:
+            model = passing_on(target)
+            return np.array([self.score_fitted(model, each, samples) for each in decisions])
+        truth = np.broadcast_to(truths(target), decisions.shape[:2])
+        return metric(np, decisions, truth, np.ones(truth.shape, bool))
+
+    def fit_all_rows(
+        self, matrix: Matrix, target: Target, orders: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Fit the default model on each row of features in `orders`.
+
+        Returns the weights (orders, problems, features) of the standardised features, and the
+        intercepts (orders, problems).
+        """
+        data = Resampling.all_rows(matrix, Samples(target))
+        weights = []
+        offsets = []
+        for _, models in self.default_models(data, [0] * len(orders), orders):
+            list(models.fit_each(np.array([orders.shape[1]])))
+            weights.append(to_host(models.weights))
+            offsets.append(to_host(models.offsets))
+        joined = np.concatenate(weights)
+        return joined[:, :, 1:], joined[:, :, 0] + np.concatenate(offsets)
 
     def default_models(
         self, data: Resampling, folds: Sequence[int], orders: np.ndarray
@@ -134,10 +165,7 @@ class SubsetScorer:
             else:
                 models = LinearModels(designs, is_balanced(self.scoring))
             yield part, models
-            if not models.solved.all():
-                warn(
-                    "The scoring model did not reach its optimum in every fit.", ConvergenceWarning
-                )
+            warn_unless_solved(models.solved)
             del designs, models  # or they would be held while the next batch is built
 
     def score_models(
@@ -176,7 +204,6 @@ class SubsetScorer:
         sizes: np.ndarray,
     ) -> np.ndarray:
         """Show each model to the user's scorer, with its features in the order that X has them."""
-        to_host = models.designs.backend.to_host
         test_samples, offsets = to_host(models.designs.test_samples), to_host(models.offsets)
         scores = np.empty((len(orders), len(sizes)))
         for place, size in enumerate(models.fit_each(sizes)):
@@ -190,7 +217,7 @@ class SubsetScorer:
                     model = as_fitted(data.target, weights[design][:, columns], intercepts)
                     test = data.splits[fold][1]
                     X = test_samples[design, : len(test)][:, columns]
-                    known[key] = self.score_fitted(model, X, data.samples_in(fold).take(test))
+                    known[key] = self.score_fitted(model, X, data.test_samples(fold))
                 scores[design, place] = known[key]
         return scores
 

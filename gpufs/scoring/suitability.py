@@ -14,9 +14,9 @@ _OF_POSITIVE_VALUES = ("_log_error", "_deviance")
 _OF_SPREAD = ("r2", "explained_variance", "d2_absolute_error_score")
 
 
-def check_scoring_is_possible(scoring: Any, target: Target, model: Any) -> None:
-    """Raise for a scorer's name that cannot apply. A `model` of None is the default one."""
-    if isinstance(scoring, str) and (fault := _fault(scoring, target, model)):
+def check_scoring_is_possible(scoring: Any, target: Target, has_probabilities: bool) -> None:
+    """Raise for a scorer's name that cannot apply to the target, or to what the model gives."""
+    if isinstance(scoring, str) and (fault := _fault(scoring, target, has_probabilities)):
         raise OptionError(Option("scoring", scoring), f" {fault}")
 
 
@@ -25,7 +25,7 @@ def needs_varied_targets(scoring: str) -> bool:
     return scoring in (*_OF_TWO_CLASSES, "average_precision", *_OF_SPREAD)
 
 
-def _fault(scoring: str, target: Target, model: Any) -> str | None:
+def _fault(scoring: str, target: Target, has_probabilities: bool) -> str | None:
     if isinstance(target, Continuous) and not is_for_measurements(scoring):
         return "is for classes, but the target is a measurement. Use r2, for example."
     if isinstance(target, Continuous) and scoring.endswith(_OF_POSITIVE_VALUES):
@@ -48,6 +48,6 @@ def _fault(scoring: str, target: Target, model: Any) -> str | None:
         return f"needs a class labelled 1. Use {scoring}_macro, which counts both classes."
     if scoring == "average_precision" and n_classes == 2 and not has_positive_class:
         return "needs a class labelled 1. Use roc_auc, which counts both classes."
-    if any(word in scoring for word in _OF_PROBABILITIES) and not hasattr(model, "predict_proba"):
+    if any(word in scoring for word in _OF_PROBABILITIES) and not has_probabilities:
         return "needs probabilities, which the model does not give. Use balanced_accuracy."
     return None

@@ -1,34 +1,46 @@
 """`Signature` and `load_signature`."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils import Tags
+from sklearn.base import BaseEstimator
+from sklearn.metrics import r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from gpufs._utils.errors import OptionError
 from gpufs._utils.files import write_atomically
 from gpufs._utils.options import check_choice
 from gpufs._utils.pickles import Versioned
-from gpufs.estimators.arguments import as_input_of, fit_arguments_of, input_rules_of, labels_for
+from gpufs.estimators.arguments import (
+    input_rules_of,
+    target_option_of,
+)
 from gpufs.estimators.counts import CountTransformer
 from gpufs.estimators.l1svc_base import has_own_rule
-from gpufs.estimators.pipelines import Steps, flatten, preprocess, split_steps
-from gpufs.inputs.matrix import check_matrix
+from gpufs.estimators.pipelines import Steps, flatten, split_steps
+from gpufs.evaluation.adapter import fit_steps
+from gpufs.inputs.matrix import Matrix, check_matrix
+from gpufs.inputs.rules import InputRules
 from gpufs.inputs.samples import (
     CONFOUNDERS_ROUTED,
     GROUPS_ROUTED,
+    Samples,
     check_samples,
     warn_if_reordered,
 )
-from gpufs.inputs.target import Classes, Target
-from gpufs.scoring.metrics import is_balanced
+from gpufs.inputs.target import Classes, Continuous, Target
+from gpufs.inputs.target_checks import as_vector, check_survival
+from gpufs.scoring.metrics import is_balanced, probabilities_of
+from gpufs.scoring.subsets import SubsetScorer
 from gpufs.signature import file
 from gpufs.signature.cohort import values_of
-from gpufs.signature.fitting import make_rule
+from gpufs.signature.fitting import LinearFit, fit_selected, make_rule
 from gpufs.signature.rule import Rule
 
 
@@ -52,6 +64,7 @@ class Signature(Versioned, BaseEstimator):
     features_ : array of shape (n_selected,)
         Their names, best first; or if X had none, their column indices.
     classes_ : array, for a target of classes
+    n_features_in_ : int
     selector_ : the fitted selector. A loaded signature has none.
 
     Examples
@@ -76,36 +89,31 @@ class Signature(Versioned, BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = True
         tags.target_tags.required = True
+        if self._kind() == Classes.kind:
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags()
+        elif self._kind() == Continuous.kind:
+            tags.estimator_type = "regressor"
+            tags.regressor_tags = RegressorTags()
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_rule")
 
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns in training. A new cohort with names needs only `features_`."""
+        return self._rule.n_columns
+
     def fit(self, X: Any, y: Any, groups: Any = None, confounders: Any = None) -> Self:
-        """Select and fit. `groups` and `confounders` are for the selector."""
-        steps = _split_at_last_selector(self.selector)
-        transform, filters = _transform_and_filters(steps)
+        """Select and fit. `groups` and `confounders` are for the selector and for any search."""
+        transform, steps = self._steps()
         rules = input_rules_of(steps.selector)
         matrix = rules.check_matrix(X)
         warn_if_reordered(X, y=y, groups=groups, confounders=confounders)
-        target = rules.check_target(y, matrix.n_samples)
+        target = check_target_of_selector(rules, y, matrix.n_samples)
         samples = check_samples(target, groups=groups, confounders=confounders)
-        balanced = self._is_balanced(steps.selector, target)
-
-        if transform is not None:
-            logs = CountTransformer(transform).transform(matrix)
-            matrix = replace(check_matrix(logs), names=matrix.names)
-        seen, columns = matrix, np.arange(matrix.n_features)
-        if filters:
-            rows = np.arange(len(samples))
-            seen, columns = preprocess(filters, matrix, rows, labels_for(filters, target))
-        fitted = clone(steps.selector)
-        labels = labels_for([fitted], target)
-        fitted.fit(as_input_of(fitted, seen), labels, **fit_arguments_of(fitted, samples))
-        self._adopt(
-            make_rule(fitted, matrix, samples, columns, balanced=balanced, transform=transform)
-        )
-        self.selector_ = fitted
+        self._fit_transformed(transformed(matrix, transform), samples, transform)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -121,10 +129,58 @@ class Signature(Versioned, BaseEstimator):
         decisions = self._decisions(X)
         return self._rule.predictions(decisions)
 
+    @available_if(lambda signature: signature._has_probabilities())
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each class's probability: (n_samples, n_classes). Only `SignatureCV` fits them."""
+        return probabilities_of(self._decisions(X))
+
+    def score(self, X: Any, y: Any) -> float:
+        """Return the accuracy, R² or concordance on X and y."""
+        warn_if_reordered(X, y=y)
+        predictions = self.predict(X)
+        if self._rule.kind == Classes.kind:
+            return float(np.mean(predictions == as_vector(y, len(predictions))))
+        if self._rule.kind == Continuous.kind:
+            return float(r2_score(as_vector(y, len(predictions)), predictions))
+        samples = Samples(check_survival(y, len(predictions)))
+        return SubsetScorer(None, None).score_decisions(predictions[None, :, None], samples).item()
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write a JSON file, which `load_signature` and `gpufs predict` read."""
         check_is_fitted(self)
         write_atomically(Path(path), file.to_json(self._rule))
+
+    def _fit_transformed(
+        self,
+        matrix: Matrix,
+        samples: Samples,
+        transform: str | None,
+        not_counts: Collection[int] = (),
+    ) -> None:
+        """Fit on checked data, whose columns but `not_counts` have had the `transform`."""
+        fit = self._fit_weights(matrix, samples)
+        self._adopt(make_rule(fit, matrix, samples.target, transform, not_counts))
+        self.selector_ = fit.selector
+
+    def _fit_weights(self, matrix: Matrix, samples: Samples) -> LinearFit:
+        _, steps = self._steps()
+        balanced = self._is_balanced(steps.selector, samples.target)
+        found = fit_steps(steps, matrix, np.arange(len(samples)), samples, sizes=None)
+        return fit_selected(found.selector, found.columns, matrix, samples.target, balanced)
+
+    def _steps(self) -> tuple[str | None, Steps]:
+        transform, steps = split_off_transform(self.selector)
+        refuse_steps([step for step in steps.before if not hasattr(step, "get_support")])
+        return transform, steps
+
+    def _kind(self) -> str:
+        """Return the kind of target that was fitted, or before a fit the kind that is expected."""
+        if hasattr(self, "_rule"):
+            return self._rule.kind
+        return target_option_of(self.selector) or Classes.kind
+
+    def _has_probabilities(self) -> bool:
+        return hasattr(self, "_rule") and self._rule.has_probabilities
 
     def _decisions(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -149,26 +205,47 @@ class Signature(Versioned, BaseEstimator):
             del self.classes_
 
 
-def _split_at_last_selector(selector: Any) -> Steps:
-    """Cut a pipeline. An L1 discriminant at its end selects too, since its rule may be kept."""
+def split_off_transform(selector: Any) -> tuple[str | None, Steps]:
+    """Return the method of a pipeline's leading `CountTransformer`, if any, and its other steps.
+
+    An L1 discriminant at the end is the selector, since its rule may be kept.
+    """
     steps = split_steps(selector)
-    *others, last = flatten(selector)
-    return Steps(before=others, selector=last, after=[]) if hasattr(last, "get_support") else steps
-
-
-def _transform_and_filters(steps: Steps) -> tuple[str | None, list[Any]]:
-    """Split the steps before the selector into the two kinds that a signature file can hold."""
-    filters = list(steps.before)
+    *before, last = flatten(selector)
+    if not hasattr(last, "get_support"):
+        refuse_steps(steps.after)
     transform = None
-    if filters and isinstance(filters[0], CountTransformer):
-        transform = filters.pop(0).method
-    others = [step for step in filters if not hasattr(step, "get_support")] + list(steps.after)
-    if others:
+    if before and isinstance(before[0], CountTransformer):
+        transform = before.pop(0).method
+    return transform, Steps(before=before, selector=last, after=[])
+
+
+def refuse_steps(steps: Sequence[Any]) -> None:
+    if steps:
         raise ValueError(
-            f"A signature cannot hold the step {type(others[0]).__name__}. It takes a "
+            f"A signature cannot hold the step {type(steps[0]).__name__}. It takes a "
             "CountTransformer and then selectors, and does its own filling, scaling and fitting."
         )
-    return transform, filters
+
+
+def transformed(matrix: Matrix, transform: str | None) -> Matrix:
+    if transform is None:
+        return matrix
+    return replace(check_matrix(CountTransformer(transform).transform(matrix)), names=matrix.names)
+
+
+def check_target_of_selector(rules: InputRules, y: Any, n_samples: int) -> Target:
+    """Validate y for a caller that has no option `target`, though its selector may."""
+    try:
+        return rules.check_target(y, n_samples)
+    except OptionError as error:
+        if error.option != "target":
+            raise
+        remedy = (
+            " That is an option of the selector, as in "
+            "selector=QPFS(measure='signed_correlation', target='continuous')."
+        )
+        raise OptionError(*error.parts, remedy) from None
 
 
 def read_rule(path: Path) -> Rule:
@@ -182,7 +259,7 @@ def read_rule(path: Path) -> Rule:
 
 
 def load_signature(path: str | PathLike[str]) -> Signature:
-    """Read a signature that `Signature.save` or `gpufs sweep --save` wrote.
+    """Read a signature that `Signature.save` or `gpufs study --save` wrote.
 
     The file is JSON, and nothing in it is run. One that is damaged, or of a newer format, raises
     ValueError.

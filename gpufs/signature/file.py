@@ -52,6 +52,8 @@ def to_json(rule: Rule) -> str:
         "features": features,
         "provenance": rule.provenance,
     }
+    optional = {"has_probabilities": rule.has_probabilities}
+    contents |= {key: value for key, value in optional.items() if value}
     return json.dumps(contents, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
@@ -64,7 +66,7 @@ def from_json(data: bytes, file_name: str) -> Rule:
         ) from None
     if not isinstance(contents, dict) or contents.get("format") != FORMAT:
         raise ValueError(
-            f"{file_name} is no signature file. `gpufs sweep --save` and Signature.save write one."
+            f"{file_name} is no signature file. `gpufs study --save` and Signature.save write one."
         )
     version = contents.get("format_version")
     if type(version) is int and version > FORMAT_VERSION:
@@ -112,7 +114,10 @@ def _parse(contents: dict[str, Any]) -> Rule:
         n_columns=_entry(contents, "n_columns", int),
         has_names=_entry(contents, "has_names", bool),
         provenance=_entry(contents, "provenance", dict),
+        has_probabilities=_optional(contents, "has_probabilities", bool, False),
     )
+    if rule.has_probabilities and classes is None:
+        raise _Damaged("only classes can have probabilities")
     if (rule.scale <= 0).any():
         raise _Damaged("every 'scale' must be positive")
     if (rule.least > rule.greatest).any():
@@ -134,6 +139,11 @@ def _entry(part: Any, key: str, kind: type) -> Any:
     if kind is not object and type(part[key]) is not kind:
         raise _Damaged(f"{key!r} must be of type {kind.__name__}")
     return part[key]
+
+
+def _optional(part: dict[str, Any], key: str, kind: type, default: Any) -> Any:
+    """Read a key that the files of earlier releases lack."""
+    return default if part.get(key) is None else _entry(part, key, kind)
 
 
 def _choice(part: Any, key: str, choices: list[Any]) -> Any:

@@ -29,6 +29,8 @@ class Rule:
     n_columns: int  # of the training data
     has_names: bool  # if not, `names` are the positions of the columns
     provenance: dict[str, Any]
+    # The pickles of earlier releases lack the fields below, and find their defaults here.
+    has_probabilities: bool = False  # whether the decision values are log odds
 
     def standardized(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values), 0.0, (values - self.mean) / self.scale)

@@ -9,7 +9,7 @@ from gpufs._utils.errors import Option, OptionWarning
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
 from gpufs.estimators.base import BaseSelector
-from gpufs.evaluation.ordering import fit_and_order
+from gpufs.evaluation.adapter import fit_and_order
 from gpufs.inputs.matrix import Matrix
 
 

@@ -13,8 +13,7 @@ from gpufs.inputs.samples import Samples
 from gpufs.inputs.target_checks import check_target
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.permutations import permuted
-from gpufs.resampling.repeats import fold_of_each_row, repeated_splitters
-from gpufs.resampling.splits import as_splitter
+from gpufs.resampling.splits import as_splitter, fold_of_each_row, repeated_splitters
 from tests import problems
 
 
@@ -25,7 +24,7 @@ def samples_of(y, groups=None):
 def studies(y, groups=None, cv=4, n_permutations=20):
     """Return each permutation's source rows and splits, and the true splits."""
     samples = samples_of(y, groups)
-    splitter = as_splitter(cv, samples)
+    splitter = as_splitter(cv)
     data = Resampling.split(splitter, Matrix(np.zeros((len(y), 1))), samples)
     drawn, numbers = permuted(data, splitter, n_permutations, np.random.RandomState(0))
     found = []
@@ -38,9 +37,7 @@ def studies(y, groups=None, cv=4, n_permutations=20):
 
 def test_the_first_repeat_is_the_users_splitter_and_it_is_left_alone():
     cv = StratifiedKFold(3)
-    first, *others = repeated_splitters(
-        cv, samples_of(np.arange(12) % 2), 3, np.random.RandomState(0)
-    )
+    first, *others = repeated_splitters(cv, 3, np.random.RandomState(0))
     assert first is cv
     assert (cv.shuffle, cv.random_state) == (False, None)
     assert all(each.shuffle and each.n_splits == 3 for each in others)

@@ -107,9 +107,9 @@ def test_counts_are_transformed_when_it_fits_and_when_it_predicts(form, method):
 
 
 def test_evaluate_scores_the_rule_that_a_signature_has():
-    found = cross_val_score(Signature(QPFS(4)), FRAME, Y, scoring="accuracy", cv=3)
-    splits = [(np.setdiff1d(np.arange(80), t), t) for t in np.array_split(np.arange(80), 3)]
-    assert_allclose(found, evaluate(QPFS(4), FRAME, Y, cv=splits).scores[0])
+    """Both stratify their folds, and both score by accuracy."""
+    found = cross_val_score(Signature(QPFS(4)), FRAME, Y, cv=3)
+    assert_allclose(found, evaluate(QPFS(4), FRAME, Y, cv=3).scores[0])
 
 
 def test_features_are_names_or_indices_best_first():

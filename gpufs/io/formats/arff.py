@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gpufs._utils.names import find, listing
 from gpufs.io.arrays import flatten
 from gpufs.io.cells import as_text, is_number, to_number
 from gpufs.io.contents import Contents, Request
-from gpufs.io.names import find, listing
 from gpufs.io.source import Source
 from gpufs.io.tables.layout import read_table
 from gpufs.io.tables.roles import Role

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from gpufs._utils.extras import optional
+from gpufs._utils.names import find
 from gpufs._utils.threads import n_threads
 from gpufs.io.companions import plink_file
 from gpufs.io.contents import Contents, Request
 from gpufs.io.formats.plink import with_phenotype
-from gpufs.io.names import find
 from gpufs.io.source import Source
 
 _SIGNATURE = b"\x6c\x1b"

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
+from gpufs._utils.names import listing
 from gpufs.io.contents import Contents, Request
 from gpufs.io.formats.gct import check_size
 from gpufs.io.labels import LabelFile
-from gpufs.io.names import listing
 from gpufs.io.source import Source
 
 _FIRST_LINE = re.compile(r"\d+\s+\d+\s+1|#\s*numeric", re.IGNORECASE)

@@ -10,11 +10,11 @@ import pandas as pd
 from scipy import sparse
 
 from gpufs._utils.extras import optional
+from gpufs._utils.names import find, listing
 from gpufs.io.arrays import value_range
 from gpufs.io.cells import as_text
 from gpufs.io.contents import Contents, Request
 from gpufs.io.formats.hdf5 import SIGNATURE, count_bytes
-from gpufs.io.names import find, listing
 from gpufs.io.source import Source
 
 _MOST_LAYERS_SHOWN = 30

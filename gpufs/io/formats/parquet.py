@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from gpufs._utils.extras import optional
+from gpufs._utils.names import find, listing
 from gpufs.io.cells import as_text
 from gpufs.io.contents import Contents, Request
 from gpufs.io.labels import LabelFile
 from gpufs.io.limits import BYTES_PER_NUMBER, BYTES_PER_STRING, Limit
-from gpufs.io.names import find, listing
 from gpufs.io.source import Source
 from gpufs.io.tables.layout import read_table
 from gpufs.io.tables.table import Numbers, Table

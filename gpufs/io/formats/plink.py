@@ -7,10 +7,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gpufs._utils.names import find
 from gpufs.io.cells import to_number
 from gpufs.io.contents import Contents, Request
 from gpufs.io.labels import LabelFile
-from gpufs.io.names import find, plink_id, with_families
+from gpufs.io.names import plink_id, with_families
 from gpufs.io.source import Source
 from gpufs.io.tables.layout import read_table
 from gpufs.io.tables.records import Records

@@ -6,8 +6,8 @@ from itertools import compress
 
 import numpy as np
 
+from gpufs._utils.names import find
 from gpufs.io.contents import Contents, Request
-from gpufs.io.names import find
 
 # The names that scanpy gives these columns of `var`.
 IDS = "gene_ids"

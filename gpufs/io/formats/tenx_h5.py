@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from gpufs._utils.extras import optional
+from gpufs._utils.names import listing
 from gpufs.io.cells import as_text
 from gpufs.io.contents import Contents, Request
 from gpufs.io.formats.hdf5 import SIGNATURE, count_bytes
 from gpufs.io.formats.tenx import IDS, SYMBOLS, TYPES, with_genes
-from gpufs.io.names import listing
 from gpufs.io.source import Source
 
 _PARTS = {"barcodes", "data", "indices", "indptr", "shape"}

@@ -7,13 +7,13 @@ import warnings
 import zipfile
 from typing import Any
 
+from gpufs._utils.names import find, listing
 from gpufs._utils.warnings import warn
 from gpufs.io.cells import as_text
 from gpufs.io.contents import Contents, Request
 from gpufs.io.formats import delimited
 from gpufs.io.labels import LabelFile
 from gpufs.io.limits import BYTES_PER_NUMBER, Limit
-from gpufs.io.names import find, listing
 from gpufs.io.source import Source
 from gpufs.io.tables.records import Records
 

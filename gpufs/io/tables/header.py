@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gpufs._utils.names import find
 from gpufs.io.cells import MISSING, is_number, is_word, value_of
 from gpufs.io.contents import Request
-from gpufs.io.names import find, is_id_name
+from gpufs.io.names import is_id_name
 from gpufs.io.tables.records import Records, sample
 
 _PROSE = re.compile(r"#(\s|#|$)")

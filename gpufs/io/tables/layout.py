@@ -5,17 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from gpufs._utils.names import find, listing
 from gpufs.io.cells import is_faulty_number
 from gpufs.io.contents import HEADER, Contents, Request
-from gpufs.io.names import (
-    TOTAL_NAMES,
-    find,
-    is_id_name,
-    is_row_index,
-    listing,
-    mostly_distinct,
-    number_repeats,
-)
+from gpufs.io.names import TOTAL_NAMES, is_id_name, is_row_index, mostly_distinct, number_repeats
 from gpufs.io.tables.roles import DESCRIPTION, Role, Roles, are_distinct_integers
 from gpufs.io.tables.table import Table
 

@@ -11,9 +11,10 @@ from enum import StrEnum
 
 import numpy as np
 
+from gpufs._utils.names import find
 from gpufs.io.cells import has_thousands_separator, is_faulty_number, is_number, is_word, value_of
 from gpufs.io.contents import Request
-from gpufs.io.names import counts_rows, find, is_id_name, is_row_index, mostly_distinct
+from gpufs.io.names import counts_rows, is_id_name, is_row_index, mostly_distinct
 from gpufs.io.tables.records import sample
 from gpufs.io.tables.table import Table
 

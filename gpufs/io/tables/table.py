@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpufs._utils.names import listing
 from gpufs.io.cells import as_text, has_thousands_separator, is_number, to_number
-from gpufs.io.names import listing
 
 
 @dataclass(frozen=True, kw_only=True)

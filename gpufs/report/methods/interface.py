@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gpufs.evaluation.ordering import fit_and_order
+from gpufs.evaluation.adapter import fit_and_order
 from gpufs.evaluation.size_search import SizeSearch
 from gpufs.inputs.samples import Samples
 from gpufs.io import Dataset

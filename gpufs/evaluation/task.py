@@ -1,13 +1,14 @@
 """A selector with its checked data and its scorer: what every way of judging it starts from."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_regressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -19,24 +20,25 @@ from gpufs._utils.warnings import warn
 from gpufs.estimators.base import check_n_features
 from gpufs.estimators.l1svc_base import has_own_rule
 from gpufs.estimators.pipelines import Steps, split_steps
-from gpufs.estimators.protocol import FoldSelector
-from gpufs.evaluation.adapter import as_fold_selector
+from gpufs.estimators.protocol import FoldModel, FoldSelector, Ranked
+from gpufs.evaluation.adapter import as_fold_selector, fit_steps
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.rules import InputRules
 from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
 from gpufs.inputs.target import Classes, Continuous, Target
 from gpufs.inputs.target_checks import check_target, guess_target
 from gpufs.resampling.folds import Resampling
-from gpufs.resampling.repeats import repeated_splitters
+from gpufs.resampling.splits import repeated_splitters
+from gpufs.scoring.folds import Fitted, Orders, Proposer, Scored, Subsets, score_folds
 from gpufs.scoring.metrics import is_balanced, is_for_measurements
 from gpufs.scoring.subsets import SubsetScorer
 from gpufs.scoring.suitability import check_scoring_is_possible
 
 
 @dataclass(frozen=True)
-class Trial:
+class EvaluationTask:
     steps: Steps  # as the user gave them
-    selector: FoldSelector
+    selector: FoldSelector | FoldModel
     scorer: SubsetScorer
     matrix: Matrix
     samples: Samples  # with y as the model reads it
@@ -47,19 +49,26 @@ class Trial:
         cls, selector: Any, X: Any, y: Any, *, estimator: Any, scoring: Any, **known: Any
     ) -> Self:
         """Validate the user's arguments. `known` are the groups and the confounders."""
-        fold_selector = as_fold_selector(selector)
-        steps = split_steps(selector)
+        is_model = isinstance(selector, FoldModel)
+        if is_model and estimator is not None:
+            name = type(selector).__name__
+            raise ValueError(f"{name} fits a model of its own, so estimator must be None.")
+        fold_selector = selector if is_model else as_fold_selector(selector)
+        steps = Steps([], selector, []) if is_model else split_steps(selector)
         rules = fold_selector.input_rules()
         matrix = rules.check_matrix(X)
         warn_if_reordered(X, y=y, **known)
 
         final_step = steps.after[-1] if steps.after else estimator
-        regresses = is_for_measurements(scoring) or _is_regressor(final_step)
-        target = _target_of_model(rules, y, matrix.n_samples, regresses)
+        if is_model:
+            target = rules.check_target(y, matrix.n_samples)
+        else:
+            regresses = is_for_measurements(scoring) or _is_regressor(final_step)
+            target = _target_of_model(rules, y, matrix.n_samples, regresses)
         model = _with_later_steps(steps.after, estimator, target, scoring)
         scorer = SubsetScorer(model, scoring, getattr(selector, "memory_limit", None))
         scorer.check_suits(target)
-        check_scoring_is_possible(scoring, target, model)
+        check_scoring_is_possible(scoring, target, is_model or hasattr(model, "predict_proba"))
         is_told = rules.target in ("classes", "continuous")
         return cls(
             steps=steps,
@@ -70,16 +79,65 @@ class Trial:
             selected_for=rules.check_target(y, matrix.n_samples) if is_told else target,
         )
 
-    @property
-    def has_own_rule(self) -> bool:
-        """Whether the selector makes the predictions itself."""
-        return self.scorer.estimator is None and has_own_rule(self.steps.selector)
+    def score_sizes(
+        self, data: Resampling, sizes: np.ndarray, *, n_jobs: int | None, progress: bool
+    ) -> Scored:
+        """Score the selector's best features in every fold, at each of `sizes`."""
+        propose = partial(self.propose_orders, sizes)
+        scored = score_folds(propose, data, self.scorer, n_jobs=n_jobs, progress=progress)
+        warn_of_unconverged_folds(scored.certificates)
+        return scored
 
-    @cached_property
-    def own_size(self) -> np.ndarray | None:
-        """The number of features that a batching selector is set to, which spares it the rest."""
+    def hold_out(self, data: Resampling, *, n_jobs: int | None, progress: bool) -> Scored:
+        """Select as the selector is set to in every fold, and predict the test rows."""
+        propose: Proposer = self._propose_selections
+        if isinstance(self.selector, FoldModel):
+            propose = self.selector.predict_folds
+        elif self.scorer.estimator is None and has_own_rule(self.steps.selector):
+            propose = self._propose_discriminants
+        scored = score_folds(
+            propose, data, self.scorer, keep_decisions=True, n_jobs=n_jobs, progress=progress
+        )
+        warn_of_unconverged_folds(scored.certificates)
+        return scored
+
+    def propose_orders(self, sizes: np.ndarray, data: Resampling, folds: range) -> Iterator[Orders]:
+        for ranked in self._rank(data, folds, sizes):
+            usable = sizes if ranked.n_usable is None else np.minimum(sizes, ranked.n_usable)
+            if usable.max() < sizes.max():
+                warn(
+                    "The steps before the selector keep fewer features than the greatest size, "
+                    f"{sizes.max()}, so the larger sizes use only those."
+                )
+            converged = np.full(len(ranked.folds), ranked.converged)
+            passed_on = replace(data, matrix=ranked.matrix)
+            yield Orders(passed_on, ranked.folds, ranked.order[:, None], usable, converged)
+
+    def _propose_selections(self, data: Resampling, folds: range) -> Iterator[Subsets]:
+        # A selector that batches its folds is spared the rest of the order if it is told its size.
         wanted = getattr(self.selector, "n_features_to_select", None)
-        return None if wanted is None else np.array([check_n_features(wanted, self.matrix)])
+        sizes = None if wanted is None else np.array([check_n_features(wanted, self.matrix)])
+        for ranked in self._rank(data, folds, sizes):
+            by_fold = zip(ranked.order, ranked.n_selected, strict=True)
+            subsets = [[order[:n_selected].copy()] for order, n_selected in by_fold]
+            converged = np.full(len(ranked.folds), ranked.converged)
+            yield Subsets(replace(data, matrix=ranked.matrix), ranked.folds, subsets, converged)
+
+    def _propose_discriminants(self, data: Resampling, folds: range) -> Iterator[Fitted]:
+        for fold in folds:
+            train, test = data.splits[fold]
+            found = fit_steps(self.steps, data.matrix, train, data.training_samples(fold), None)
+            X_test = found.passed_on.take_rows(test).take(np.arange(len(found.columns)))
+            yield Fitted(data, fold, [(found.selector, X_test)], [found.order[: found.n_selected]])
+
+    def _rank(self, data: Resampling, folds: range, sizes: np.ndarray | None) -> Iterator[Ranked]:
+        if isinstance(self.selector, FoldModel):
+            raise TypeError(
+                f"{type(self.selector).__name__} chooses its own number of features. Pass its "
+                "selector here, or pass it to evaluate."
+            )
+        as_selected = replace(data, samples=replace(data.samples, target=self.selected_for))
+        return self.selector.rank_folds(as_selected, folds, sizes)
 
     def scored_by(self, scoring: Any) -> Self:
         return replace(self, scorer=replace(self.scorer, scoring=scoring))
@@ -92,10 +150,6 @@ class Trial:
     def split(self, cv: Any) -> Resampling:
         return Resampling.split(cv, self.matrix, self.samples).for_scoring()
 
-    def as_selected(self, data: Resampling) -> Resampling:
-        """Return `data` as the selector sees it."""
-        return replace(data, samples=replace(data.samples, target=self.selected_for))
-
 
 @dataclass(frozen=True)
 class Repeats:
@@ -106,15 +160,15 @@ class Repeats:
     rng: np.random.RandomState  # for whatever else is drawn
 
     @classmethod
-    def split(cls, trial: Trial, cv: Any, n_repeats: int, random_state: Any) -> Self:
+    def split(cls, task: EvaluationTask, cv: Any, n_repeats: int, random_state: Any) -> Self:
         rng = check_random_state(random_state)
         n_repeats = check_integer("n_repeats", n_repeats)
-        splitters = repeated_splitters(5 if cv is None else cv, trial.samples, n_repeats, rng)
+        splitters = repeated_splitters(5 if cv is None else cv, n_repeats, rng)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The groups parameter is ignored")  # said below
-            repeats = cls(tuple(map(trial.split, splitters)), splitters[0], rng)
+            repeats = cls(tuple(map(task.split, splitters)), splitters[0], rng)
         _warn_of_divided_groups(repeats.joined())
-        if trial.scorer.scoring == "balanced_accuracy":
+        if task.scorer.scoring == "balanced_accuracy":
             _warn_of_lone_classes(repeats.joined())
         return repeats
 
@@ -123,12 +177,20 @@ class Repeats:
         splits = tuple(split for data in self.each for split in data.splits)
         return replace(self.each[0], splits=splits)
 
-    def by_repeat(self, values: Sequence[Any], missing: float) -> np.ndarray:
+    def by_repeat(self, values: Sequence[Any] | np.ndarray, missing: float) -> np.ndarray:
         """Arrange a value for each joined fold as (repeats, folds). A repeat may lack some."""
         counts = np.array([len(data.splits) for data in self.each])
         table = np.full((len(counts), counts.max()), missing)
         table[np.arange(counts.max()) < counts[:, None]] = values
         return table
+
+
+def warn_of_unconverged_folds(converged: Iterable[bool]) -> None:
+    if not all(converged):
+        warn(
+            "The selector did not converge in every fold. Raise its max_iter or tol.",
+            ConvergenceWarning,
+        )
 
 
 def _warn_of_divided_groups(data: Resampling) -> None:
@@ -162,6 +224,8 @@ def _target_of_model(rules: InputRules, y: Any, n_samples: int, regresses: bool)
 
     It `regresses` on them only if the scorer or the estimator is one for measurements.
     """
+    if isinstance(y, Target):
+        return y
     if rules.classes_only or rules.target in ("classes", "survival"):
         return rules.check_target(y, n_samples)
     guessed = guess_target(y, n_samples)

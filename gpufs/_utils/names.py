@@ -1,0 +1,34 @@
+"""Matching names as users type them, and listing them in messages."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+_NUMBERING = re.compile(r" \(\d+\)$")
+_LONGEST_SHOWN = 60  # characters
+
+
+def find(name: str | None, names: Sequence[str]) -> list[int]:
+    """Return the places of `name`, if any; failing an exact match, whatever its case and spaces."""
+    if name is None:
+        return []
+    exact = [k for k, other in enumerate(names) if other == name]
+    loose = _loosely(name)
+    return exact or [k for k, other in enumerate(names) if _loosely(other) == loose]
+
+
+def _loosely(name: str) -> str:
+    return "".join(name.replace("_", " ").split()).casefold()
+
+
+def unnumbered(name: str) -> str:
+    """Return the name that a repeat had: "a" for "a (2)"."""
+    return _NUMBERING.sub("", name)
+
+
+def listing(names: Sequence[Any], most: int = 8) -> str:
+    """Quote the first few names, for a message."""
+    shown = ", ".join(repr(str(name)[:_LONGEST_SHOWN]) for name in names[:most])
+    if len(names) > most:
+        return f"{shown} and {len(names) - most:,} more"
+    return shown
