@@ -34,5 +34,7 @@ from .signature.estimator import load_signature as load_signature
 from .similarity.functions import discretize as discretize
 from .similarity.functions import mutual_info as mutual_info
 from .similarity.functions import mutual_info_matrix as mutual_info_matrix
+from .studies.study import Study as Study
+from .studies.study import study as study
 
 __version__: str

@@ -15,8 +15,11 @@ class Option:
 
     name: str
     value: Any = None
+    in_python: str | None = None  # for the few that are no keyword there
 
     def __str__(self) -> str:
+        if self.in_python:
+            return self.in_python
         return self.name if self.value is None else f"{self.name}={self.value!r}"
 
 

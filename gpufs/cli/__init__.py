@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr
 from importlib import import_module
 
+from gpufs._utils.errors import OptionWarning
 from gpufs.backends import BackendError
 from gpufs.cli.arguments import make_parser
 from gpufs.cli.messages import ForgivingStream, Warnings, discard, in_flags, say
@@ -21,6 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options.arguments = arguments
     options.warnings = Warnings()
     with warnings.catch_warnings(), redirect_stderr(ForgivingStream(sys.stderr)):
+        warnings.simplefilter("always", OptionWarning)
         warnings.showwarning = lambda message, *_: options.warnings.add(in_flags(message))
         try:
             status = import_module(f"gpufs.cli.{options.command}").run(options)

@@ -1,19 +1,20 @@
 """The command line's grammar. Nothing numerical is imported here, so `--help` answers at once."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 
 from gpufs import __version__
 from gpufs.cli.reading import add_reading_flags
-from gpufs.report.methods import METHODS
+from gpufs.studies.methods import METHODS
 
 _COMMANDS = {
+    "study": "fit a signature to a file, estimate its error, and report on it",
     "select": "rank the features of a file",
-    "sweep": "choose the features of a file by cross-validation, and report on them",
+    "sweep": "tune one of the papers' methods on a file, and report on it",
     "compare": "score several methods on the same folds of a file",
     "predict": "apply a saved signature to a new cohort",
-    "demo": "rank and test the genes of a real tumour study, offline",
+    "demo": "run the papers' method and a whole study on real tumours, offline",
     "info": "show which back end is in use, and why",
     "check": "compare this machine's back end with the NumPy one",
 }
@@ -36,11 +37,39 @@ def make_parser() -> ArgumentParser:
         )
         for name, purpose in _COMMANDS.items()
     }
+    _add_study(commands["study"])
     _add_select(commands["select"])
     _add_sweep(commands["sweep"])
     _add_compare(commands["compare"])
     _add_predict(commands["predict"])
     return parser
+
+
+def _add_study(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--method", choices=list(METHODS), default="qpfs-signed", help="(default: qpfs-signed)")
+    add(
+        "-k",
+        type=_list_of(_at_least(1)),
+        metavar="K[,K,...]",
+        help="the most features that the signature may have, or a list of the numbers to try",
+    )
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="a .json file for all the figures, or .csv or .tsv for the table of features",
+    )
+    add("--theta", type=_theta, help="qpfs: from 0 to 1, or auto (the default), or sampled")
+    add("--subsamples", type=_at_least(2), help="for the selection frequency (default: 20)")
+    # Those who come from sweep are told what takes the place of these.
+    add("--C", help=SUPPRESS)
+    add("--one-standard-error", action="store_true", help=SUPPRESS)
+    _add_findings(parser)
+    _add_validation(parser)
+    _add_ranking(parser)
+    _add_shared(parser)
 
 
 def _add_select(parser: ArgumentParser) -> None:
@@ -62,7 +91,6 @@ def _add_select(parser: ArgumentParser) -> None:
 def _add_sweep(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--method", choices=list(METHODS), default="qpfs")
-    add("--report", type=Path, metavar="HTML", help="write a self-contained page")
     add(
         "-o",
         "--output",
@@ -83,14 +111,6 @@ def _add_sweep(parser: ArgumentParser) -> None:
         metavar="C,C,...",
         help="l1svm: values of C to try, each of which sets a number of features",
     )
-    add("--save", type=Path, metavar="JSON", help="write a signature, for gpufs predict")
-    add(
-        "--permutations",
-        type=_at_least(0),
-        default=0,
-        metavar="N",
-        help="run it all again with permuted labels so many times, for a p-value",
-    )
     add(
         "--subsamples",
         type=_at_least(2),
@@ -102,6 +122,7 @@ def _add_sweep(parser: ArgumentParser) -> None:
         action="store_true",
         help="take the fewest features that are nearly as good",
     )
+    _add_findings(parser)
     _add_validation(parser)
     _add_ranking(parser)
     _add_shared(parser)
@@ -130,9 +151,26 @@ def _add_compare(parser: ArgumentParser) -> None:
 
 def _add_predict(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("signature", type=Path, help="a file from gpufs sweep --save, or from Signature.save")
+    add(
+        "signature",
+        type=Path,
+        help="a file from gpufs study or sweep --save, or from Signature.save",
+    )
     add("-o", "--output", type=Path, metavar="OUT", help="a .csv, .tsv or .json file to write")
     add_reading_flags(parser)
+
+
+def _add_findings(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--report", type=Path, metavar="HTML", help="write a self-contained page")
+    add("--save", type=Path, metavar="JSON", help="write a signature, for gpufs predict")
+    add(
+        "--permutations",
+        type=_at_least(0),
+        default=0,
+        metavar="N",
+        help="run it all again with permuted labels so many times, for a p-value",
+    )
 
 
 def _add_validation(parser: ArgumentParser) -> None:
@@ -204,7 +242,7 @@ def _add_shared(parser: ArgumentParser) -> None:
     add(
         "--class-weight",
         choices=["balanced"],
-        help="l1svm: weigh each class like the rest together",
+        help="weigh the classes equally: in study for the rule, and otherwise for l1svm",
     )
     add("--no-progress", action="store_true", help="show no progress bars")
     add_reading_flags(parser)

@@ -5,52 +5,49 @@ from typing import Any
 
 import pandas as pd
 
-from gpufs.cli import output, pitfalls, runs
+from gpufs.cli import output, runs
 from gpufs.cli.messages import say
 from gpufs.cli.methods import make_method, refuse_idle_flags, takes_the_variables
-from gpufs.cli.prepare import count_missing, input_files, read_cohort, with_notes
+from gpufs.cli.prepare import count_missing, input_files, read_study, with_notes
 from gpufs.evaluation.compare import BASELINE, compare
 from gpufs.inputs.target import Classes
-from gpufs.report.folds import Folds
-from gpufs.report.methods import METHODS
-from gpufs.report.scoring import Scoring
-from gpufs.report.summary import describe_data
-from gpufs.report.verdict import judge_comparison
+from gpufs.studies.methods import METHODS
+from gpufs.studies.summary import describe_data
+from gpufs.studies.verdict import Scoring, judge_comparison
 
 
 def run(options: Namespace) -> int:
     output.check_destinations([options.output, options.report], input_files(options))
     names = options.methods or [name for name in METHODS if takes_the_variables(name, options)]
     refuse_idle_flags(options, names)
-    cohort = read_cohort(options)
-    if not options.methods and not isinstance(cohort.samples.target, Classes):
+    data = read_study(options)
+    if not options.methods and not isinstance(data.target, Classes):
         names = [name for name in names if name != "l1svm"]
-    methods = {name: make_method(name, options, cohort) for name in [*names, BASELINE]}
-    n_missing = count_missing(cohort.dataset)
+    methods = {name: make_method(name, options, data) for name in [*names, BASELINE]}
+    n_missing = count_missing(data.matrix.values)
     notes = [f"{name}: {note}" for name in methods for note in methods[name].notes(n_missing)]
-    cohort = with_notes(cohort, notes)
-    scoring = Scoring.check(options.scoring, cohort)
-    pitfalls.check_validation(cohort, options)
+    data = with_notes(data, notes)
+    scoring = Scoring.check(options.scoring, data.target)
 
     with runs.working(options):
         comparison = compare(
-            {name: method.selector(max(len(cohort.kept), 1)) for name, method in methods.items()},
-            cohort.matrix,
-            cohort.dataset.y,
+            {name: method.selector(max(len(data.kept), 1)) for name, method in methods.items()},
+            data.matrix,
+            data.target,
             n_features=options.k,
-            cv=Folds.of(cohort.samples, options.folds, options.seed, scoring.name).splitter(),
+            cv=scoring.folds(data.samples, options.folds, options.seed),
             scoring=scoring.name,
             n_repeats=options.repeats,
             random_state=options.seed,
-            **cohort.known,
+            **data.known,
             **runs.workers(options),
         )
-        findings = judge_comparison(comparison, methods, cohort, scoring)
+        findings = judge_comparison(comparison, methods, data, scoring)
     summary = {
-        "data": describe_data(cohort),
+        "data": describe_data(data),
         "findings": findings,
         "scoring": scoring.name,
-        "baseline_score": scoring.of_chance(cohort).item(),
+        "baseline_score": scoring.of_chance(data.target).item(),
         "n_folds": len(comparison.splits),
         "results": _rows(comparison.to_frame()),
         **runs.record(options),

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from gpufs import QPFS, backends, error_curve
+from gpufs import QPFS, SignatureCV, backends, error_curve, study
 from gpufs.datasets import load_srbct
 
 _N_SELECTED = 20
@@ -47,6 +47,7 @@ def run(options: Namespace) -> int:
         f"by a linear SVM on these {_N_SELECTED} genes"
     )
     _run_the_papers_protocol(X, y)
+    _run_a_study(X, y, X_test, y_test)
     return 0
 
 
@@ -60,4 +61,16 @@ def _run_the_papers_protocol(X: np.ndarray, y: np.ndarray) -> None:
     seconds = perf_counter() - start
     print("genes      " + "".join(f"{size:>7}" for size in curve.n_features))
     print("test error " + "".join(f"{error:>7.1%}" for error in curve.mean))
+    print(f"time         {seconds:.2f} s")
+
+
+def _run_a_study(X: np.ndarray, y: np.ndarray, X_test: np.ndarray, y_test: np.ndarray) -> None:
+    print("\nA whole study of the training samples: gpufs.study(X, y).", flush=True)
+    SignatureCV().fit(X, y)  # so that compiling is not timed
+    start = perf_counter()
+    result = study(X, y)
+    seconds = perf_counter() - start
+    print(result)
+    wrong = result.signature.predict(X_test) != y_test
+    print(f"test error   {wrong.sum()} of the {len(wrong)} other samples")
     print(f"time         {seconds:.2f} s")

@@ -13,10 +13,14 @@ _FLAGS = {
     "class_weight": "--class-weight",
     "confounders": "--adjust-for",
     "Cs": "--C",
+    "cv": "--folds",
+    "event": "--event",
     "groups": "--groups",
+    "ignore": "--ignore",
     "keep": "--keep",
     "max_size": "--max-size",
     "measure": "--measure",
+    "na": "--na",
     "n_bins": "--bins",
     "n_features": "-k",
     "n_features_to_select": "-k",
@@ -28,7 +32,10 @@ _FLAGS = {
     "target": "--target-type",
     "theta": "--theta",
     "thetas": "--theta",
+    "time": "--time",
+    "transform": "--transform",
 }
+_TAKE_NAMES = ("groups", "ignore")  # whose values are the user's own words, and so are quoted
 # What to add when an argument is at fault that a file supplies.
 _ADVICE = {"y": "--ignore NAME leaves out a sample."}
 
@@ -66,7 +73,9 @@ def _as_flag(option: Option) -> str:
     flag = _FLAGS.get(option.name)
     if flag is None:
         return str(option)
-    return flag if option.value is None else f"{flag} {option.value}"
+    if option.value is None:
+        return flag
+    return f"{flag} {option.value!r}" if option.name in _TAKE_NAMES else f"{flag} {option.value}"
 
 
 class ForgivingStream:

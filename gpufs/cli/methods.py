@@ -3,28 +3,28 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from gpufs.report.cohort import Cohort
-from gpufs.report.methods import METHODS, find_method
-from gpufs.report.methods.interface import Method
+from gpufs.studies.data import StudyData
+from gpufs.studies.methods import METHODS, find_method
+from gpufs.studies.methods.interface import Method
 
 # These change the question, so methods that are compared must all take them.
 _FOR_ALL_OR_NONE = ("keep", "adjust_for")
 
 
-def make_method(name: str, options: Namespace, cohort: Cohort) -> Method:
+def make_method(name: str, options: Namespace, data: StudyData) -> Method:
     own = dict(vars(options))
     for flag in own:
-        users = _users_of(flag)
+        users = _users_of(flag, options)
         if users and name not in users:
             own[flag] = None
-    return find_method(name)(own, cohort.samples, cohort.kept)
+    return find_method(name)(own, data.samples, data.kept)
 
 
 def refuse_idle_flags(options: Namespace, names: Sequence[str]) -> None:
     """Raise for a flag that would do nothing for the named methods."""
     method_flag = "--methods" if options.command == "compare" else "--method"
     for flag, value in vars(options).items():
-        users = _users_of(flag)
+        users = _users_of(flag, options)
         if value is None or not users:
             continue
         n_using = len(set(names) & set(users))
@@ -48,6 +48,8 @@ def takes_the_variables(name: str, options: Namespace) -> bool:
     return all(flag in flags for flag in _FOR_ALL_OR_NONE if getattr(options, flag))
 
 
-def _users_of(flag: str) -> list[str]:
+def _users_of(flag: str, options: Namespace) -> list[str]:
     """List the methods that a flag is for. A flag that is for all has none."""
+    if flag == "class_weight" and options.command == "study":  # where it is the rule's
+        return []
     return [name for name in METHODS if flag in find_method(name).flags]

@@ -8,26 +8,28 @@ from typing import Any
 import numpy as np
 
 from gpufs._utils.names import find, listing
-from gpufs.cli import output, variables
+from gpufs.cli import output
 from gpufs.cli.messages import say
 from gpufs.cli.new_cohort import read_new_cohort
-from gpufs.cli.prepare import describe_reading
+from gpufs.cli.prepare import check_survival_flags, describe_reading, without_named_columns
 from gpufs.cli.signatures import added_features, as_text, kept_variables, with_features_of
+from gpufs.inference.intervals import Interval, score_cohort
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
 from gpufs.io import Dataset
 from gpufs.io.companions import list_files
 from gpufs.io.variables import has_feature_names, take_variable
-from gpufs.scoring.intervals import Interval, score_cohort
+from gpufs.scoring.metrics import probabilities_of
 from gpufs.signature.cohort import values_of
 from gpufs.signature.estimator import read_rule
 from gpufs.signature.rule import Rule
+from gpufs.studies.data import with_survival
 
 
 def run(options: Namespace) -> int:
     inputs = [options.signature, *list_files(options.file), options.labels]
     output.check_destinations([options.output], inputs)
-    variables.check_survival_flags(options)
+    check_survival_flags(options)
     rule = read_rule(options.signature)
     _check_flags(rule, options)
     dataset, labelled = read_new_cohort(rule, options)
@@ -83,7 +85,7 @@ def _check_matrix_of_file(rule: Rule, options: Namespace) -> None:
 
 def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> None:
     named = Namespace(event=options.event, adjust_for=None, keep=kept_variables(rule))
-    for note in variables.without_named_columns(describe_reading(options.file, dataset), named):
+    for note in without_named_columns(describe_reading(options.file, dataset), named):
         if rule.kind == Survival.kind and "--target" in note:
             say("To score the predictions, name the outcome with --time and --event.")
         else:
@@ -93,7 +95,7 @@ def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> None:
 def _values(rule: Rule, dataset: Dataset, options: Namespace) -> np.ndarray:
     has_names = has_feature_names(dataset)
     if options.time:
-        dataset = take_variable(dataset, options.event, "--event")[0]
+        dataset = take_variable(dataset, options.event, "event")[0]
     dataset = with_features_of(rule, dataset)
     if not (rule.has_names and has_names):
         _check_positions(rule, dataset, options)
@@ -122,7 +124,7 @@ def _check_positions(rule: Rule, dataset: Dataset, options: Namespace) -> None:
 def _score(rule: Rule, labelled: Dataset, options: Namespace) -> list[Interval]:
     if options.time:
         n_timed = labelled.X.shape[0]
-        labelled = variables.with_survival(labelled, options, drop_unlabeled=True)
+        labelled = with_survival(labelled, options.time, options.event, drop_unlabeled=True)
         if n_lacking := n_timed - labelled.X.shape[0]:
             say(f"{n_lacking:,} sample(s) lack {options.event!r}. They are only predicted.")
     with warnings.catch_warnings():  # all the samples have given them
@@ -177,4 +179,7 @@ def _rows(rule: Rule, dataset: Dataset, decisions: np.ndarray) -> list[dict[str,
         scored = rule.classes[-decisions.shape[1] :]
         for name, values in zip(scored, decisions.T, strict=True):
             columns[f"score_{name}"] = values.tolist()
+        if rule.has_probabilities:
+            for name, values in zip(rule.classes, probabilities_of(decisions).T, strict=True):
+                columns[f"probability_{name}"] = values.tolist()
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

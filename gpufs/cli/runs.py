@@ -1,9 +1,10 @@
-"""What `sweep` and `compare` share: where their work is done, and the record of how."""
+"""What `study`, `sweep` and `compare` share: where their work is done, and the record of how."""
 
 import shlex
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,11 @@ import joblib
 import gpufs
 from gpufs._utils import counters
 from gpufs._utils.extras import optional
-from gpufs.report.summary import versions
+from gpufs.cli import output
+from gpufs.evaluation.evaluate import CrossValidation
+from gpufs.signature import file
+from gpufs.signature.rule import Rule
+from gpufs.studies.summary import versions
 
 _PATIENCE = 30  # seconds to wait for a scheduler, and for its first worker
 
@@ -22,6 +27,16 @@ def workers(options: Namespace) -> dict[str, Any]:
         "n_jobs": -1 if options.scheduler else options.jobs,
         "progress": not options.no_progress,
     }
+
+
+def cross_validation(options: Namespace) -> CrossValidation:
+    return CrossValidation(
+        cv=options.folds,
+        n_repeats=options.repeats,
+        n_permutations=options.permutations,
+        random_state=options.seed,
+        **workers(options),
+    )
 
 
 @contextmanager
@@ -53,3 +68,9 @@ def record(options: Namespace) -> dict[str, Any]:
         "versions": versions(),
     }
     return {"warnings": options.warnings.given, "provenance": provenance}
+
+
+def save_signature(rule: Rule, summary: dict[str, Any], path: Path) -> None:
+    """Write a rule, with the command that made it."""
+    made_by = {key: summary["provenance"][key] for key in ("file", "command")}
+    output.write(path, file.to_json(replace(rule, provenance=rule.provenance | made_by)))

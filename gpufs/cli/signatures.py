@@ -1,74 +1,14 @@
 """What `sweep --save` records of a study's variables, and how `predict` makes them again."""
 
-from argparse import Namespace
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpufs._utils.names import find, listing
+from gpufs.inputs.covariates import indicator
 from gpufs.io import Dataset, variables
-from gpufs.report.analysis import Analysis
-from gpufs.scoring.metrics import is_balanced
-from gpufs.signature.fitting import fit_selected, make_rule
 from gpufs.signature.rule import Rule
-
-
-def rule_of(analysis: Analysis, summary: dict[str, Any], options: Namespace) -> Rule:
-    """Return the model that the nested error is an estimate for, fitted on all the samples."""
-    cohort = analysis.cohort
-    n_features = cohort.matrix.n_features
-    rule = make_rule(
-        fit_selected(
-            analysis.search,
-            np.arange(n_features),
-            cohort.matrix,
-            cohort.samples.target,
-            is_balanced(analysis.scoring.name),
-        ),
-        cohort.matrix if cohort.has_names else replace(cohort.matrix, names=None),
-        cohort.samples.target,
-        transform=cohort.transform,
-        not_counts=range(cohort.n_measured, n_features),
-    )
-    named = [
-        options.target,
-        options.time,
-        options.event,
-        options.groups,
-        *(options.adjust_for or []),
-    ]
-    not_features = [name for name in [*named, *options.ignore] if name]
-    if not cohort.has_names:  # another file may have a feature at that number
-        not_features = [name for name in not_features if not name.isdecimal()]
-    provenance = rule.provenance | {
-        "selector": " ".join(repr(analysis.method.chosen_selector(analysis.search)).split()),
-        "file": options.file.name,
-        "command": summary["provenance"]["command"],
-        "error_measure": summary["error_measure"],
-        "nested_error": summary["nested_error"]["mean_error"],
-        "baseline_error": summary["baseline_error"],
-        "beats_chance": summary["verdict"]["beats_chance"],
-        "is_due_to_covariates": summary["verdict"]["is_due_to_covariates"],
-        "warnings": summary["warnings"],
-        "not_features": not_features,
-        "layer": options.layer,
-        "use_raw": options.use_raw,
-        "kept": options.keep or [],
-        "added_features": cohort.dataset.feature_names[cohort.n_measured :].tolist(),
-        "categories": _kept_categories(cohort.dataset, options.keep or []),
-    }
-    return replace(rule, provenance=provenance)
-
-
-def _kept_categories(dataset: Dataset, names: list[str]) -> dict[str, list[str]]:
-    found = [variables.find_annotation(dataset, name) for name in names]
-    return {
-        name: sorted(set(values[~pd.isna(values)]))
-        for name, values in dataset.annotations.items()
-        if name in found and values.dtype == object
-    }
 
 
 def with_features_of(rule: Rule, dataset: Dataset) -> Dataset:
@@ -88,7 +28,7 @@ def with_features_of(rule: Rule, dataset: Dataset) -> Dataset:
         annotated = variables.find_annotation(dataset, name)
         if annotated is not None and isinstance(categories, list):
             texts = _as_categories(name, dataset.annotations[annotated], categories)
-            added |= {f"{name}={each}": variables.indicator(texts, each) for each in categories}
+            added |= {f"{name}={each}": indicator(texts, each) for each in categories}
     wanted = rule.names if rule.has_names else added_features(rule)
     found = {name: added[name] for name in wanted if name in added and name not in names}
     return variables.with_more_features(dataset, found)

@@ -18,9 +18,9 @@ from gpufs.estimators.qpfs_base import BaseQPFS
 from gpufs.estimators.search import sizes_with_kept
 from gpufs.estimators.univariate import Univariate
 from gpufs.evaluation.evaluate import check_scored
-from gpufs.evaluation.noise import corrected_standard_error, margin_of_noise
 from gpufs.evaluation.stability import StabilitySelection, nogueira_index
 from gpufs.evaluation.task import EvaluationTask, Repeats
+from gpufs.inference.intervals import corrected_standard_error, margin_of_noise
 from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import warn_if_reordered

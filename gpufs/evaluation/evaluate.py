@@ -72,6 +72,17 @@ class Evaluation(Versioned):
         """The mean score of a model that has no features."""
         return float(np.nanmean(self.baseline_scores))
 
+    @property
+    def all_splits(self) -> tuple[Split, ...]:
+        """The folds of all the repeats, in the order of `selected`."""
+        return tuple(split for repeat in self.splits for split in repeat)
+
+    @property
+    def all_scores(self) -> np.ndarray:
+        """The score of each of `all_splits`."""
+        by_repeat = zip(self.scores, self.splits, strict=True)
+        return np.concatenate([row[: len(splits)] for row, splits in by_repeat])
+
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each fold of each repeat."""
         repeat, fold = np.indices(self.scores.shape)

@@ -131,11 +131,7 @@ class EvaluationTask:
             yield Fitted(data, fold, [(found.selector, X_test)], [found.order[: found.n_selected]])
 
     def _rank(self, data: Resampling, folds: range, sizes: np.ndarray | None) -> Iterator[Ranked]:
-        if isinstance(self.selector, FoldModel):
-            raise TypeError(
-                f"{type(self.selector).__name__} chooses its own number of features. Pass its "
-                "selector here, or pass it to evaluate."
-            )
+        assert isinstance(self.selector, FoldSelector)
         as_selected = replace(data, samples=replace(data.samples, target=self.selected_for))
         return self.selector.rank_folds(as_selected, folds, sizes)
 

@@ -40,6 +40,18 @@ def read_measurement(cells: pd.Series) -> np.ndarray | None:
     return None if are_codes(read) and not are_quantities else numbers
 
 
+def as_features(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
+    """Return numbers as they are, and text as indicators named "stage=II" for all but the first."""
+    if values.dtype != object:
+        return {name: values}
+    categories = sorted(set(values[~pd.isna(values)]))
+    return {f"{name}={each}": indicator(values, each) for each in categories[1:] or categories}
+
+
+def indicator(values: np.ndarray, category: str) -> np.ndarray:
+    return np.where(pd.isna(values), np.nan, values == category)
+
+
 def _as_number(cell: Any) -> float:
     if pd.isna(cell):
         return np.nan

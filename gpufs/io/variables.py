@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import find, listing
 from gpufs.io.arrays import flatten
 from gpufs.io.dataset import Dataset
@@ -47,7 +48,7 @@ def has_feature_names(dataset: Dataset) -> bool:
     return columns[0] == 1 and dataset.sample_ids is not None and not others
 
 
-def take_variable(dataset: Dataset, name: str, flag: str) -> tuple[Dataset, np.ndarray]:
+def take_variable(dataset: Dataset, name: str, option: str) -> tuple[Dataset, np.ndarray]:
     """Return the data set without any feature of that name, and the variable's values."""
     annotated = find_annotation(dataset, name)
     features = find(name, list(dataset.feature_names))
@@ -57,7 +58,7 @@ def take_variable(dataset: Dataset, name: str, flag: str) -> tuple[Dataset, np.n
     elif len(features) == 1:
         values = flatten(dataset.X[:, features]).astype(np.float64)
     else:
-        raise ValueError(not_found(dataset, name, flag))
+        raise not_found(dataset, name, option)
     if features:
         others = np.delete(np.arange(dataset.X.shape[1]), features)
         dataset = replace(
@@ -76,24 +77,35 @@ def find_annotation(dataset: Dataset, name: str) -> str | None:
     return names[found[0]] if len(found) == 1 and name not in dataset.feature_names else None
 
 
-def not_found(dataset: Dataset, name: str, flag: str) -> str:
-    message = f"{flag} names {name!r}, which is no column of the data or of the label file."
+def not_found(dataset: Dataset, name: str, option: str) -> OptionError:
+    parts: list[str | Option] = [
+        Option(option),
+        f" names {name!r}, which is no column of the data or of the label file.",
+    ]
     if "," in name:
-        message += f" To name several, repeat {flag}."
+        parts += [" To name several, repeat ", Option(option, in_python="them in a list"), "."]
     if dataset.annotations:
-        message += (
-            f" Beside the features, there are {listing([*dataset.annotations], _MOST_LISTED)}."
-        )
-    return message
+        others = listing([*dataset.annotations], _MOST_LISTED)
+        parts.append(f" Beside the features, there are {others}.")
+    return OptionError(*parts)
 
 
-def require_values(dataset: Dataset, values: np.ndarray, name: str, flag: str) -> None:
+def refusal_of_variable(name: str, option: str, *fault: str | Option) -> OptionError:
+    """Return an error that starts with a variable's name, and the option that named it."""
+    return OptionError(f"{name!r} (", Option(option), ") ", *fault)
+
+
+def require_values(dataset: Dataset, values: np.ndarray, name: str, option: str) -> None:
     """Raise if a variable is missing for any sample."""
     missing = np.flatnonzero(pd.isna(values))
     if len(missing):
-        raise ValueError(
-            f"{name!r} ({flag}) is missing for {len(missing):,} sample(s): "
-            f"{name_samples(dataset, missing)}. Fill it in, or leave them out with --ignore."
+        raise refusal_of_variable(
+            name,
+            option,
+            f"is missing for {len(missing):,} sample(s): {name_samples(dataset, missing)}. Fill "
+            "it in, or leave them out with ",
+            Option("ignore"),
+            ".",
         )
 
 
@@ -143,18 +155,6 @@ def with_more_features(dataset: Dataset, columns: dict[str, np.ndarray]) -> Data
         for name, texts in dataset.feature_annotations.items()
     }
     return replace(dataset, X=X, feature_names=names, feature_annotations=annotations)
-
-
-def as_features(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
-    """Return numbers as they are, and text as indicators named "stage=II" for all but the first."""
-    if values.dtype != object:
-        return {name: values}
-    categories = sorted(set(values[~pd.isna(values)]))
-    return {f"{name}={each}": indicator(values, each) for each in categories[1:] or categories}
-
-
-def indicator(values: np.ndarray, category: str) -> np.ndarray:
-    return np.where(pd.isna(values), np.nan, values == category)
 
 
 def parse_events(values: np.ndarray, name: str) -> np.ndarray:

@@ -37,12 +37,16 @@ def frequencies(
         feature_names = getattr(stability, "feature_names_in_", None)
     ax = axes_or_new(ax)
     shown = stability.order_[: check_integer("n_shown", n_shown)]
-    ax.barh(range(len(shown)), stability.frequencies_[shown])
     names = tick_names(feature_names, shown, len(stability.order_))
-    ax.set_yticks(range(len(shown)), names, parse_math=False, fontsize="small")
-    ax.set(xlim=(0, 1), ylim=(len(shown) - 0.4, -0.6), xlabel="share of subsamples that select it")
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    draw_frequencies(ax, names, stability.frequencies_[shown])
     return ax
+
+
+def draw_frequencies(ax: Axes, names: Sequence[str], shares: np.ndarray) -> None:
+    ax.barh(range(len(names)), shares)
+    ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
+    ax.set(xlim=(0, 1), ylim=(len(names) - 0.4, -0.6), xlabel="share of subsamples that select it")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
 
 
 def redundancy(

@@ -1,1 +1,1 @@
-"""A whole analysis of one study, and the page that presents it."""
+"""The pages, which only render the plain values that they are given."""

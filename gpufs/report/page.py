@@ -7,20 +7,15 @@ from functools import partial
 from typing import Any
 
 import jinja2
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from sklearn.metrics import confusion_matrix
 
 from gpufs import plot
 from gpufs.evaluation.compare import Comparison
-from gpufs.inputs.target import Classes
 from gpufs.report import pictures
-from gpufs.report.analysis import Analysis, Details
-from gpufs.report.effects import EFFECT_NOTES
+from gpufs.scoring.metrics import describe_error, is_share, spell_error
 
-_MOST_IN_HEAT_MAP = 40
 _WIDTH = 8  # inches
 
 _TEMPLATES = jinja2.Environment(
@@ -28,20 +23,23 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def render_sweep(analysis: Analysis, details: Details, summary: dict[str, Any]) -> str:
-    """Return the page. `summary` is that of the analysis and its details."""
-    kind = analysis.cohort.samples.target.kind
-    return _TEMPLATES.get_template("sweep.html").render(
+def render_study(summary: dict[str, Any], exhibits: dict[str, Any]) -> str:
+    """Return the page of `study` or `sweep`."""
+    curve = exhibits["curve"]
+    return _TEMPLATES.get_template("study.html").render(
         summary,
-        method=analysis.method,
-        kind=kind,
-        effect_note=EFFECT_NOTES[kind],
-        confusion=_confusion(analysis),
-        pictures=_pictures_of_choice(analysis, details) | _pictures_of_samples(analysis),
-        error=analysis.scoring.spell,
-        n_folds=len(analysis.data.splits),
-        n_subsamples=len(details.stability.splits_),
-        most_in_heat_map=_MOST_IN_HEAT_MAP,
+        shown=exhibits,
+        pictures=_pictures_of_choice(summary, exhibits) | _pictures_of_samples(exhibits),
+        error=partial(spell_error, exhibits["scoring"]),
+        loss=partial(spell_error, curve.scoring),
+        loss_name=describe_error(curve.scoring),
+    )
+
+
+def render_for_notebook(summary: dict[str, Any], exhibits: dict[str, Any]) -> str:
+    """Return a part of a page: the verdict, the warnings and the leading features."""
+    return _TEMPLATES.get_template("notebook.html").render(
+        summary, shown=exhibits, error=partial(spell_error, exhibits["scoring"])
     )
 
 
@@ -56,59 +54,50 @@ def render_comparison(comparison: Comparison, summary: dict[str, Any]) -> str:
     return _TEMPLATES.get_template("compare.html").render(summary, pictures=drawn)
 
 
-def _confusion(analysis: Analysis) -> list[tuple[str, list[int]]]:
-    """Return each class with how many of its samples were given each class, in the first repeat."""
-    target, predictions = analysis.cohort.samples.target, analysis.evaluation.predictions
-    if not isinstance(target, Classes) or predictions is None:
-        return []
-    number_of = {str(name): number for number, name in enumerate(target.classes)}
-    counts = confusion_matrix(target.values, [number_of[str(name)] for name in predictions[0]])
-    return list(zip(number_of, counts.tolist(), strict=True))
-
-
-def _pictures_of_samples(analysis: Analysis) -> dict[str, str]:
-    cohort, search, decisions = analysis.cohort, analysis.search, analysis.evaluation.decisions
-    drawn = {}
-    shown = search.order_[: min(search.n_features_, _MOST_IN_HEAT_MAP)]
-    if len(shown):
-        height = 2.2 + 0.17 * len(shown)
-        drawn["heat_map"] = _png(lambda ax: pictures.heat_map(ax, cohort, shown), height)
-    if decisions is not None:
-        target = cohort.samples.target
-        drawn["held_out"] = _png(lambda ax: pictures.held_out(ax, target, decisions[0]), 4.4)
+def _pictures_of_samples(exhibits: dict[str, Any]) -> dict[str, str]:
+    drawn = _pictures_of_predictions(exhibits["held_out"] or {})
+    if heat_map := exhibits["heat_map"]:
+        height = 2.2 + 0.17 * len(heat_map["names"])
+        drawn["heat_map"] = _png(partial(pictures.heat_map, **heat_map), height)
     return drawn
 
 
-def _pictures_of_choice(analysis: Analysis, details: Details) -> dict[str, str]:
-    dataset, method, search = analysis.cohort.dataset, analysis.method, analysis.search
-    names: Any = dataset.feature_names
+def _pictures_of_predictions(shown: dict[str, Any]) -> dict[str, str]:
+    drawn = {}
+    if shown.get("roc"):
+        drawn["roc"] = _png(lambda ax: pictures.roc_curves(ax, shown["roc"]), 4.4)
+    if shown.get("calibration"):
+        drawn["calibration"] = _png(lambda ax: pictures.calibration(ax, shown["calibration"]), 4.4)
+    if shown.get("survival"):
+        drawn["survival"] = _png(lambda ax: pictures.kaplan_meier(ax, shown["survival"]), 4.4)
+    if "observed" in shown:
+        scatter = partial(pictures.scatter, x=shown["observed"], y=shown["predicted"])
+        drawn["scatter"] = _png(scatter, 4.4)
+    return drawn
 
+
+def _pictures_of_choice(summary: dict[str, Any], exhibits: dict[str, Any]) -> dict[str, str]:
     def curve(ax: Axes) -> None:
-        plot.error_curve(details.curve, ax=ax)
-        _mark(ax, max(search.n_features_, 1))
-        if analysis.scoring.is_share:
+        plot.error_curve(exhibits["curve"], ax=ax)
+        _mark(ax, max(summary["chosen"]["n_features"], 1))
+        if is_share(exhibits["curve"].scoring):
             ax.yaxis.set_major_formatter(PercentFormatter(1))
 
-    def frequencies(ax: Axes) -> None:
-        plot.frequencies(details.stability, names, ax=ax)
-
-    leading = search.order_[: np.clip(search.n_features_, 2, _MOST_IN_HEAT_MAP)]
-
     def redundancy(ax: Axes) -> None:
-        plot.redundancy(dataset.X, leading, names, ax=ax, **method.binning)
+        shown = exhibits["redundancy"]
+        columns = range(len(shown["names"]))
+        plot.redundancy(shown["values"], columns, shown["names"], ax=ax, **shown["binning"])
 
-    drawn = {
-        "curve": _png(curve, height=3.8),
-        "frequencies": _png(frequencies, height=5),
-        "redundancy": _png(redundancy, height=3.5 + 0.075 * len(leading)),
-    }
-    if method.parameter:
-        chosen = search.best_params_[method.parameter.name]
+    def path(ax: Axes) -> None:
+        plot.path(exhibits["path"]["result"], exhibits["path"]["names"], ax=ax)
+        _mark(ax, summary["chosen"][exhibits["parameter"]["name"]])
 
-        def path(ax: Axes) -> None:
-            plot.path(details.path, names, ax=ax)
-            _mark(ax, chosen)
-
+    drawn = {"curve": _png(curve, height=3.8)}
+    if frequencies := exhibits["frequencies"]:
+        drawn["frequencies"] = _png(lambda ax: pictures.frequencies(ax, frequencies), height=5)
+    if "redundancy" in exhibits:
+        drawn["redundancy"] = _png(redundancy, 3.5 + 0.075 * len(exhibits["redundancy"]["names"]))
+    if "path" in exhibits:
         drawn["path"] = _png(path, height=4.2)
     return drawn
 

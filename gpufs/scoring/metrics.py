@@ -101,6 +101,17 @@ def describe_error(scoring: str) -> str:
     return words.removeprefix("neg ") if scoring.startswith("neg_") else f"1 − {words}"
 
 
+def is_share(scoring: str) -> bool:
+    """Tell whether a score is shown in per cent."""
+    return scoring in ("accuracy", "balanced_accuracy", "concordance")
+
+
+def spell_error(scoring: str, error: float | None) -> str:
+    if error is None:
+        return "undefined"
+    return f"{error:.1%}" if is_share(scoring) else f"{error:.3g}"
+
+
 def predicted_classes(decisions: Array) -> Array:
     """Return class numbers (designs, rows). A tie goes to the first class."""
     decisions = decisions.round(DECIMALS)

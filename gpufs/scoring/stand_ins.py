@@ -48,6 +48,10 @@ class _PassingClassifier(ClassifierMixin, BaseEstimator):
     def __init__(self, classes_: np.ndarray) -> None:
         self.classes_ = classes_
 
+    def fit(self, X: np.ndarray, y: np.ndarray) -> "_PassingClassifier":
+        """Do nothing. A scorer only insists that the method exists."""
+        return self
+
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         return (X[:, 0] if X.shape[1] == 1 else X).round(DECIMALS)
 

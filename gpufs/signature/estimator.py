@@ -160,6 +160,7 @@ class Signature(Versioned, BaseEstimator):
         """Fit on checked data, whose columns but `not_counts` have had the `transform`."""
         fit = self._fit_weights(matrix, samples)
         self._adopt(make_rule(fit, matrix, samples.target, transform, not_counts))
+        self._columns = fit.features
         self.selector_ = fit.selector
 
     def _fit_weights(self, matrix: Matrix, samples: Samples) -> LinearFit:

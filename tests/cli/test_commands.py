@@ -9,6 +9,7 @@ from gpufs.cli import demo, main
 
 def test_the_demo_ranks_srbct(backend, capsys, monkeypatch):
     monkeypatch.setattr(demo, "_run_the_papers_protocol", lambda X, y: None)  # slow when emulated
+    monkeypatch.setattr(demo, "_run_a_study", lambda *_: None)
     assert main(["demo"]) == 0
     printed = capsys.readouterr().out
     study = gpufs.datasets.load_srbct()
@@ -20,12 +21,13 @@ def test_the_demo_ranks_srbct(backend, capsys, monkeypatch):
     assert re.search(r"time +\d.*\ncertificate .*: converged\ntest error +[0-2] of 20", printed)
 
 
-def test_the_demo_runs_the_papers_protocol(capsys):
+def test_the_demo_runs_the_papers_protocol_and_a_study(capsys):
     assert main(["demo"]) == 0
     printed = capsys.readouterr().out
     protocol = re.search(r"genes +5 +10 +20 +50 +100\ntest error (.*)\ntime +\d", printed)
     # These are the errors of StandardScaler and LinearSVC(dual=True, tol=1e-8).
     assert protocol[1].split() == ["7.3%", "1.6%", "0.0%", "0.9%", "0.9%"]
+    assert re.search(r"predict better than chance.*\ntest error +[0-2] of the 20 other", printed)
 
 
 def test_info_says_which_back_end_and_why(backend, cupy, capsys):

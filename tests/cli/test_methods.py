@@ -20,8 +20,8 @@ from sklearn.svm import LinearSVC
 
 import gpufs
 from gpufs.cli import main
-from gpufs.report.methods import METHODS
-from gpufs.report.methods.interface import Method
+from gpufs.studies.methods import METHODS
+from gpufs.studies.methods.interface import Method
 from tests import problems
 
 X, Y = problems.study(0, 45, 30)

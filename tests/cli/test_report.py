@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import LinearSVC
 
 import gpufs
+from gpufs.inference import curves
 from gpufs.inputs.target import Classes, Survival
 from gpufs.report import pictures
 from tests import problems
@@ -123,14 +124,15 @@ def test_the_curves_are_kaplan_and_meiers_and_the_areas_scikit_learns():
 
     risks = X[:, 0]
     ax = Figure().subplots()
-    pictures.held_out(ax, Survival(values=DAYS, events=DIED), risks)
     is_high = risks > np.median(risks)
+    halves = [Survival(DAYS[members], DIED[members]) for members in (~is_high, is_high)]
+    pictures.kaplan_meier(ax, [curves.kaplan_meier(half, "") for half in halves])
     for line, members in zip(ax.lines[::2], (~is_high, is_high), strict=True):
         expected = kaplan_meier_estimator(DIED[members], DAYS[members])
         assert_allclose(line.get_xydata()[1:].T, expected, atol=1e-12)
 
     ax = Figure().subplots()
-    pictures.held_out(ax, Classes(Y, np.array([*"abc"])), X[:, :3])
+    pictures.roc_curves(ax, curves.roc_curves(Classes(Y, np.array([*"abc"])), X[:, :3]))
     assert [text.get_text() for text in ax.get_legend().get_texts()] == [
         f"{name}: AUC {roc_auc_score(k == Y, X[:, k]):.2f}" for k, name in enumerate("abc")
     ]

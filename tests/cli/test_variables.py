@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import gpufs
-from gpufs.cli import main, variables
+from gpufs.cli import main, prepare
 from tests import problems
 
 X, Y = problems.survival(0, 48, 20)
@@ -179,7 +179,7 @@ def test_a_column_that_a_flag_names_is_not_said_to_be_left_out(tmp_path):
 
     def left_out(*kept):
         options = Namespace(event=None, adjust_for=None, keep=kept)
-        return [n for n in variables.without_named_columns(notes, options) if "Left out" in n]
+        return [n for n in prepare.without_named_columns(notes, options) if "Left out" in n]
 
     assert left_out() == ["Left out 2 column(s) (text): 'stage', 'site'."]
     assert left_out("Stage") == ["Left out 1 column(s) (text): 'site'."]

@@ -258,3 +258,14 @@ def test_a_study_of_full_size_on_the_gpu(cupy):
     with gpufs.use_backend("cupy"):
         found = gpufs.qpfs_path(cupy.asarray(X), y, cv=3)
     assert_array_equal(found.order[..., :400], gpufs.qpfs_path(X, y, cv=3, depth=400).order)
+
+
+def test_a_signatures_search_keeps_x_on_its_device(cupy, traffic):
+    X, y = problems.study(0, 200, 600)
+    on_device = cupy.asarray(X)
+    traffic.clear()
+    found = gpufs.SignatureCV(n_features=20).fit(on_device, y)
+    assert max(traffic["to_device"], traffic["to_host"]) < X.nbytes / 2
+    with gpufs.use_backend("numpy"):
+        expected = gpufs.SignatureCV(n_features=20).fit(X, y)
+    np.testing.assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=1e-7)

@@ -10,6 +10,8 @@ from gpufs import (
     QPFS,
     QPFSCV,
     CountTransformer,
+    Signature,
+    SignatureCV,
     StabilitySelection,
 )
 
@@ -29,11 +31,22 @@ ESTIMATORS = [
     CMIM(2),
     CountTransformer(),
     CountTransformer("log2"),
+    Signature(QPFS(10, target="classes")),
+    SignatureCV(cv=2, penalties=[0.1]),
+    SignatureCV(QPFS(measure="signed_correlation", target="continuous"), cv=2, penalties=[0.01]),
 ]
+# What a signature does otherwise on purpose, by the number of the estimator.
+EXCUSED = {
+    (15, "check_class_weight_classifiers"): "Signature takes only 'balanced'",
+    (16, "check_classifiers_regression_target"): "fitted, it follows y",
+    (17, "check_regressors_no_decision_function"): "every signature has decision values",
+    (17, "check_fit2d_1feature"): "that y is constant in a fold, and the error says so",
+}
 CHECKS = [
     pytest.param(estimator, check, id=f"{number}-{getattr(check, 'func', check).__name__}")
     for number, each in enumerate(ESTIMATORS)
     for estimator, check in estimator_checks_generator(each)
+    if (number, getattr(check, "func", check).__name__) not in EXCUSED
 ]
 
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from gpufs import JMI, L1SVC, MRMR, QPFS, Comparison, CountTransformer, StabilitySelection, compare
 from gpufs.estimators.univariate import Univariate
-from gpufs.evaluation.noise import margin_of_noise
+from gpufs.inference.intervals import margin_of_noise
 from tests import problems
 from tests.models import cox, svm
 

@@ -1,7 +1,7 @@
 """`--method univariate`."""
 
 from gpufs.estimators.univariate import Univariate
-from gpufs.report.methods.interface import SimilarityMethod
+from gpufs.studies.methods.interface import SimilarityMethod
 
 
 class UnivariateMethod(SimilarityMethod):

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn import metrics
 
+from gpufs.inference.intervals import score_cohort
 from gpufs.inputs.target import Classes, Continuous, Survival
-from gpufs.scoring.intervals import score_cohort
 
 Z = stats.norm.ppf(0.975)
 

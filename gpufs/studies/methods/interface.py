@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gpufs.evaluation.adapter import fit_and_order
+from gpufs.estimators.pipelines import split_steps
+from gpufs.evaluation.adapter import fit_steps
 from gpufs.evaluation.size_search import SizeSearch
 from gpufs.inputs.samples import Samples
-from gpufs.io import Dataset
 from gpufs.similarity.functions import mutual_info
+from gpufs.studies.data import StudyData
 
 _RELEVANCE_NOTES = {
     "correlation": "Relevance is the absolute correlation with the target.",
@@ -34,7 +35,7 @@ class Selection:
     """The best features of a data set, and what a method knows of all of them."""
 
     features: np.ndarray  # column indices, best first
-    relevance: np.ndarray  # (all features,)
+    relevance: np.ndarray | None = None  # this and the next two have an entry for every column
     weights: np.ndarray | None = None
     copy_of: np.ndarray | None = None
     remark: str | None = None  # for the user, on how they were chosen
@@ -68,18 +69,18 @@ class Method(ABC):
         """Tell the user what it does with their values."""
         return []
 
-    def select(self, dataset: Dataset, k: int) -> Selection:
+    def select(self, data: StudyData, k: int) -> Selection:
         """Find the k best features of all the samples."""
-        found = fit_and_order(
-            self.selector(k), dataset.X, dataset.y, np.array([k]), **self.adjusted
-        )
-        return self.describe(dataset, found.selector, found.order[:k])
+        rows = np.arange(len(data.samples))
+        steps = split_steps(self.selector(k))
+        found = fit_steps(steps, data.matrix, rows, data.samples, np.array([k]))
+        return self.describe(data, found.selector, found.order[:k])
 
-    def describe(self, dataset: Dataset, fitted: Any, features: np.ndarray) -> Selection:
+    def describe(self, data: StudyData, fitted: Any, features: np.ndarray) -> Selection:
         """Return `features`, with what a fitted selector knows of them."""
         relevance = getattr(fitted, "relevance_", None)
         if relevance is None:
-            relevance = mutual_info(dataset.X, dataset.y, target=self.target.kind)
+            relevance = mutual_info(data.matrix, data.target, target=self.target.kind)
         return Selection(
             features=features,
             relevance=relevance,
@@ -93,16 +94,16 @@ class Method(ABC):
             self.selector(1), n_features=self.options.get("k"), target=self.target.kind, **settings
         )
 
-    def describe_choice(self, dataset: Dataset, search: Any) -> Selection:
+    def describe_choice(self, data: StudyData, search: Any) -> Selection:
         """Return the features that a fitted search chose."""
         fitted = getattr(search, "selector_", search)
-        return self.describe(dataset, fitted, search.order_[: search.n_features_])
+        return self.describe(data, fitted, search.order_[: search.n_features_])
 
     def chosen_selector(self, search: Any) -> Any:
         """Return an unfitted selector with the values that a fitted search chose."""
         return self.selector(search.n_features_)
 
-    def path(self, dataset: Dataset, search: Any) -> Any:
+    def path(self, data: StudyData, search: Any) -> Any:
         """Return the path over `parameter` on all the samples, for `gpufs.plot.path`."""
         return None
 

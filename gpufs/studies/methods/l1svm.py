@@ -10,13 +10,12 @@ from sklearn.preprocessing import StandardScaler
 from gpufs._utils.sparse import scale_columns
 from gpufs.estimators.l1svc import L1SVC, first_entries
 from gpufs.estimators.l1svc_cv import L1SVCCV
-from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import Samples
 from gpufs.inputs.target import Classes
-from gpufs.io import Dataset
 from gpufs.l1svm.path import L1SVMPath, l1svm_path
-from gpufs.report.methods.interface import Method, Parameter, Selection
 from gpufs.scoring.metrics import is_balanced
+from gpufs.studies.data import StudyData
+from gpufs.studies.methods.interface import Method, Parameter, Selection
 
 _JUST_PAST = 1 + 1e-6  # the support at a breakpoint is not unique
 
@@ -49,19 +48,19 @@ class L1SVMMethod(Method):
             "training rows."
         ]
 
-    def select(self, dataset: Dataset, k: int) -> Selection:
+    def select(self, data: StudyData, k: int) -> Selection:
         C = self.options["C"]
         if C is None:
-            return self._select_by_entry(dataset, k)
-        model = L1SVC(C, **self._settings()).fit(dataset.X, dataset.y)
+            return self._select_by_entry(data, k)
+        model = L1SVC(C, **self._settings()).fit(data.matrix, data.target)
         remark = f"{model.n_features_:,} features have weight at C = {C:g}."
-        return replace(self.describe(dataset, model, model.order_[:k]), remark=remark)
+        return replace(self.describe(data, model, model.order_[:k]), remark=remark)
 
-    def describe(self, dataset: Dataset, fitted: Any, features: np.ndarray) -> Selection:
+    def describe(self, data: StudyData, fitted: Any, features: np.ndarray) -> Selection:
         strongest_class = np.abs(fitted.coef_).argmax(axis=0)
         largest = np.take_along_axis(fitted.coef_, strongest_class[None], axis=0)[0]
-        selection = super().describe(dataset, fitted, features)
-        return replace(selection, weights=largest * _deviations(dataset))
+        selection = super().describe(data, fitted, features)
+        return replace(selection, weights=largest * _deviations(data))
 
     def search(self, **settings: Any) -> L1SVCCV:
         if self.options["k"]:
@@ -71,20 +70,20 @@ class L1SVMMethod(Method):
     def chosen_selector(self, search: L1SVCCV) -> L1SVC:
         return L1SVC(search.C_, **self._settings())
 
-    def path(self, dataset: Dataset, search: Any) -> L1SVMPath:
+    def path(self, data: StudyData, search: Any) -> L1SVMPath:
         Cs = search.cv_results_["param_C"]
-        path = l1svm_path(dataset.X, dataset.y, Cs, depth=1, **self._settings())
-        return replace(path, coef=scale_columns(path.coef, _deviations(dataset)))
+        path = l1svm_path(data.matrix, data.target, Cs, depth=1, **self._settings())
+        return replace(path, coef=scale_columns(path.coef, _deviations(data)))
 
-    def _select_by_entry(self, dataset: Dataset, k: int) -> Selection:
+    def _select_by_entry(self, data: StudyData, k: int) -> Selection:
         """Take the first k features to enter the path, at the least C by which they all have."""
-        order, entry = first_entries(self.selector(k), dataset.X, dataset.y)
+        order, entry = first_entries(self.selector(k), data.matrix, data.target)
         entered = entry[entry < np.inf]
         C = _JUST_PAST * entered.max() if len(entered) else 1.0
-        model = L1SVC(C, **self._settings()).fit(dataset.X, dataset.y)
+        model = L1SVC(C, **self._settings()).fit(data.matrix, data.target)
         rule = "take turns by class" if self.options["rank_by"] == "class" else "are"
         remark = f"Features {rule} in order of entry as C grows. Weights are those at C = {C:.4g}."
-        return replace(self.describe(dataset, model, order), remark=remark)
+        return replace(self.describe(data, model, order), remark=remark)
 
     def _settings(self) -> dict[str, Any]:
         given = self.given(class_weight="class_weight", rank_by="rank_by")
@@ -93,8 +92,8 @@ class L1SVMMethod(Method):
         return {"standardize": True, "impute": True, **given}
 
 
-def _deviations(dataset: Dataset) -> np.ndarray:
+def _deviations(data: StudyData) -> np.ndarray:
     """Return the factors that turn coefficients into standardised ones."""
-    matrix = check_matrix(dataset.X)
+    matrix = data.matrix
     filled = matrix.filled(matrix.means(np.arange(matrix.n_samples))).values
     return np.sqrt(StandardScaler(with_mean=False).fit(filled).var_)

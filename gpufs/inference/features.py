@@ -5,18 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpufs import backends
-from gpufs.inputs.samples import Samples
-from gpufs.inputs.target import Classes, Continuous, Survival
-from gpufs.report.cohort import Cohort
-from gpufs.resampling.folds import Resampling
+from gpufs.inputs.matrix import Matrix
+from gpufs.inputs.target import Classes, Survival, Target
 from gpufs.scoring.subsets import SubsetScorer
-
-EFFECT_NOTES = {
-    Classes.kind: "The effect size is Cohen's d: by how many standard deviations the class with "
-    "the highest mean exceeds the other samples.",
-    Continuous.kind: "The effect size is the correlation with the target.",
-    Survival.kind: "The effect size is the hazard ratio for one standard deviation more.",
-}
 
 
 @dataclass(frozen=True)
@@ -27,16 +18,16 @@ class Effect:
     size: float | None = None
 
 
-def effects_of(cohort: Cohort, features: np.ndarray) -> list[Effect]:
-    target = cohort.samples.target
+def effects_of(matrix: Matrix, target: Target, features: np.ndarray) -> list[Effect]:
     if len(features) == 0:
         return []
-    if isinstance(target, Survival):
-        return [_hazard_ratio(weight) for weight in _cox_weights(cohort, features)]
+    if isinstance(target, Survival):  # the ridge of the scoring model keeps a weight finite
+        weights, _ = SubsetScorer(None, None).fit_all_rows(matrix, target, features[:, None])
+        return [_hazard_ratio(weight) for weight in weights.ravel()]
 
     effects = []
     for feature in features.tolist():
-        column = cohort.matrix.read(backends.numpy_backend(), slice(feature, feature + 1))[:, 0]
+        column = matrix.read(backends.numpy_backend(), slice(feature, feature + 1))[:, 0]
         present = ~np.isnan(column)
         values, truth = column[present], target.values[present]
         if len(values) == 0 or np.ptp(values) == 0 or np.ptp(truth) == 0:
@@ -59,18 +50,6 @@ def _cohens_d(values: np.ndarray, numbers: np.ndarray, classes: np.ndarray) -> E
     squares = len(inside) * inside.var() + len(outside) * outside.var()
     pooled_deviation = np.sqrt(squares / (len(values) - 2))
     return Effect(str(classes[highest]), float((inside.mean() - outside.mean()) / pooled_deviation))
-
-
-def _cox_weights(cohort: Cohort, features: np.ndarray) -> np.ndarray:
-    """Fit the scoring model on each standardised feature alone. Its ridge keeps weights finite."""
-    rows = np.arange(len(cohort.samples))
-    data = Resampling(cohort.matrix, Samples(cohort.samples.target), splits=((rows, rows[:1]),))
-    batches = SubsetScorer(None, None).default_models(data, [0] * len(features), features[:, None])
-    weights = np.empty(len(features))
-    for part, models in batches:
-        for _ in models.fit_each(np.array([1])):
-            weights[part] = models.designs.backend.to_host(models.weights)[:, 0, 1]
-    return weights
 
 
 def _hazard_ratio(weight: float) -> Effect:

@@ -1,5 +1,6 @@
-"""The scores of one fixed rule on a cohort, with 95% intervals for its score on further samples."""
+"""How far a score may be off: a cross-validated one, or that of one fixed rule on a cohort."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from scipy import optimize, stats
 
 from gpufs._utils.arrays import chunks
 from gpufs.inputs.target import Classes, Survival, Target
+from gpufs.resampling.splits import Split
 from gpufs.scoring import metrics
 
 _UPPER = 0.975
@@ -23,6 +25,29 @@ class Interval:
     value: float
     low: float
     high: float
+
+
+def corrected_standard_error(scores: np.ndarray, splits: Sequence[Split]) -> float:
+    """Return the standard error of the mean of `scores` (folds,), leaving NaN out.
+
+    Folds share training rows, so their scores are not independent. This is the variance that Nadeau
+    and Bengio (2003) give for that. One fold gives NaN.
+    """
+    scores = scores[~np.isnan(scores)]
+    if len(scores) < 2:
+        return np.nan
+    overlap = np.mean([len(test) / len(train) for train, test in splits])
+    return float(np.sqrt(scores.var(ddof=1) * (1 / len(scores) + overlap)))
+
+
+def margin_of_noise(
+    differences: np.ndarray, splits: Sequence[Split], quantile: float = _UPPER
+) -> float:
+    """Return how far the mean of `differences` (folds,) may be from zero by chance, by a t-test."""
+    n_folds = np.count_nonzero(~np.isnan(differences))
+    if n_folds < 2:
+        return np.inf
+    return float(stats.t.ppf(quantile, n_folds - 1) * corrected_standard_error(differences, splits))
 
 
 def score_cohort(target: Target, decisions: np.ndarray) -> list[Interval]:

@@ -2,7 +2,7 @@
 
 from gpufs.estimators.conditional import CMIM, JMI
 from gpufs.estimators.mrmr import MRMR
-from gpufs.report.methods.interface import SimilarityMethod
+from gpufs.studies.methods.interface import SimilarityMethod
 
 
 class MRMRMethod(SimilarityMethod):

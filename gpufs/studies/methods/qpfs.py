@@ -9,9 +9,9 @@ import numpy as np
 from gpufs.estimators.qpfs import QPFS
 from gpufs.estimators.qpfs_cv import QPFSCV
 from gpufs.inputs.samples import Samples
-from gpufs.io import Dataset
 from gpufs.qpfs.path import QPFSPath, qpfs_path
-from gpufs.report.methods.interface import Parameter, Selection, SimilarityMethod
+from gpufs.studies.data import StudyData
+from gpufs.studies.methods.interface import Parameter, Selection, SimilarityMethod
 
 _PATH_THETAS = np.linspace(0.1, 1, 19)
 
@@ -45,13 +45,13 @@ class QPFSMethod(SimilarityMethod):
     def selector(self, k: int) -> QPFS:
         return QPFS(k, **self.given(theta="theta"), **self.settings())
 
-    def select(self, dataset: Dataset, k: int) -> Selection:
-        fitted = self.selector(k).fit(dataset.X, dataset.y, **self.adjusted)
+    def select(self, data: StudyData, k: int) -> Selection:
+        fitted = self.selector(k).fit(data.matrix, data.target, **self.adjusted)
         n_weighted = np.count_nonzero(fitted.weights_)
         remark = f"QPFS at theta = {fitted.theta_:.4f} gives weight to {n_weighted:,} features."
         if self.parameter is None:
             remark += " They are in order of entry as theta falls."
-        return replace(self.describe(dataset, fitted, fitted.order_[:k]), remark=remark)
+        return replace(self.describe(data, fitted, fitted.order_[:k]), remark=remark)
 
     def search(self, **settings: Any) -> QPFSCV:
         grid = self.given(thetas="theta", n_features="k")
@@ -62,11 +62,13 @@ class QPFSMethod(SimilarityMethod):
     def chosen_selector(self, search: QPFSCV) -> QPFS:
         return QPFS(search.n_features_, theta=search.best_params_["theta"], **self.settings())
 
-    def path(self, dataset: Dataset, search: QPFSCV) -> QPFSPath | None:
+    def path(self, data: StudyData, search: QPFSCV) -> QPFSPath | None:
         if self.parameter is None:
             return None
         thetas = np.union1d(_PATH_THETAS, search.theta_)
-        return qpfs_path(dataset.X, dataset.y, thetas, depth=1, **self.adjusted, **self.settings())
+        return qpfs_path(
+            data.matrix, data.target, thetas, depth=1, **self.adjusted, **self.settings()
+        )
 
     def settings(self) -> dict[str, Any]:
         given = self.given(rank_by="rank_by", random_state="seed")

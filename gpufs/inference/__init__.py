@@ -1,0 +1,1 @@
+"""Statistics of what was found: intervals, tests, effect sizes and curves."""

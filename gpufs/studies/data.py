@@ -1,0 +1,290 @@
+"""The labelled samples of a study, with the variables that the user named."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.names import find, listing
+from gpufs.inputs.covariates import (
+    LEAST_ROWS_PER_CATEGORY,
+    are_codes,
+    as_features,
+    read_measurement,
+)
+from gpufs.inputs.matrix import Matrix, check_matrix
+from gpufs.inputs.samples import Samples, check_samples
+from gpufs.inputs.target import Classes, Survival, Target
+from gpufs.inputs.target_checks import check_target, guess_target
+from gpufs.io import Dataset, variables
+from gpufs.io.arrays import flatten
+from gpufs.io.descriptions import describe_features
+from gpufs.io.limits import DEFAULT_MAX_BYTES
+from gpufs.signature.estimator import transformed
+from gpufs.similarity.leaks import gives_away
+from gpufs.studies import pitfalls
+
+_MOST_CLASSES_SHOWN = 30
+_TRANSFORM_NOTES = {
+    "log2": "Each value x becomes log2(1 + x).",
+    "logcpm": "Each sample is scaled to a total of one million, and x then becomes log2(1 + x).",
+}
+
+
+@dataclass(frozen=True)
+class StudyData:
+    matrix: Matrix  # after any transform; without names if a reader only numbered the features
+    samples: Samples
+    names: np.ndarray  # (features,), as they are shown
+    descriptions: np.ndarray  # (features,): text or None
+    notes: tuple[str, ...]  # all that was assumed or left out
+    kept: list[int]  # the columns that are always selected
+    adjusted_for: list[str]  # the names of the confounders
+    transform: str | None
+    n_measured: int  # the leading columns, which any transform is for; the rest are kept variables
+    # What a signature must know to make the same columns of a new cohort: see `signature.matching`.
+    recipe: dict[str, Any]
+
+    @property
+    def target(self) -> Target:
+        return self.samples.target
+
+    @property
+    def known(self) -> dict[str, Any]:
+        """The keyword arguments that hand any groups and confounders to a search."""
+        return self.samples.fit_arguments()
+
+    @property
+    def covariate_names(self) -> list[str]:
+        return [*map(str, self.names[self.kept]), *self.adjusted_for]
+
+    def with_notes(self, notes: Sequence[str]) -> "StudyData":
+        return replace(self, notes=(*self.notes, *notes))
+
+
+def prepare_dataset(
+    dataset: Dataset,
+    *,
+    target_kind: str,
+    groups: Any,
+    confounders: Any,
+    keep: Sequence[str],
+    transform: str | None,
+    annotate: str | None = None,
+    max_size: int | str = DEFAULT_MAX_BYTES,
+    is_cross_validated: bool = True,
+) -> StudyData:
+    """Take a study's variables out of a data set that has labels.
+
+    `groups` is the name of a variable or its values, and `confounders` a list of names or values.
+    """
+    has_names = variables.has_feature_names(dataset)
+    n_samples = dataset.X.shape[0]
+    adjusted_for = _names_among(confounders, n_samples)
+    not_features = [*adjusted_for]
+    if adjusted_for:
+        dataset, confounders = _take_confounders(dataset, adjusted_for)
+    if isinstance(groups, str):
+        not_features.insert(0, groups)
+        dataset, groups = _take_groups(dataset, groups)
+
+    measured = replace(check_matrix(dataset.X), names=dataset.feature_names)
+    ids = pitfalls.check_features(measured, transform)
+    if is_cross_validated:
+        others = dataset.annotations.items()
+        ids |= {name: each for name, each in others if not _are_the_labels(each, dataset)}
+        pitfalls.check_independence(ids, groups)
+    if transform:
+        dataset = replace(dataset, X=transformed(measured, transform).values)
+    dataset = _with_note(dataset, *note_of_transform(transform))
+    dataset, kept = _take_kept(dataset, keep)
+    if transform:
+        for name in dataset.feature_names[[j for j in kept if j < measured.n_features]]:
+            note = f"{name!r} is among the features, so it is transformed as a count too."
+            dataset = _with_note(dataset, f"{note} A variable of the label file is kept as it is.")
+
+    target = check_target(dataset.y, n_samples, target_kind)
+    descriptions, their_source = describe_features(dataset, annotate, max_size)
+    if their_source:
+        dataset = _with_note(dataset, their_source)
+    matrix = measured if dataset.X is measured.values else check_matrix(dataset.X)
+    return StudyData(
+        matrix=replace(matrix, names=dataset.feature_names if has_names else None),
+        samples=check_samples(target, groups=groups, confounders=confounders),
+        names=dataset.feature_names,
+        descriptions=descriptions,
+        notes=(describe_target(target), *dataset.notes),
+        kept=kept,
+        adjusted_for=adjusted_for or names_of_columns(confounders),
+        transform=transform,
+        n_measured=measured.n_features,
+        recipe={
+            "not_features": not_features,
+            "kept": list(keep),
+            "added_features": dataset.feature_names[measured.n_features :].tolist(),
+            "categories": _kept_categories(dataset, keep),
+        },
+    )
+
+
+def note_of_transform(transform: str | None) -> list[str]:
+    return [_TRANSFORM_NOTES[transform]] if transform else []
+
+
+def names_of_columns(confounders: Any) -> list[str]:
+    """Name the confounders that were given by their values."""
+    if confounders is None:
+        return []
+    if hasattr(confounders, "columns"):
+        return list(map(str, confounders.columns))
+    return [str(getattr(confounders, "name", None) or "confounders")]
+
+
+def describe_target(target: Target) -> str:
+    if isinstance(target, Survival):
+        return (
+            f"The target is survival: {target.events.sum():,} events and "
+            f"{(~target.events).sum():,} censored, at times up to {target.values.max():g}."
+        )
+    if not isinstance(target, Classes):
+        return f"The target is continuous, from {target.values.min():g} to {target.values.max():g}."
+    counted = [f"{name} ({n})" for name, n in zip(target.classes, target.sizes, strict=True)]
+    if len(counted) > _MOST_CLASSES_SHOWN:
+        counted[_MOST_CLASSES_SHOWN:] = ["..."]
+    return f"{len(target.classes)} classes: {', '.join(counted)}."
+
+
+def with_survival(dataset: Dataset, time: str, event: str, drop_unlabeled: bool) -> Dataset:
+    """Turn labels that are the variable `time` into a survival target."""
+    dataset, events = variables.take_variable(dataset, event, "event")
+    is_missing = pd.isna(events)
+    if drop_unlabeled and is_missing.any():
+        note = f"Left out {is_missing.sum():,} sample(s) that lack {event!r}."
+        dataset = _with_note(variables.with_samples(dataset, np.flatnonzero(~is_missing)), note)
+        events = events[~is_missing]
+    variables.require_values(dataset, events, event, "event")
+
+    times = dataset.y
+    assert times is not None
+    if times.dtype.kind not in "iuf":
+        found = listing(sorted(set(times)), 3)
+        fault = f"must hold numbers, such as days of follow-up. It has {found}."
+        raise variables.refusal_of_variable(time, "time", fault)
+    if (times < 0).any():
+        who = variables.name_samples(dataset, np.flatnonzero(times < 0))
+        fault = f"is negative for {who}. Correct it, or name a code for a missing value with "
+        raise variables.refusal_of_variable(time, "time", fault, Option("na"), ".")
+    target = Survival(values=times, events=variables.parse_events(events, event))
+    return replace(dataset, y=target.labels)
+
+
+def _are_the_labels(values: np.ndarray, dataset: Dataset) -> bool:
+    return values.tolist() == np.asarray(dataset.y).tolist()
+
+
+def _names_among(confounders: Any, n_samples: int) -> list[str]:
+    """Return the names that `confounders` lists. A word for each sample is rather their values."""
+    if isinstance(confounders, str):
+        return [confounders]
+    is_list = isinstance(confounders, list | tuple) and len(confounders) != n_samples
+    are_names = is_list and all(isinstance(each, str) for each in confounders)
+    return list(dict.fromkeys(confounders)) if are_names else []
+
+
+def _take_groups(dataset: Dataset, name: str) -> tuple[Dataset, np.ndarray]:
+    dataset, groups = variables.take_variable(dataset, name, "groups")
+    variables.require_values(dataset, groups, name, "groups")
+    n_groups = len(set(groups))
+    if n_groups < 3:
+        fault = f"has only {n_groups} value(s). A search inside each fold needs at least three."
+        raise variables.refusal_of_variable(name, "groups", fault)
+    note = f"Samples with the same {name!r} stay in one fold. There are {n_groups:,} such groups."
+    return _with_note(dataset, note), groups
+
+
+def _take_confounders(dataset: Dataset, names: list[str]) -> tuple[Dataset, pd.DataFrame]:
+    columns = {}
+    for name in names:
+        dataset, values = variables.take_variable(dataset, name, "confounders")
+        variables.require_values(dataset, values, name, "confounders")
+        values = _read_variable(dataset, values, name, "confounders")
+        if values.dtype == object or are_codes(values):
+            columns[name] = pd.Categorical(values)
+            kind = f"{len(set(values))} categories"
+        else:
+            columns[name] = values
+            kind = "a measurement"
+        dataset = _with_note(dataset, f"Adjusting for {name!r}, as {kind}.")
+    return dataset, pd.DataFrame(columns)
+
+
+def _read_variable(dataset: Dataset, values: np.ndarray, name: str, option: str) -> np.ndarray:
+    """Return text that holds a measurement, such as dates, as numbers, and all else as it is."""
+    numbers = read_measurement(pd.Series(values)) if values.dtype == object else None
+    if numbers is None:
+        return values
+    stray = np.flatnonzero(np.isnan(numbers) & ~pd.isna(values))
+    if len(stray):
+        fault = (
+            f"is mostly numbers, but has {listing(values[stray].tolist(), 3)} for "
+            f"{variables.name_samples(dataset, stray)}. Put a number there, or name a code for a "
+            "missing value with "
+        )
+        raise variables.refusal_of_variable(name, option, fault, Option("na"), ".")
+    return numbers
+
+
+def _take_kept(dataset: Dataset, names: Sequence[str]) -> tuple[Dataset, list[int]]:
+    """Return the data set with any annotation among `names` as features, and all their columns."""
+    columns: list[int] = []
+    for name in dict.fromkeys(names):
+        features = list(dataset.feature_names)
+        annotated = None if name in features else variables.find_annotation(dataset, name)
+        if annotated is not None:
+            values = _read_variable(dataset, dataset.annotations[annotated], annotated, "keep")
+            added = as_features(annotated, values)
+            _refuse_many_categories(annotated, values, n_columns=len(added))
+            _refuse_the_target(dataset, annotated, np.column_stack(list(added.values())))
+            columns += range(len(features), len(features) + len(added))
+            dataset = variables.with_more_features(dataset, added)
+            dataset = _with_note(dataset, f"{annotated!r} is kept as {listing([*added])}.")
+        elif len(found := find(name, features)) == 1:
+            _refuse_the_target(dataset, name, flatten(dataset.X[:, found])[:, None])
+            columns += found
+        else:
+            raise variables.not_found(dataset, name, "keep")
+    return dataset, columns
+
+
+def _kept_categories(dataset: Dataset, names: Sequence[str]) -> dict[str, list[str]]:
+    found = [variables.find_annotation(dataset, name) for name in names]
+    return {
+        name: sorted(set(values[~pd.isna(values)]))
+        for name, values in dataset.annotations.items()
+        if name in found and values.dtype == object
+    }
+
+
+def _refuse_many_categories(name: str, values: np.ndarray, n_columns: int) -> None:
+    n_categories = pd.Series(values).nunique() if values.dtype == object else 0
+    if n_columns == 0 or LEAST_ROWS_PER_CATEGORY * n_categories > len(values):
+        raise OptionError(
+            Option("keep"), f" names {name!r}, which holds neither numbers nor a few categories."
+        )
+
+
+def _refuse_the_target(dataset: Dataset, name: str, columns: np.ndarray) -> None:
+    """Raise if a variable, as a number or as the indicators of its categories, is the target."""
+    columns = columns.astype(np.float64)
+    if columns.shape[1] > 1:  # one column of codes shows classes that no one indicator does
+        codes = columns @ np.arange(1, columns.shape[1] + 1)
+        columns = np.column_stack([columns, codes])
+    if gives_away(columns, guess_target(dataset.y, len(columns))):
+        raise OptionError(Option("keep"), f" names {name!r}, which gives the target away.")
+
+
+def _with_note(dataset: Dataset, *notes: str) -> Dataset:
+    return replace(dataset, notes=(*dataset.notes, *notes))

@@ -1,0 +1,103 @@
+"""What the page of a study shows beside its summary, as plain values and small arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from gpufs import backends
+from gpufs.inference import curves
+from gpufs.inputs.target import Classes, Continuous, Survival
+from gpufs.studies.data import StudyData
+from gpufs.studies.summary import Analysis
+
+MOST_IN_HEAT_MAP = 40
+
+_MOST_COLUMNS = 1000  # of a heat map; more samples are averaged with their neighbours
+_MOST_FREQUENCIES = 25
+_EFFECT_NOTES = {
+    Classes.kind: "The effect size is Cohen's d: by how many standard deviations the class with "
+    "the highest mean exceeds the other samples.",
+    Continuous.kind: "The effect size is the correlation with the target.",
+    Survival.kind: "The effect size is the hazard ratio for one standard deviation more.",
+}
+
+
+def exhibits_of(analysis: Analysis, *, has_probabilities: bool) -> dict[str, Any]:
+    data, stability = analysis.data, analysis.stability
+    shown = analysis.selection.features[:MOST_IN_HEAT_MAP]
+    exhibits = {
+        "kind": data.target.kind,
+        "scoring": analysis.scoring.name,
+        "effect_note": _EFFECT_NOTES[data.target.kind],
+        "n_folds": len(analysis.evaluation.splits[0]),
+        "curve": analysis.curve,
+        "heat_map": _heat_map(data, shown) if len(shown) else None,
+        "held_out": _held_out(analysis, has_probabilities),
+        "frequencies": None,
+    }
+    if stability is not None:
+        leading = stability.order_[:_MOST_FREQUENCIES]
+        exhibits["frequencies"] = {
+            "names": list(map(str, data.names[leading])),
+            "shares": stability.frequencies_[leading],
+            "n_subsamples": len(stability.splits_),
+        }
+    return exhibits
+
+
+def _held_out(analysis: Analysis, has_probabilities: bool) -> dict[str, Any] | None:
+    """Set the first repeat's predictions against the truth, as suits the target."""
+    target, evaluation = analysis.data.target, analysis.evaluation
+    if evaluation.decisions is None or evaluation.predictions is None:
+        return None
+    decisions = evaluation.decisions[0].reshape(len(target.values), -1)
+    if isinstance(target, Survival):
+        is_high = decisions[:, 0] > np.median(decisions)
+        halves = {"lower predicted risk": ~is_high, "higher predicted risk": is_high}
+        return {
+            "survival": [
+                curves.kaplan_meier(target.take(np.flatnonzero(members)), name)
+                for name, members in halves.items()
+                if members.any()
+            ]
+        }
+    if not isinstance(target, Classes):
+        return {"observed": target.values, "predicted": decisions[:, 0]}
+
+    number_of = {str(name): number for number, name in enumerate(target.classes)}
+    predicted = np.array([number_of[str(name)] for name in evaluation.predictions[0]])
+    shown: dict[str, Any] = {
+        "confusion": curves.confusion(target, predicted),
+        "roc": curves.roc_curves(target, decisions),
+    }
+    if has_probabilities:
+        shown["calibration"] = curves.calibration_curve(target, decisions)
+        shown["brier_score"] = curves.brier_score(target, decisions)
+    return shown
+
+
+def _heat_map(data: StudyData, features: np.ndarray) -> dict[str, Any]:
+    """Standardise the values, with samples in the order of the target and features by peak."""
+    target = data.target
+    order = np.argsort(target.values, kind="stable")
+    values = np.ma.masked_invalid(data.matrix.read(backends.numpy_backend(), features)[order])
+    deviations = values.std(axis=0).filled(0.0)
+    values = (values - values.mean(axis=0)) / np.where(deviations > 0, deviations, 1.0)
+
+    classes = {}
+    if isinstance(target, Classes):
+        classes = dict(zip(map(str, target.classes), target.sizes.tolist(), strict=True))
+        parts = np.split(values, np.cumsum(target.sizes)[:-1])
+        peaks = np.argmax([part.mean(axis=0).filled(-np.inf) for part in parts], axis=0)
+    else:
+        peaks = np.linspace(-1, 1, len(order)) @ values.filled(0.0)
+    rows = np.argsort(peaks, kind="stable")
+    if len(order) > _MOST_COLUMNS:
+        values = np.ma.stack([part.mean(axis=0) for part in np.array_split(values, _MOST_COLUMNS)])
+    return {
+        "values": values.T[rows].filled(np.nan),
+        "names": list(map(str, data.names[features[rows]])),
+        "n_samples": len(order),
+        "classes": classes,  # with their sizes
+        "sorted_by": "time of event or censoring" if isinstance(target, Survival) else "target",
+    }

@@ -1,0 +1,387 @@
+"""`study`: from data to a signature, with all that says how far to trust it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+import gpufs
+from gpufs._utils.files import write_atomically
+from gpufs._utils.pickles import Versioned
+from gpufs._utils.warnings import muted, recorded, warn
+from gpufs.estimators.arguments import input_rules_of, kept_by
+from gpufs.estimators.qpfs_base import NearConstantWarning
+from gpufs.evaluation.error_curve import ErrorCurve
+from gpufs.evaluation.evaluate import CrossValidation, Evaluation, evaluate_candidates
+from gpufs.evaluation.stability import StabilitySelection
+from gpufs.evaluation.task import EvaluationTask
+from gpufs.inputs.rules import InputRules
+from gpufs.inputs.samples import check_samples, warn_if_reordered
+from gpufs.inputs.target import Classes
+from gpufs.io import Dataset
+from gpufs.resampling.folds import Resampling
+from gpufs.resampling.splits import seed_of
+from gpufs.scoring.folds import Decided
+from gpufs.scoring.metrics import is_balanced, is_for_measurements
+from gpufs.scoring.pooled import LOSSES
+from gpufs.signature.cv import SignatureCV
+from gpufs.signature.estimator import check_target_of_selector, transformed
+from gpufs.studies import pitfalls
+from gpufs.studies.data import (
+    StudyData,
+    describe_target,
+    names_of_columns,
+    note_of_transform,
+    prepare_dataset,
+)
+from gpufs.studies.exhibits import exhibits_of
+from gpufs.studies.methods.interface import Selection
+from gpufs.studies.summary import (
+    Analysis,
+    findings,
+    nested_error,
+    summarize,
+    versions,
+    with_findings,
+)
+from gpufs.studies.verdict import Scoring, Verdict, judge
+
+N_SUBSAMPLES = 20  # for the selection frequencies
+
+_PANELS = (5, 10, 20)
+_FIRST_COLUMNS = ("feature", "rank", "weight", "highest_in", "effect_size", "frequency", "kept")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(Versioned):
+    """A signature, with the evidence for it. Print it for a summary.
+
+    Attributes
+    ----------
+    signature : SignatureCV
+        Fitted on all the samples.
+    evaluation : Evaluation
+        Nested: the whole search was repeated without the samples that it is tested on.
+    verdict
+        Its `beats_chance` says whether the signature predicts better than guessing, and as text
+        it says why.
+    features : frame
+        A row for each of the signature's features, best first.
+    panels : frame
+        The nested error of a signature that is held to at most 5, 10 or 20 features.
+    warnings : list of str
+        Those that gpufs gave during the study, such as of raw counts or repeated patients.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> study = gpufs.study(X, y, n_features=20)
+    >>> study.features.columns[0], study.panels.n_features.tolist()
+    ('feature', [5, 10, 20])
+    """
+
+    signature: SignatureCV
+    evaluation: Evaluation
+    verdict: Verdict
+    summary: dict[str, Any] = field(default_factory=dict)  # what the command writes as JSON
+    exhibits: dict[str, Any] = field(default_factory=dict)  # what else the page shows
+
+    @property
+    def features(self) -> pd.DataFrame:
+        return pd.DataFrame(self.summary["features"])
+
+    @property
+    def panels(self) -> pd.DataFrame:
+        columns = ["n_features", "mean_error", "standard_error", "cost"]
+        return pd.DataFrame(self.summary["panels"], columns=columns)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.summary["warnings"])
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the table of features."""
+        return self.features
+
+    def save_report(self, path: str | PathLike[str]) -> None:
+        """Write one HTML page that needs no other file."""
+        from gpufs.report.page import render_study  # matplotlib is slow to import
+
+        write_atomically(Path(path), render_study(self.summary, self.exhibits))
+
+    def __repr__(self) -> str:
+        data = self.summary["data"]
+        size = f"A study of {data['samples']:,} samples and {data['features']:,} features."
+        warnings = [f"Warning: {text}" for text in self.warnings]
+        return "\n".join([f"{size} {data['target']}", *findings(self.summary), *warnings])
+
+    def _repr_html_(self) -> str:
+        from gpufs.report.page import render_for_notebook
+
+        return render_for_notebook(self.summary, self.exhibits)
+
+
+def study(
+    X: Any,
+    y: Any = None,
+    *,
+    selector: Any = None,
+    n_features: Any = None,
+    cv: Any = 5,
+    groups: Any = None,
+    confounders: Any = None,
+    scoring: str | None = None,
+    class_weight: Any = None,
+    n_repeats: int = 1,
+    n_permutations: int = 0,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Study:
+    """Fit a `SignatureCV`, estimate its error by nested cross-validation, and judge it.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or frame of shape (n_samples, n_features), or a `Dataset`
+    y : classes, measurements or survival; None takes the labels of a `Dataset`
+    selector, n_features
+        As in `SignatureCV`. Options such as `keep`, `target` and `memory_limit` are the selector's.
+    cv : int, splitter or iterable of splits
+        A number of folds is shuffled, and is the search's too. Otherwise the search takes five.
+    groups, confounders
+        As in `evaluate`. With a `Dataset`, these and `keep` may also name its annotations.
+    scoring : str or None
+        What the signature is judged by. None is accuracy, the root mean squared error or
+        concordance. It does not choose the signature.
+    class_weight : "balanced", a dict from class to weight, or None
+        None is "balanced" if `scoring` is balanced accuracy or a macro average.
+    n_repeats, n_permutations, random_state, n_jobs, progress
+        As in `evaluate`.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> study = gpufs.study(X, y)
+    >>> study.verdict.beats_chance, study.signature.predict_proba(X[:2]).shape
+    (True, (2, 4))
+    """
+    seed = seed_of(random_state)
+    given = SignatureCV(selector, n_features=n_features, class_weight=class_weight)
+    validation = CrossValidation(cv, n_repeats, n_permutations, seed, n_jobs, progress)
+    with recorded() as warnings:
+        data, signature = _prepare(given, X, y, groups, confounders, scoring)
+        result = run_study(data, signature, scoring, validation)
+
+    options = {"selector": selector, "n_features": n_features, "scoring": scoring}
+    options |= {"class_weight": class_weight, "cv": cv if isinstance(cv, Integral) else "given"}
+    options |= {"n_repeats": n_repeats, "n_permutations": n_permutations, "seed": seed}
+    provenance = {
+        "file": None,
+        "command": None,
+        "options": {name: str(value) for name, value in options.items() if value is not None},
+        "backend": gpufs.get_backend(),
+        "versions": versions(),
+    }
+    result.signature.set_params(selector=selector)  # with any transform, so that it clones rightly
+    return with_record(result, data, list(dict.fromkeys(map(str, warnings))), provenance)
+
+
+def run_study(
+    data: StudyData,
+    signature: SignatureCV,
+    scoring_name: str | None,
+    validation: CrossValidation,
+    n_subsamples: int = N_SUBSAMPLES,
+) -> Study:
+    """Fit and judge `signature`, whose folds are set here. `data` has had any transform."""
+    scoring = Scoring.check(scoring_name, data.target, has_probabilities=True)
+    signature = clone(signature).set_params(random_state=validation.random_state)
+    if isinstance(validation.cv, Integral):
+        signature.set_params(cv=validation.cv)
+        folds = scoring.folds(data.samples, int(validation.cv), validation.random_state)
+        validation = replace(validation, cv=folds)
+    # The area under a ROC curve does not depend on a threshold, so it needs no weights.
+    if signature.class_weight is None and is_balanced(scoring.name) and "auc" not in scoring.name:
+        signature.set_params(class_weight="balanced")
+
+    unfitted = clone(signature)
+    not_counts = range(data.n_measured, data.matrix.n_features)
+    signature._fit_transformed(data.matrix, data.samples, data.transform, not_counts)
+    results = signature.cv_results_
+    sizes = np.unique(results["param_n_features"])
+    panels = [size for size in _PANELS if sizes[0] <= size <= sizes[-1]]
+
+    task = EvaluationTask.check(
+        _WithPanels(unfitted, panels),
+        data.matrix,
+        data.target,
+        estimator=None,
+        scoring=scoring.name,
+        **data.known,
+    )
+    with muted(NearConstantWarning):  # the fit on all the rows has given it
+        evaluation, *of_panels = evaluate_candidates(task, validation)
+    losses = -np.array([row for key, row in results.items() if key.startswith("split")])
+    analysis = Analysis(
+        data=data,
+        scoring=scoring,
+        search=signature,
+        candidate_errors=losses,
+        selection=_selection(signature, data),
+        evaluation=evaluation,
+        verdict=judge(data, scoring, evaluation),
+        curve=_curve_of_search(losses, sizes, data),
+        stability=_stability(signature, data, validation, n_subsamples),
+    )
+
+    summary = summarize(analysis)
+    summary["features"] = [_reordered(row) for row in summary["features"]]
+    summary["panels"] = _panel_rows(panels, of_panels, scoring, summary)
+    exhibits = exhibits_of(analysis, has_probabilities=isinstance(data.target, Classes))
+    exhibits["is_weighted"] = signature.class_weight is not None
+    return Study(signature, evaluation, analysis.verdict, summary, exhibits)
+
+
+def with_record(
+    result: Study, data: StudyData, warnings: list[str], provenance: dict[str, Any]
+) -> Study:
+    """Complete a study with its warnings, and with how it was made."""
+    summary = result.summary | {"warnings": warnings, "provenance": provenance}
+    result.signature._adopt(with_findings(result.signature._rule, data, summary))
+    return replace(result, summary=summary)
+
+
+@dataclass(frozen=True)
+class _WithPanels:
+    """A `FoldModel` whose further candidates are the signature held to small panels."""
+
+    signature: SignatureCV
+    panels: Sequence[int]
+
+    def input_rules(self) -> InputRules:
+        return replace(self.signature.input_rules(), target=None)  # y has been read
+
+    def predict_folds(self, data: Resampling, folds: range) -> Iterator[Decided]:
+        return self.signature.predict_folds(data, folds, self.panels)
+
+
+def _prepare(
+    signature: SignatureCV, X: Any, y: Any, groups: Any, confounders: Any, scoring: Any
+) -> tuple[StudyData, SignatureCV]:
+    """Check and transform the data, and return it with the signature that is left to fit."""
+    transform, steps = signature._steps()
+    selector = clone(steps.selector)
+    options = selector.get_params(deep=False)
+    if is_for_measurements(scoring) and options.get("target") == "auto":
+        selector.set_params(target="continuous")
+    rules = input_rules_of(selector)
+
+    if isinstance(X, Dataset):
+        if y is None and X.y is None:
+            raise ValueError("The data set has no labels. Pass y, or read it with target=.")
+        target = check_target_of_selector(rules, X.y if y is None else y, X.X.shape[0])
+        keep = np.ravel(np.array(options.get("keep", []), object)).tolist()
+        data = prepare_dataset(
+            replace(X, y=target.labels),
+            target_kind=target.kind,
+            groups=groups,
+            confounders=confounders,
+            keep=[
+                each if isinstance(each, str) else X.feature_names[each]
+                for each in keep
+                if each is not None
+            ],
+            transform=transform,
+        )
+        if data.kept:
+            selector.set_params(keep=data.kept)
+    else:
+        matrix = rules.check_matrix(X)
+        warn_if_reordered(X, y=y, groups=groups, confounders=confounders)
+        target = check_target_of_selector(rules, y, matrix.n_samples)
+        samples = check_samples(target, groups=groups, confounders=confounders)
+        pitfalls.check_independence(pitfalls.check_features(matrix, transform), samples.groups)
+        names = range(matrix.n_features) if matrix.names is None else map(str, matrix.names)
+        data = StudyData(
+            matrix=transformed(matrix, transform),
+            samples=samples,
+            names=np.array(list(names), object),
+            descriptions=np.full(matrix.n_features, None),
+            notes=(describe_target(target), *note_of_transform(transform)),
+            kept=list(kept_by(selector, matrix)),
+            adjusted_for=names_of_columns(confounders),
+            transform=transform,
+            n_measured=matrix.n_features,
+            recipe={},
+        )
+    rest = make_pipeline(*steps.before, selector) if steps.before else selector
+    return data, clone(signature).set_params(selector=rest)
+
+
+def _selection(signature: SignatureCV, data: StudyData) -> Selection:
+    """Return the signature's features, each with its weight in the class where that is largest."""
+    rule = signature._rule
+    features = signature._columns
+    weights = np.zeros(data.matrix.n_features)
+    strongest = np.abs(rule.weights).argmax(axis=0)
+    weights[features] = rule.weights[strongest, np.arange(len(features))]
+    copy_of: Any = getattr(signature.selector_, "copy_of_", [])
+    saw_every_column = len(copy_of) == data.matrix.n_features
+    return Selection(features, weights=weights, copy_of=copy_of if saw_every_column else None)
+
+
+def _curve_of_search(losses: np.ndarray, sizes: np.ndarray, data: StudyData) -> ErrorCurve:
+    """Return the loss (folds, candidates) of each size, at its best penalty."""
+    by_size = losses.reshape(len(losses), len(sizes), -1)
+    best = by_size.mean(axis=0).argmin(axis=1)
+    return ErrorCurve(sizes, by_size[:, np.arange(len(sizes)), best], (), LOSSES[data.target.kind])
+
+
+def _stability(
+    signature: SignatureCV, data: StudyData, validation: CrossValidation, n_subsamples: int
+) -> StabilitySelection | None:
+    """Count how often random halves select each feature, unless they are too small to try."""
+    stability = StabilitySelection(
+        make_pipeline(*signature._steps()[1].before, clone(signature.selector_)),
+        n_subsamples=n_subsamples,
+        random_state=validation.random_state,
+        n_jobs=validation.n_jobs,
+        progress=validation.progress,
+    )
+    try:
+        with muted():
+            return stability.fit(data.matrix, data.target, **data.known)
+    except ValueError as error:
+        warn(f"There are no selection frequencies, since half the samples are too few. {error}")
+        return None
+
+
+def _reordered(row: dict[str, Any]) -> dict[str, Any]:
+    """Lead with the name, and leave out the relevance, which not every selector has."""
+    first = {key: row.get(key) for key in _FIRST_COLUMNS}
+    return first | {key: value for key, value in row.items() if key != "relevance"}
+
+
+def _panel_rows(
+    panels: list[int], evaluations: list[Evaluation], scoring: Scoring, summary: dict[str, Any]
+) -> list[dict[str, Any]]:
+    rows = []
+    for size, evaluation in zip(panels, evaluations, strict=True):
+        estimate = nested_error(scoring, evaluation)
+        row = {
+            "n_features": size,
+            "mean_error": estimate["mean_error"],
+            "standard_error": estimate["standard_error"],
+            "cost": estimate["mean_error"] - summary["nested_error"]["mean_error"],
+        }
+        rows.append(row)
+    return rows
