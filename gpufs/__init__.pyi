@@ -31,6 +31,8 @@ from .qpfs.path import solve_qpfs as solve_qpfs
 from .signature.cv import SignatureCV as SignatureCV
 from .signature.estimator import Signature as Signature
 from .signature.estimator import load_signature as load_signature
+from .signature.validation import Validation as Validation
+from .signature.validation import validate as validate
 from .similarity.functions import discretize as discretize
 from .similarity.functions import mutual_info as mutual_info
 from .similarity.functions import mutual_info_matrix as mutual_info_matrix

@@ -19,6 +19,8 @@ def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
     warning = category(message) if isinstance(message, str) else message
     if isinstance(warning, _muted.get()):
         return
+    if any(str(warning) in map(str, record) for record in _records.get()):
+        return
     for record in _records.get():
         record.append(warning)
     frame = sys._getframe()
@@ -41,7 +43,7 @@ def muted(category: type[Warning] = UserWarning) -> Iterator[None]:
 
 @contextmanager
 def recorded() -> Iterator[list[Warning]]:
-    """List the warnings that are given inside a `with` block. They are still issued."""
+    """List the warnings that are given inside a `with` block. Each is issued, but once."""
     record: list[Warning] = []
     token = _records.set((*_records.get(), record))
     try:

@@ -1,5 +1,6 @@
 """The command line's grammar. Nothing numerical is imported here, so `--help` answers at once."""
 
+import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
@@ -157,6 +158,26 @@ def _add_predict(parser: ArgumentParser) -> None:
         help="a file from gpufs study or sweep --save, or from Signature.save",
     )
     add("-o", "--output", type=Path, metavar="OUT", help="a .csv, .tsv or .json file to write")
+    add(
+        "--adapt",
+        action="store_true",
+        help="standardise this cohort by itself, and leave out the features that it lacks",
+    )
+    add(
+        "--shares",
+        type=_shares,
+        metavar="CLASS=SHARE,...",
+        help="with --adapt: the cohort's expected mix of classes, if it is not that of training",
+    )
+    add("--save", type=Path, metavar="JSON", help="with --adapt: write the adapted signature")
+    add("--report", type=Path, metavar="HTML", help="with labels: write a page on the validation")
+    add("--groups", metavar="NAME", help="with labels: samples that share it are not independent")
+    add(
+        "--adjust-for",
+        action="append",
+        metavar="NAME",
+        help="with labels: test whether the score adds to this variable; may be repeated",
+    )
     add_reading_flags(parser)
 
 
@@ -229,6 +250,12 @@ def _add_shared(parser: ArgumentParser) -> None:
         help="a confounder, such as a batch, for signed_correlation; may be repeated",
     )
     add(
+        "--candidates",
+        type=Path,
+        metavar="FILE",
+        help="select only among the features that it has: a list of names, or another cohort",
+    )
+    add(
         "--transform",
         choices=["log2", "logcpm"],
         help="for counts: log2(1 + x), where for logcpm x is in counts per million",
@@ -264,6 +291,15 @@ def _theta(text: str) -> float | str:
         return float(text)
     except ValueError:
         raise ArgumentTypeError(f"must be a number, auto or sampled; got {text}") from None
+
+
+def _shares(text: str) -> dict[str, float]:
+    """A class's name may hold a comma, so each entry ends at its number."""
+    entry = r"\s*(.+?)\s*=\s*(\d*\.?\d+)\s*(%?)\s*(?:,|$)"
+    if not re.fullmatch(f"(?:{entry})+", text):
+        raise ArgumentTypeError(f"must be like ill=0.1,well=0.9; got {text}")
+    found = re.findall(entry, text)
+    return {name: float(share) / (100 if per_cent else 1) for name, share, per_cent in found}
 
 
 def _methods(text: str) -> list[str]:

@@ -8,34 +8,44 @@ from gpufs._utils.errors import NamesOptions, Option
 
 # The flag for each option of the library that has one.
 _FLAGS = {
+    "adapt": "--adapt",
     "binning": "--binning",
     "C": "--C",
+    "candidates": "--candidates",
     "class_weight": "--class-weight",
     "confounders": "--adjust-for",
+    "covariates": "--adjust-for",
     "Cs": "--C",
     "cv": "--folds",
     "event": "--event",
     "groups": "--groups",
+    "id_column": "--id-column",
     "ignore": "--ignore",
     "keep": "--keep",
     "max_size": "--max-size",
     "measure": "--measure",
-    "na": "--na",
+    "merge_repeats": "--merge-repeats",
     "n_bins": "--bins",
     "n_features": "-k",
     "n_features_to_select": "-k",
     "n_jobs": "--jobs",
     "n_permutations": "--permutations",
     "n_repeats": "--repeats",
+    "na": "--na",
     "rank_by": "--rank-by",
     "scoring": "--scoring",
+    "shares": "--shares",
     "target": "--target-type",
     "theta": "--theta",
     "thetas": "--theta",
     "time": "--time",
     "transform": "--transform",
 }
-_TAKE_NAMES = ("groups", "ignore")  # whose values are the user's own words, and so are quoted
+_TAKE_NAMES = (
+    "groups",
+    "id_column",
+    "ignore",
+)  # whose values are the user's own words, and so are quoted
 # What to add when an argument is at fault that a file supplies.
 _ADVICE = {"y": "--ignore NAME leaves out a sample."}
 

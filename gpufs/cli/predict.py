@@ -1,66 +1,76 @@
 """`gpufs predict`."""
 
-import warnings
 from argparse import Namespace
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gpufs._utils.names import find, listing
-from gpufs.cli import output
+from gpufs._utils.warnings import muted
+from gpufs.cli import output, runs
 from gpufs.cli.messages import say
-from gpufs.cli.new_cohort import read_new_cohort
+from gpufs.cli.new_cohort import check_positions, read_new_cohort
 from gpufs.cli.prepare import check_survival_flags, describe_reading, without_named_columns
-from gpufs.cli.signatures import added_features, as_text, kept_variables, with_features_of
-from gpufs.inference.intervals import Interval, score_cohort
-from gpufs.inputs.matrix import check_matrix
-from gpufs.inputs.target import Classes, Continuous, Survival, Target
-from gpufs.io import Dataset
+from gpufs.inputs.target import Survival
+from gpufs.io import Dataset, variables
 from gpufs.io.companions import list_files
-from gpufs.io.variables import has_feature_names, take_variable
 from gpufs.scoring.metrics import probabilities_of
-from gpufs.signature.cohort import values_of
+from gpufs.signature import file
+from gpufs.signature.adapting import adapt_rule
+from gpufs.signature.checks import check_values, warn_of_history
+from gpufs.signature.cohort import read_cohort
 from gpufs.signature.estimator import read_rule
 from gpufs.signature.rule import Rule
-from gpufs.studies.data import with_survival
+from gpufs.signature.validation import UnscorableError, Validation, validate_decisions
+from gpufs.studies.data import take_confounders, with_survival
+
+_ROW = "row of the cohort"  # an annotation that follows each sample as others are left out
+_NOT_IN_METRICS = ("brier_score", "calibration_slope", "hazard_ratio")
 
 
 def run(options: Namespace) -> int:
     inputs = [options.signature, *list_files(options.file), options.labels]
-    output.check_destinations([options.output], inputs)
+    output.check_destinations([options.output, options.report, options.save], inputs)
     check_survival_flags(options)
     rule = read_rule(options.signature)
     _check_flags(rule, options)
-    dataset, labelled = read_new_cohort(rule, options)
-    _say_notes(rule, dataset, options)
+    dataset = read_new_cohort(rule, options)
+    notes = _say_notes(rule, dataset, options)
+    if dataset.y is None and (options.report or options.adjust_for or options.groups):
+        raise ValueError(
+            "--report, --adjust-for and --groups are for scoring the predictions, so name the "
+            f"labels with {'--time and --event' if rule.kind == Survival.kind else '--target'}."
+        )
+    for option, name in _named_variables(options):
+        dataset = variables.take_variable(dataset, name, option)[0]
 
-    values = _values(rule, dataset, options)
-    decisions = rule.decisions(values)
-    is_centred = np.allclose(rule.standardized(values).mean(axis=0), 0)
-    if is_centred and len(values) == rule.provenance.get("samples"):
-        options.warnings.add(
-            "These seem to be the samples that the signature was fitted on, so it will predict "
-            "them far better than new ones."
-        )
+    check_positions(rule, dataset, options)
+    cohort = read_cohort(rule, dataset, may_lack=options.adapt)
     _check_matrix_of_file(rule, options)
-    if rule.provenance.get("beats_chance") is False:
-        options.warnings.add("In its own study, this signature predicted no better than chance.")
-    if rule.provenance.get("is_due_to_covariates") is True:
-        options.warnings.add(
-            "In its own study, this signature's features were not shown to add to the variables "
-            "that were kept or adjusted for."
-        )
-    scores = [] if labelled is None else _score(rule, labelled, options)
-    for each in scores:
-        say(f"{each.name}: {each.value:.3f} (95% interval {each.low:.3f} to {each.high:.3f})")
+    warn_of_history(rule, cohort.values)
+    if options.adapt:
+        rule = adapt_rule(rule, cohort, options.shares)
+        say(f"Adapted to the means and scales of these {len(cohort.values):,} samples.")
+        with muted():  # the features are found as before
+            cohort = read_cohort(rule, dataset)
+    check_values(rule, cohort.values, cohort.reference, cohort.depths)
+    decisions = rule.decisions(cohort.values)
+    validation = _validate(rule, dataset, decisions, options)
 
     rows = _rows(rule, dataset, decisions)
-    summary = {
-        "predictions": rows,
-        "metrics": [asdict(each) for each in scores],
-        "warnings": options.warnings.given,
-    }
+    summary = {"predictions": rows, "metrics": [], "warnings": options.warnings.given}
+    if validation is not None:
+        for line in repr(validation).splitlines():
+            say(line)
+        summary |= {"metrics": _metrics(validation, rule), "validation": _figures(validation)}
+    if options.save:
+        output.write(options.save, file.to_json(rule))
+    if options.report and validation is not None:
+        data = validation.summary["data"] | {"notes": notes}
+        page = validation.summary | {"data": data} | runs.record(options)
+        replace(validation, summary=page).save_report(options.report)
+        say(f"Wrote {options.report}.")
     output.deliver(rows, options.output, as_json=summary)
     return 0
 
@@ -73,100 +83,96 @@ def _check_flags(rule: Rule, options: Namespace) -> None:
         raise ValueError("This signature is for survival. Name its labels with --time and --event.")
     if options.target_type not in (None, rule.kind):
         raise ValueError(f"This signature's target is {rule.kind}, so drop --target-type.")
+    if (options.shares or options.save) and not options.adapt:
+        raise ValueError(f"--{'shares' if options.shares else 'save'} needs --adapt.")
 
 
 def _check_matrix_of_file(rule: Rule, options: Namespace) -> None:
     """An .h5ad file holds several matrices, which are usually on different scales."""
-    layer = rule.provenance.get("layer")
-    flag = "--use-raw" if rule.provenance.get("use_raw") else layer and f"--layer {layer}"
-    if flag and options.file.suffix.lower() == ".h5ad" and not (options.layer or options.use_raw):
-        options.warnings.add(f"The signature was fitted with {flag}, but this reads the file's X.")
+    if options.file.suffix.lower() != ".h5ad" or options.layer or options.use_raw:
+        return
+    if rule.provenance.get("use_raw"):
+        flag = "--use-raw"
+    elif layer := rule.provenance.get("layer"):
+        flag = f"--layer {layer}"
+    else:
+        return
+    options.warnings.add(f"The signature was fitted with {flag}, but this reads the file's X.")
 
 
-def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> None:
-    named = Namespace(event=options.event, adjust_for=None, keep=kept_variables(rule))
-    for note in without_named_columns(describe_reading(options.file, dataset), named):
+def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> list[str]:
+    named = Namespace(**vars(options), keep=rule.recorded("kept", list))
+    notes = without_named_columns(describe_reading(options.file, dataset), named)
+    for note in notes:
         if rule.kind == Survival.kind and "--target" in note:
             say("To score the predictions, name the outcome with --time and --event.")
         else:
             say(note)
+    return notes
 
 
-def _values(rule: Rule, dataset: Dataset, options: Namespace) -> np.ndarray:
-    has_names = has_feature_names(dataset)
-    if options.time:
-        dataset = take_variable(dataset, options.event, "event")[0]
-    dataset = with_features_of(rule, dataset)
-    if not (rule.has_names and has_names):
-        _check_positions(rule, dataset, options)
-    names = dataset.feature_names if rule.has_names or has_names else None
-    return values_of(rule, replace(check_matrix(dataset.X), names=names))
+def _named_variables(options: Namespace) -> list[tuple[str, str]]:
+    """List the variables that are no features, though they may have been read as such."""
+    named = [("event", options.event), ("groups", options.groups)]
+    named += [("covariates", name) for name in options.adjust_for or []]
+    return [(option, name) for option, name in named if name]
 
 
-def _check_positions(rule: Rule, dataset: Dataset, options: Namespace) -> None:
-    """Check a signature or a file without names, whose numbers only say where a column stands."""
-    names = dataset.feature_names
-    if rule.has_names:
-        finding = f"The signature finds its features by name, but {options.file.name} has none."
-        if len(names) != rule.n_columns or not set(rule.names) <= set(names):
-            raise ValueError(f"{finding} Give it names, such as {listing(rule.names, 3)}.")
-        options.warnings.add(f"{finding} Check that its columns' numbers are those names.")
-    elif missing := [name for name in added_features(rule) if name not in names]:
-        raise ValueError(f"The data lacks the signature's kept variables: {listing(missing)}.")
-    elif len(names) != rule.n_columns:
-        raise ValueError(
-            f"The signature is from a file without names, so it finds its features by position. "
-            f"It needs {rule.n_columns:,}, but {options.file.name} has {len(names):,}. Name any "
-            "column that is no feature with --target or --ignore."
-        )
-
-
-def _score(rule: Rule, labelled: Dataset, options: Namespace) -> list[Interval]:
+def _validate(
+    rule: Rule, dataset: Dataset, decisions: np.ndarray, options: Namespace
+) -> Validation | None:
+    """Score the samples that have labels, or return None if they allow no score."""
+    if dataset.y is None:
+        return None
+    dataset = replace(dataset, annotations=dataset.annotations | {_ROW: np.arange(len(decisions))})
+    labelled = variables.with_samples(dataset, np.flatnonzero(pd.notna(dataset.y)))
     if options.time:
         n_timed = labelled.X.shape[0]
         labelled = with_survival(labelled, options.time, options.event, drop_unlabeled=True)
         if n_lacking := n_timed - labelled.X.shape[0]:
             say(f"{n_lacking:,} sample(s) lack {options.event!r}. They are only predicted.")
-    with warnings.catch_warnings():  # all the samples have given them
-        warnings.simplefilter("ignore")
-        decisions = rule.decisions(_values(rule, labelled, options))
-    y = labelled.y
-    assert y is not None
-    target: Target
+    covariates = groups = None
+    if options.adjust_for:
+        covariates = take_confounders(labelled, options.adjust_for)[1]
+    if options.groups:
+        groups = variables.take_variable(labelled, options.groups, "groups")[1]
+        variables.require_values(labelled, groups, options.groups, "groups")
+    try:
+        if rule.kind == Survival.kind and not options.time:
+            raise UnscorableError("That would need --time and --event.")
+        own = decisions[labelled.annotations[_ROW]]
+        return validate_decisions(rule, own, labelled.y, covariates, groups)
+    except UnscorableError as error:
+        if options.report:
+            raise
+        options.warnings.add(f"The predictions are not scored. {error}")
+        return None
+
+
+def _metrics(validation: Validation, rule: Rule) -> list[dict[str, Any]]:
+    """List the scores that the key "metrics" has always had, under the names that it has."""
+    names = {}
     if rule.classes is not None:
-        numbers = _class_numbers(y, rule.classes, options)
-        is_known = numbers >= 0
-        if not is_known.any():
-            return []
-        return score_cohort(Classes(numbers[is_known], rule.classes), decisions[is_known])
-    if options.time:
-        target = Survival(values=y["time"], events=y["event"])
-    elif rule.kind == Continuous.kind and y.dtype.kind in "iuf":
-        target = Continuous(y.astype(np.float64))
-    else:
-        needed = "--time and --event" if rule.kind == Survival.kind else "labels that are numbers"
-        options.warnings.add(f"The predictions are not scored, which would need {needed}.")
-        return []
-    if isinstance(target, Survival) and not target.has_comparable_pair:
-        options.warnings.add("There is no concordance, since no sample outlasts an event.")
-    elif isinstance(target, Continuous) and np.ptp(target.values) == 0:
-        options.warnings.add("There is no R², since the labels do not vary.")
-    return score_cohort(target, decisions)
+        recalls = (f"recall of {name}" for name in rule.classes)
+        names = dict(zip(("specificity", "sensitivity"), recalls, strict=False))
+    rows = [
+        {"name": names.get(row["name"], row["title"])}
+        | {k: row[k] for k in ("value", "low", "high")}
+        for row in validation.summary["scores"]
+        if row["name"] not in _NOT_IN_METRICS
+    ]
+    is_one_class = rule.classes is not None and "balanced_accuracy" not in validation.scores
+    return rows[:1] if is_one_class else rows
 
 
-def _class_numbers(y: np.ndarray, classes: np.ndarray, options: Namespace) -> np.ndarray:
-    """Return each label's place among the signature's classes, or −1."""
-    known = [as_text(name) for name in classes]
-    labels, places = np.unique([as_text(label) for label in y], return_inverse=True)
-    matches = [find(label, known) for label in labels.tolist()]
-    numbers = np.array([found[0] if len(found) == 1 else -1 for found in matches])
-    if (numbers < 0).any():
-        options.warnings.add(
-            f"{np.sum(numbers[places] < 0):,} of {len(y):,} samples are not scored, since their "
-            f"labels, {listing([*labels[numbers < 0]])}, are none of the signature's classes: "
-            f"{listing(known)}."
-        )
-    return numbers[places]
+def _figures(validation: Validation) -> dict[str, Any]:
+    return {
+        "scores": validation.scores,
+        "positive_class": validation.positive_class,
+        "confusion": dict(validation.exhibits.get("confusion", [])) or None,
+        "log_rank_p_value": validation.log_rank_p_value,
+        "added_value_p_value": validation.added_value_p_value,
+    }
 
 
 def _rows(rule: Rule, dataset: Dataset, decisions: np.ndarray) -> list[dict[str, Any]]:

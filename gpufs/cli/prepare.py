@@ -12,6 +12,7 @@ from scipy import sparse
 
 from gpufs._utils.arrays import chunks
 from gpufs._utils.names import find
+from gpufs.cli.candidates import read_candidates
 from gpufs.cli.messages import say
 from gpufs.cli.methods import make_method, refuse_idle_flags
 from gpufs.cli.reading import read_dataset
@@ -57,7 +58,7 @@ def without_named_columns(notes: Sequence[str], options: Namespace) -> list[str]
 
 def input_files(options: Namespace) -> list[Path | None]:
     annotate = Path(options.annotate) if options.annotate else None
-    return [*list_files(options.file), options.labels, annotate]
+    return [*list_files(options.file), options.labels, annotate, options.candidates]
 
 
 def prepare(options: Namespace) -> tuple[StudyData, Method]:
@@ -81,6 +82,7 @@ def read_study(options: Namespace) -> StudyData:
     dataset = replace(dataset, notes=())
     if options.time:
         dataset = with_survival(dataset, options.time, options.event, options.drop_unlabeled)
+    candidates = read_candidates(dataset, options) if options.candidates else None
     data = prepare_dataset(
         dataset,
         target_kind=options.target_type or "auto",
@@ -88,20 +90,19 @@ def read_study(options: Namespace) -> StudyData:
         confounders=options.adjust_for,
         keep=options.keep or [],
         transform=options.transform,
+        candidates=candidates,
         annotate=options.annotate,
         max_size=options.max_size,
         is_cross_validated=options.command != "select",
     )
-    named = [options.target, options.time, options.event, *data.recipe["not_features"]]
+    named = [options.target, options.time, options.event, *data.origin.provenance["not_features"]]
     not_features = [name for name in [*named, *options.ignore] if name]
     if data.matrix.names is None:  # another file may have a feature at that number
         not_features = [name for name in not_features if not name.isdecimal()]
-    recipe = data.recipe | {
-        "not_features": not_features,
-        "layer": options.layer,
-        "use_raw": options.use_raw,
-    }
-    return with_notes(replace(data, notes=on_reading, recipe=recipe), data.notes)
+    origin = data.origin.recording(
+        not_features=not_features, layer=options.layer, use_raw=options.use_raw
+    )
+    return with_notes(replace(data, notes=on_reading, origin=origin), data.notes)
 
 
 def describe_reading(file: Path, dataset: Dataset) -> tuple[str, ...]:

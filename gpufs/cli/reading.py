@@ -57,6 +57,7 @@ def add_reading_flags(parser: ArgumentParser) -> None:
     add("--id-column", metavar="NAME", help="the column that names the rows")
     add("--layer", metavar="NAME", help="of an h5ad file: read this layer in place of X")
     add("--use-raw", action="store_true", help="of an h5ad file: read .raw in place of X")
+    add("--merge-repeats", action="store_true", help="average the features that share a name")
     add(
         "--max-size",
         default="2 GB",
@@ -84,5 +85,6 @@ def read_dataset(options: Namespace) -> "gpufs.io.Dataset":
         id_column=options.id_column,
         layer=options.layer,
         use_raw=options.use_raw,
+        merge_repeats=options.merge_repeats,
         max_size=options.max_size,
     )

@@ -10,14 +10,13 @@ from typing import Any
 
 import joblib
 
-import gpufs
 from gpufs._utils import counters
 from gpufs._utils.extras import optional
+from gpufs._utils.provenance import provenance
 from gpufs.cli import output
 from gpufs.evaluation.evaluate import CrossValidation
 from gpufs.signature import file
 from gpufs.signature.rule import Rule
-from gpufs.studies.summary import versions
 
 _PATIENCE = 30  # seconds to wait for a scheduler, and for its first worker
 
@@ -60,14 +59,8 @@ def record(options: Namespace) -> dict[str, Any]:
         for name, value in vars(options).items()
         if name not in ("command", "arguments", "warnings") and value not in (None, [])
     }
-    provenance = {
-        "file": options.file.name,
-        "command": shlex.join(["gpufs", *options.arguments]),
-        "options": given,
-        "backend": gpufs.get_backend(),
-        "versions": versions(),
-    }
-    return {"warnings": options.warnings.given, "provenance": provenance}
+    made_by = provenance(given, options.file.name, shlex.join(["gpufs", *options.arguments]))
+    return {"warnings": options.warnings.given, "provenance": made_by}
 
 
 def save_signature(rule: Rule, summary: dict[str, Any], path: Path) -> None:

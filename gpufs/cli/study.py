@@ -27,7 +27,7 @@ def run(options: Namespace) -> int:
         n_subsamples = options.subsamples or N_SUBSAMPLES
         study = run_study(data, signature, options.scoring, validation, n_subsamples)
 
-    study = with_record(study, data, **runs.record(options))
+    study = with_record(study, **runs.record(options))
     for finding in findings(study.summary):
         say(finding)
     if options.report:

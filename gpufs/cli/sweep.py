@@ -31,7 +31,7 @@ def run(options: Namespace) -> int:
         output.write(options.report, render_study(summary, sweep_exhibits(analysis, method)))
     try:
         if options.save:
-            rule = with_findings(sweep_rule(analysis, method), data, summary)
+            rule = with_findings(sweep_rule(analysis, method), summary)
             runs.save_signature(rule, summary, options.save)
     finally:  # neither a refused signature nor a closed pipe may cost the other
         output.deliver(summary["candidates"], options.output, as_json=summary)

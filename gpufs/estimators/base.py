@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
@@ -36,6 +37,7 @@ class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         if not containers.is_beyond_sklearn(X):
             refuse_infinity(X)  # which scikit-learn lets through wherever it allows NaN
+            _check_other_labels(self, X, reset=False)
             return super().transform(containers.with_nan_for_missing(X))
 
         check_matrix(X)
@@ -74,6 +76,7 @@ class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
 def check_columns(estimator: Any, X: Any, reset: bool) -> None:
     """Record X's width and names, or compare them with the recorded ones."""
     X = containers.with_names(X.values if isinstance(X, Matrix) else X)
+    _check_other_labels(estimator, X, reset)
     if not containers.repeats_names(X):
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     elif reset:
@@ -84,6 +87,23 @@ def check_columns(estimator: Any, X: Any, reset: bool) -> None:
         validate_data(estimator, unnamed, reset=False, skip_check_array=True)
     elif list(X.columns.astype(str)) != list(estimator.feature_names_in_):
         raise ValueError("The feature names should match those that were passed during fit.")
+
+
+def _check_other_labels(estimator: Any, X: Any, reset: bool) -> None:
+    """Warn of reordered columns whose labels are not text, since scikit-learn ignores those."""
+    labels = X.columns if isinstance(X, pd.DataFrame) else None
+    if reset:
+        is_ignored = labels is not None and labels.inferred_type != "string"
+        estimator._labels_in = labels.tolist() if labels is not None and is_ignored else None
+        return
+    fitted = getattr(estimator, "_labels_in", None)
+    if labels is None or fitted is None:
+        return
+    if labels.tolist() != fitted and set(labels) == set(fitted):
+        warn(
+            "The columns of X are in another order than in training, but labels that are not text "
+            "are matched by position. Put them in that order, or name them with text."
+        )
 
 
 def check_n_features(wanted: Any, matrix: Matrix) -> int:

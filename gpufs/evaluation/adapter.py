@@ -10,7 +10,13 @@ from sklearn.base import clone
 from sklearn.feature_selection import SequentialFeatureSelector
 
 from gpufs._utils.warnings import warn
-from gpufs.estimators.arguments import as_input_of, fit_arguments_of, input_rules_of, labels_for
+from gpufs.estimators.arguments import (
+    as_input_of,
+    fit_arguments_of,
+    input_rules_of,
+    kept_by,
+    labels_for,
+)
 from gpufs.estimators.pipelines import Steps, in_place, preprocess, split_steps
 from gpufs.estimators.protocol import FoldSelector, Ranked, selected_first
 from gpufs.inputs.matrix import Matrix
@@ -82,11 +88,24 @@ def fit_steps(
     if steps.before:
         y_before = labels_for(steps.before, samples.target)
         seen, columns = preprocess(steps.before, matrix, rows, y_before)
+        _warn_if_kept_moved(selector, seen, columns)
     has_all_rows = np.array_equal(rows, np.arange(matrix.n_samples))
     X = as_input_of(selector, seen if has_all_rows else seen.take_rows(rows))
     y = labels_for([selector], samples.target)
     found = fit_and_order(selector, X, y, sizes, **fit_arguments_of(selector, samples))
     return FittedSteps(found.selector, columns[found.order], found.n_selected, columns, seen)
+
+
+def _warn_if_kept_moved(selector: Any, seen: Matrix, columns: np.ndarray) -> None:
+    """In a pipeline, a position in `keep` counts the columns that reach the selector."""
+    keep = np.ravel(np.array(getattr(selector, "keep", None), object))
+    for position in kept_by(selector, seen):
+        if columns[position] != position and not all(isinstance(each, str) for each in keep):
+            warn(
+                f"The steps before the selector drop or move columns, so position {position} in "
+                f"its keep is column {columns[position]} of X. Give a frame, and keep by name."
+            )
+            return
 
 
 @dataclass(frozen=True)

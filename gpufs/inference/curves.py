@@ -6,11 +6,42 @@ import numpy as np
 from scipy import stats
 from sklearn.metrics import auc, brier_score_loss, confusion_matrix, roc_curve
 
-from gpufs.inputs.target import Classes, Survival
+from gpufs.inference.intervals import wilson
+from gpufs.inputs.target import Classes, Survival, Target
 from gpufs.scoring.metrics import probabilities_of
 
 _N_BINS = 5  # of a calibration curve, and twice as many for a large cohort
 _LARGE_COHORT = 200
+
+
+def of_predictions(
+    target: Target,
+    decisions: np.ndarray,
+    predicted: np.ndarray,
+    has_probabilities: bool,
+    cut: float,
+) -> dict[str, Any]:
+    """Return all that suits the target. For survival, the risk groups part at `cut`."""
+    if isinstance(target, Survival):
+        is_high = decisions[:, 0] > cut
+        halves = {"lower risk": ~is_high, "higher risk": is_high}
+        return {
+            "survival": [
+                kaplan_meier(target.take(np.flatnonzero(members)), name)
+                for name, members in halves.items()
+                if members.any()
+            ]
+        }
+    if not isinstance(target, Classes):
+        return {"observed": target.values, "predicted": decisions[:, 0]}
+    shown: dict[str, Any] = {
+        "confusion": confusion(target, predicted),
+        "roc": roc_curves(target, decisions),
+    }
+    if has_probabilities:
+        shown["calibration"] = calibration_curve(target, decisions)
+        shown["brier_score"] = brier_score(target, decisions)
+    return shown
 
 
 def confusion(target: Classes, predicted: np.ndarray) -> list[tuple[str, list[int]]]:
@@ -51,10 +82,9 @@ def calibration_curve(target: Classes, log_odds: np.ndarray) -> list[dict[str, A
     points = []
     for number in np.unique(bins):
         is_inside = bins == number
-        test = stats.binomtest(int(came_true[is_inside].sum()), int(is_inside.sum()))
-        low, high = test.proportion_ci(method="wilson")
-        point = {"predicted": probabilities[is_inside].mean(), "observed": test.statistic}
-        points.append(point | {"low": low, "high": high, "count": test.n})
+        observed, low, high = wilson(came_true[is_inside].mean(), is_inside.sum())
+        point = {"predicted": probabilities[is_inside].mean(), "observed": observed}
+        points.append(point | {"low": low, "high": high})
     return points
 
 
@@ -64,9 +94,22 @@ def kaplan_meier(target: Survival, name: str) -> dict[str, Any]:
     curve = stats.ecdf(stats.CensoredData.right_censored(times, ~events)).sf
     return {
         "name": name,
-        "n_samples": len(times),
+        "follow_up": np.sort(times),
         "n_events": int(events.sum()),
         "times": np.r_[0, curve.quantiles],
         "shares": np.r_[1, curve.probabilities],
         "censored": (times[~events], curve.evaluate(times[~events])),
     }
+
+
+def log_rank_p_value(target: Survival, is_high: np.ndarray) -> float | None:
+    """Test that two risk groups fare alike. It is None if one is empty, or never at risk."""
+    if is_high.all() or not is_high.any():
+        return None
+    high, low = (
+        stats.CensoredData.right_censored(target.values[members], ~target.events[members])
+        for members in (is_high, ~is_high)
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p_value = float(stats.logrank(high, low).pvalue)
+    return None if np.isnan(p_value) else p_value

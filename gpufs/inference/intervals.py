@@ -1,27 +1,20 @@
-"""How far a score may be off: a cross-validated one, or that of one fixed rule on a cohort."""
+"""95% intervals: for a cross-validated score, and for that of one fixed rule on a cohort."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import stats
 
-from gpufs._utils.arrays import chunks
-from gpufs.inputs.target import Classes, Survival, Target
 from gpufs.resampling.splits import Split
-from gpufs.scoring import metrics
 
 _UPPER = 0.975
 _Z = stats.norm.ppf(_UPPER)
-_N_RESAMPLES = 1000
-_ROWS_AT_ONCE = 1 << 20
-_MOST_PAIRS = 2e9  # that the resamples of concordance may compare
+_MOST_LEFT_OUT = 300  # beyond so many samples or groups, the jackknife leaves out blocks of them
+_N_BLOCKS = 100
 
 
-@dataclass(frozen=True)
-class Interval:
-    name: str
+class Interval(NamedTuple):
     value: float
     low: float
     high: float
@@ -50,93 +43,55 @@ def margin_of_noise(
     return float(stats.t.ppf(quantile, n_folds - 1) * corrected_standard_error(differences, splits))
 
 
-def score_cohort(target: Target, decisions: np.ndarray) -> list[Interval]:
-    """Score `decisions` (samples, problems), leaving out what the cohort does not define."""
-    if isinstance(target, Classes):
-        return _score_classes(target, decisions)
-    if isinstance(target, Survival):
-        n_resamples = int(np.clip(_MOST_PAIRS / len(decisions) ** 2, 100, _N_RESAMPLES))
-        found = [_bootstrap("concordance", metrics.concordance, target, decisions, n_resamples)]
-    else:
-        negated = _bootstrap("", metrics.negative_root_mean_squared_error, target, decisions)
-        found = [
-            Interval("root mean squared error", -negated.value, -negated.high, -negated.low),
-            _bootstrap("R²", _r2, target, decisions),
-        ]
-    return [each for each in found if not np.isnan(each.value)]
+def wilson(share: float, n: float) -> Interval:
+    """Return Wilson's interval, which stays wide at 0 and at 1. n need not be whole."""
+    middle = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
+    reach = _Z * np.sqrt(share * (1 - share) / n + (_Z / (2 * n)) ** 2) / (1 + _Z**2 / n)
+    low, high = np.clip([middle - reach, middle + reach], [0, share], [share, 1])
+    return Interval(float(share), float(low), float(high))
 
 
-def _r2(xp: Any, decisions: np.ndarray, truth: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Return NaN for a constant truth, which has no variance to explain."""
-    return np.where(np.ptp(truth, axis=1) > 0, metrics.r2(xp, decisions, truth, counted), np.nan)
+def wilson_by_variance(share: float, variance: float, most: float) -> Interval:
+    """Return Wilson's interval for as many trials as have that variance, but at most `most`."""
+    has_variance = variance > 0 and 0 < share < 1
+    return wilson(share, min(share * (1 - share) / variance, most) if has_variance else most)
 
 
-def _score_classes(target: Classes, decisions: np.ndarray) -> list[Interval]:
-    """Shares get score intervals, which unlike the bootstrap's stay wide when nothing is missed."""
-    is_right = metrics.predicted_classes(decisions[None])[0] == target.values
-    found = [_share("accuracy", is_right)]
-    present = np.flatnonzero(target.sizes)
-    if len(present) < 2:
-        return found
-    recalls = [
-        _share(f"recall of {target.classes[k]}", is_right[target.values == k]) for k in present
-    ]
-    values, lows, highs = np.array([[each.value, each.low, each.high] for each in recalls]).T
-    # The recalls are independent, so their distances to each limit add in squares.
-    below = np.linalg.norm(values - lows) / len(values)
-    above = np.linalg.norm(highs - values) / len(values)
-    mean = values.mean()
-    found.append(Interval("balanced accuracy", mean, mean - below, mean + above))
-    if len(target.classes) == 2:
-        found.append(_roc_auc(target, decisions))
-    return found + recalls
+def wald(value: float, variance: float) -> Interval:
+    reach = _Z * np.sqrt(variance)
+    return Interval(float(value), float(value - reach), float(value + reach))
 
 
-def _share(name: str, is_right: np.ndarray) -> Interval:
-    test = stats.binomtest(int(is_right.sum()), len(is_right))
-    return Interval(name, test.statistic, *test.proportion_ci(method="wilson"))
+def mean_share(values: np.ndarray, units: np.ndarray) -> Interval:
+    """Return the mean of values from 0 to 1. Those of one unit, such as a patient, go together."""
+    n_units = len(np.unique(units))
+    if n_units == len(values):
+        return wilson(values.mean(), n_units)
+    variance = variance_of_mean(values, units)
+    return wilson_by_variance(values.mean(), variance, len(values) if variance > 0 else n_units)
 
 
-def _roc_auc(target: Classes, decisions: np.ndarray) -> Interval:
-    """Use Newcombe's score interval (2006), from the variance of Hanley and McNeil."""
-    counted = np.ones((1, len(decisions)), bool)
-    auc = metrics.roc_auc(np, decisions[None], target.values[None], counted).item()
-    n_pairs = target.sizes.prod()
-    n_others = target.sizes.mean() - 1
-
-    def excess(theta: float) -> float:
-        variance = theta * (1 - theta) / n_pairs
-        variance *= 1 + n_others * ((1 - theta) / (2 - theta) + theta / (1 + theta))
-        return abs(auc - theta) - _Z * variance**0.5
-
-    inside = float(np.clip(auc, 1e-12, 1 - 1e-12))
-    low = optimize.brentq(excess, 0, inside) if auc > 0 else 0.0
-    high = optimize.brentq(excess, inside, 1) if auc < 1 else 1.0
-    return Interval("ROC AUC", auc, low, high)
+def variance_of_mean(values: np.ndarray, units: np.ndarray) -> float:
+    sums = np.bincount(units, values - values.mean())
+    n_units = len(np.unique(units))
+    return float((sums**2).sum() / len(values) ** 2 * n_units / max(n_units - 1, 1))
 
 
-def _bootstrap(
-    name: str,
-    metric: metrics.Metric,
-    target: Target,
-    decisions: np.ndarray,
-    n_resamples: int = _N_RESAMPLES,
-) -> Interval:
-    """Take percentiles of the resampled scores, further out for few samples, as a t-test would."""
-    n_samples = len(decisions)
-    truth = metrics.truths(target)
-    rng = np.random.default_rng(0)
+def mean_square(squares: np.ndarray, units: np.ndarray) -> Interval:
+    """Take the mean for a χ² variable, of fewer degrees of freedom if errors have long tails."""
+    mean, variance = squares.mean(), variance_of_mean(squares / (squares.max() or 1.0), units)
+    freedom = len(np.unique(units)) / 2
+    if variance > 0:
+        freedom = min(freedom, 2 * (mean / squares.max()) ** 2 / variance)
+    low, high = mean * freedom / stats.chi2.ppf([_UPPER, 1 - _UPPER], freedom)
+    return Interval(float(mean), float(low), float(high))
 
-    def score(rows: np.ndarray) -> np.ndarray:
-        return metric(np, decisions[rows], truth[rows], np.ones(rows.shape, bool))
 
-    value = score(np.arange(n_samples)[None]).item()
-    if np.isnan(value) or n_samples < 2:
-        return Interval(name, np.nan, np.nan, np.nan)
-    resampled = [
-        score(rng.integers(n_samples, size=(part.stop - part.start, n_samples)))
-        for part in chunks(n_resamples, n_samples, _ROWS_AT_ONCE)
-    ]
-    reach = stats.t.ppf(_UPPER, n_samples - 1) * np.sqrt(n_samples / (n_samples - 1))
-    shares = stats.norm.cdf([-reach, reach])
-    return Interval(name, value, *np.nanquantile(np.concatenate(resampled), shares))
+def jackknife_variance(statistic: Callable[[np.ndarray], float], units: np.ndarray) -> float:
+    """Leave out each unit in turn. `statistic` takes the rows that are left, and may give NaN."""
+    blocks = np.unique(units, return_inverse=True)[1]
+    if blocks.max() >= _MOST_LEFT_OUT:
+        blocks = np.random.default_rng(0).permutation(blocks.max() + 1)[blocks] % _N_BLOCKS
+    values = np.array([statistic(np.flatnonzero(blocks != k)) for k in range(blocks.max() + 1)])
+    values = values[np.isfinite(values)]
+    return float(values.var() * (len(values) - 1)) if len(values) > 1 else 0.0

@@ -24,6 +24,15 @@ def check_confounders(confounders: Any, n_samples: int) -> np.ndarray:
     return np.column_stack([_as_numbers(name, column) for name, column in table.items()])
 
 
+def names_of_columns(confounders: Any, default: str) -> list[str]:
+    """Name the confounders as they were given, for a message."""
+    if confounders is None:
+        return []
+    if hasattr(confounders, "columns"):
+        return list(map(str, confounders.columns))
+    return [str(getattr(confounders, "name", None) or default)]
+
+
 def refusal_of_confounders(who: str) -> OptionError:
     """Return the error of a selector or a measure that cannot adjust."""
     return OptionError(

@@ -47,6 +47,18 @@ def unwrap(X: Any) -> Any:
     return X
 
 
+def as_pandas(X: Any) -> Any:
+    """Return an Arrow table or a polars frame as one of pandas, and anything else as it is."""
+    if _is_arrow(X):
+        return X.to_pandas()
+    return _polars_to_pandas(X) if _is_instance(X, "polars", "DataFrame") else X
+
+
+def annotations_of(X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return what an AnnData says of its samples and of its features. Others say nothing."""
+    return (X.obs, X.var) if _is_anndata(X) else (pd.DataFrame(), pd.DataFrame())
+
+
 def in_memory(values: Any) -> Any:
     """Load a matrix of an AnnData, sparse if it is stored so, and on its own device."""
     if hasattr(values, "to_memory"):  # sparse, and still in its file
@@ -131,7 +143,7 @@ def are_numbers(categories: pd.Index) -> bool:
 def encode_categories(X: Any) -> tuple[Any, dict[int, pd.Index]]:
     """Return X with numbers in its categorical columns, and the categories of each by position."""
     if _has_polars_categories(X):
-        X = _polars_categories_to_pandas(X)
+        X = _polars_to_pandas(X)
     if not isinstance(X, pd.DataFrame):
         return X, {}
     columns = [k for k, dtype in enumerate(X.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
@@ -180,7 +192,7 @@ def decode_categories(values: Any, categories: dict[int, pd.Index]) -> Any:
     return pd.DataFrame(columns)
 
 
-def _polars_categories_to_pandas(X: Any) -> Any:
+def _polars_to_pandas(X: Any) -> Any:
     polars = sys.modules["polars"]
     columns = {}
     for column in X:  # `to_pandas` would need pyarrow

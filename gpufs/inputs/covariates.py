@@ -1,6 +1,6 @@
 """Telling a measurement from categories, in a variable that is not held as plain numbers."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from numbers import Number
 from typing import Any
 
@@ -30,14 +30,31 @@ def read_measurement(cells: pd.Series) -> np.ndarray | None:
     `are_codes`. A cell that is missing, or is no number, becomes NaN.
     """
     present = cells.dropna()
-    numbers = np.array([_as_number(cell) for cell in cells], np.float64)
-    if np.isnan(numbers).all():
-        numbers = _days_of_text(cells)
+    numbers = as_numbers(cells)
     read = numbers[~np.isnan(numbers)]
     if 2 * len(read) <= len(present):
         return None
     are_quantities = all(isinstance(cell, Number | timedelta) for cell in present)
     return None if are_codes(read) and not are_quantities else numbers
+
+
+def as_numbers(cells: pd.Series) -> np.ndarray:
+    """Return float64, with dates and durations in days. Whatever is no number becomes NaN."""
+    numbers = np.array([_as_number(cell) for cell in cells], np.float64)
+    return _days_of_text(cells) if np.isnan(numbers).all() else numbers
+
+
+def as_text(label: Any) -> str:
+    """Spell a label or a category as a file would, so that 1, 1.0 and "1" are the same."""
+    is_whole = isinstance(label, float | np.floating) and float(label).is_integer()
+    if isinstance(label, np.datetime64 | datetime):
+        return pd.Timestamp(label).isoformat().removesuffix("T00:00:00")
+    return str(int(label) if is_whole else label)
+
+
+def as_texts(cells: Any) -> np.ndarray:
+    """Apply `as_text` to each cell. A missing one becomes None."""
+    return np.array([None if pd.isna(cell) else as_text(cell) for cell in cells], object)
 
 
 def as_features(name: str, values: np.ndarray) -> dict[str, np.ndarray]:

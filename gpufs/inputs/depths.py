@@ -8,6 +8,7 @@ from gpufs.backends.host import is_cupy_sparse, is_sparse, namespace_of, to_host
 from gpufs.inputs.counts import sequencing_depths
 
 LEAST_GENES = 100
+GREATEST_LOGARITHM = 32
 
 _VALUES_EXAMINED = 1 << 20
 _LEAST_COUNT = 10  # that some value reaches; genotypes and indicators do not
@@ -42,6 +43,10 @@ def some_values(X: Any) -> np.ndarray:
         stored = stored[tuple(map(xp.asarray, np.unravel_index(places, stored.shape)))]
     values = to_host(stored).ravel()
     return values[(values != 0) & np.isfinite(values)].astype(np.float64)
+
+
+def look_like_logarithms(values: np.ndarray) -> bool:
+    return len(values) > 0 and not are_whole(values) and values.max() < GREATEST_LOGARITHM
 
 
 def are_whole(values: np.ndarray) -> bool:

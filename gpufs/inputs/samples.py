@@ -38,6 +38,11 @@ class Samples:
             confounders=None if self.confounders is None else self.confounders[rows],
         )
 
+    @property
+    def units(self) -> np.ndarray:
+        """Each sample's group, numbered from 0. Without groups, each sample is its own."""
+        return np.arange(len(self)) if self.groups is None else pd.factorize(self.groups)[0]
+
     def fit_arguments(self) -> dict[str, Any]:
         """Return what is known beside y, by the keywords of `fit`."""
         known = {

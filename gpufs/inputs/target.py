@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+_MOST_CLASSES_SHOWN = 30
+
 
 @dataclass(frozen=True)
 class Target(ABC):
@@ -172,3 +174,17 @@ class Survival(Quantitative):
 
     def _describe(self, value: Any) -> str:
         return f"time ({value})"
+
+
+def describe_target(target: Target) -> str:
+    if isinstance(target, Survival):
+        return (
+            f"The target is survival: {target.events.sum():,} events and "
+            f"{(~target.events).sum():,} censored, at times up to {target.values.max():g}."
+        )
+    if not isinstance(target, Classes):
+        return f"The target is continuous, from {target.values.min():g} to {target.values.max():g}."
+    counted = [f"{name} ({n})" for name, n in zip(target.classes, target.sizes, strict=True)]
+    if len(counted) > _MOST_CLASSES_SHOWN:
+        counted[_MOST_CLASSES_SHOWN:] = ["..."]
+    return f"{len(target.classes)} classes: {', '.join(counted)}."

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gpufs._utils.errors import OptionError
 from gpufs._utils.names import find, listing
 from gpufs.io.cells import as_text
 from gpufs.io.contents import Contents, Request
@@ -103,9 +104,10 @@ def _find_side(
         if samples_in_rows != samples_in_columns:
             return "columns" if samples_in_rows else "rows"
     if usual_side is None:
-        raise ValueError(
+        raise OptionError(
             f"its features could be its {n_rows:,} rows or its {n_columns:,} columns. Name a file "
-            "with a label for each sample with --labels, or pass --features-in rows|columns."
+            "with a label for each sample with --labels, or pass --features-in rows|columns.",
+            option="features_in",
         )
     return usual_side
 

@@ -58,4 +58,5 @@ class Contents:
     feature_annotations: dict[str, Sequence[str]] = field(default_factory=dict)
     target: str | None = None  # the annotation that holds the labels, if the reader knows it
     other_columns: Sequence[str] = ()  # the names of columns that are neither samples nor features
+    has_header: bool = False  # whether the features are named by the header of a table
     places: Sequence[str] | None = None  # of each sample in the file, for messages

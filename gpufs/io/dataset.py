@@ -13,6 +13,7 @@ from scipy import sparse
 from gpufs._utils import memory
 from gpufs._utils.options import bad_value, check_boolean, check_choice
 from gpufs._utils.pickles import Versioned
+from gpufs.inputs.repeats import average_repeats
 from gpufs.io.companions import find_data_file
 from gpufs.io.contents import Request
 from gpufs.io.formats import read_contents, read_labels
@@ -65,6 +66,8 @@ class Dataset(Versioned):
     notes: tuple[str, ...]
     annotations: dict[str, np.ndarray] = field(default_factory=dict)
     feature_annotations: dict[str, np.ndarray] = field(default_factory=dict)
+    has_header: bool = False  # whether a table's header gave the names, even if they are numbers
+    is_merged: bool = False  # whether it was read with `merge_repeats`
 
     def to_frame(self) -> pd.DataFrame:
         """Return a copy of X with the feature names as columns, and any sample ids as the index.
@@ -102,6 +105,7 @@ def read(
     id_column: str | None = None,
     layer: str | None = None,
     use_raw: bool = False,
+    merge_repeats: bool = False,
     max_size: int | str = DEFAULT_MAX_BYTES,
 ) -> Dataset:
     """Read a study from a data file and, if its labels are elsewhere, a label file.
@@ -141,6 +145,8 @@ def read(
         The layer of an .h5ad file to read in place of its X.
     use_raw : bool
         Read an .h5ad file's `.raw`, with its own features, in place of its X.
+    merge_repeats : bool
+        Average the features that share a name, such as the probes of one gene.
     max_size : int or str
         The limit on what a file becomes in memory: bytes, or text such as "8 GB".
 
@@ -169,6 +175,7 @@ def read(
         _check_encoding(encoding)
     unlabeled = _rule_for_unlabeled(drop_unlabeled, keep_unlabeled)
     use_raw = check_boolean("use_raw", use_raw)
+    merge_repeats = check_boolean("merge_repeats", merge_repeats)
     if use_raw and layer is not None:
         raise ValueError("--layer and --use-raw name different matrices. Pass only one of them.")
     request = Request(
@@ -196,14 +203,30 @@ def read(
     data_file = find_data_file(Path(path))
     contents = read_contents(Source(data_file, request.limit, request.notes, encoding), request)
     study = Study(data_file.name, contents, request, unlabeled)
-    return Dataset(
+    dataset = Dataset(
         X=study.matrix(),
         y=study.labels(),
         sample_ids=study.sample_ids(),
-        feature_names=study.feature_names(),
+        feature_names=study.feature_names(number=not merge_repeats),
         annotations=study.annotations(),
         feature_annotations=study.feature_annotations(),
+        has_header=contents.has_header,
         notes=tuple(request.notes),  # last, since the others add to them
+    )
+    return _merged(dataset) if merge_repeats else dataset
+
+
+def _merged(dataset: Dataset) -> Dataset:
+    """Average the features that share a name. Each keeps the annotations of its first."""
+    X, first = average_repeats(dataset.X, dataset.feature_names.tolist())
+    note = f"Averaged {dataset.X.shape[1]:,} features into {len(first):,}, one for each name."
+    return replace(
+        dataset,
+        X=X,
+        feature_names=dataset.feature_names[first],
+        feature_annotations={key: each[first] for key, each in dataset.feature_annotations.items()},
+        notes=(*dataset.notes, note),
+        is_merged=True,
     )
 
 

@@ -80,9 +80,12 @@ class Study:
         with_gaps[has_label] = labels
         return with_gaps
 
-    def feature_names(self) -> np.ndarray:
+    def feature_names(self, number: bool) -> np.ndarray:
+        """Return the names, and `number` any repeats. An empty one says where it stands."""
         given = self._contents.feature_names
-        names = number_repeats(name or f"feature {k + 1}" for k, name in enumerate(given))
+        names = [name or f"feature {k + 1}" for k, name in enumerate(given)]
+        if number:
+            names = number_repeats(names)
         if changed := [new for new, old in zip(names, given, strict=True) if new != old]:
             self._notes.append(
                 f"{len(changed):,} repeated or empty feature name(s) are numbered: "

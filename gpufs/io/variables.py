@@ -32,7 +32,8 @@ def has_feature_names(dataset: Dataset) -> bool:
 
     A reader counts an array's columns from 0, and those of LIBSVM text or of a table without a
     header from 1. The latter's other columns, such as its ids, are annotations with the numbers in
-    between. Probes may count from 1 too, but then their samples have ids in no such column.
+    between. Probes may count from 1 too, but then they are in a header, or their samples have ids
+    in no such column.
     """
     names = dataset.feature_names
     if all(_PLACE_OF_A_ROW.fullmatch(name) for name in names):
@@ -45,7 +46,9 @@ def has_feature_names(dataset: Dataset) -> bool:
     is_unbroken = columns[0] <= 1 and columns[-1] - columns[0] == len(columns) - 1
     if not is_unbroken or numbers != sorted(numbers):
         return True
-    return columns[0] == 1 and dataset.sample_ids is not None and not others
+    return columns[0] == 1 and (
+        dataset.has_header or (dataset.sample_ids is not None and not others)
+    )
 
 
 def take_variable(dataset: Dataset, name: str, option: str) -> tuple[Dataset, np.ndarray]:

@@ -43,6 +43,13 @@ def render_for_notebook(summary: dict[str, Any], exhibits: dict[str, Any]) -> st
     )
 
 
+def render_validation(summary: dict[str, Any], exhibits: dict[str, Any]) -> str:
+    drawn = _pictures_of_predictions(exhibits)
+    return _TEMPLATES.get_template("validation.html").render(
+        summary, shown=exhibits, pictures=drawn
+    )
+
+
 def render_comparison(comparison: Comparison, summary: dict[str, Any]) -> str:
     def scores(ax: Axes) -> None:
         plot.comparison(comparison, ax=ax)

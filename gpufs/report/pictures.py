@@ -81,13 +81,27 @@ def calibration(ax: Axes, points: list[dict[str, Any]]) -> None:
 
 
 def kaplan_meier(ax: Axes, curves: list[dict[str, Any]]) -> None:
+    """Draw the curves, and under each tick of time how many are still at risk."""
+    colours = []
     for curve in curves:
-        label = f"{curve['name']}: {curve['n_events']} events in {curve['n_samples']} samples"
+        label = f"{curve['name']}: {curve['n_events']} events in {len(curve['follow_up'])} samples"
         (line,) = ax.step(curve["times"], curve["shares"], where="post", label=label)
         ax.plot(*curve["censored"], "|", color=line.get_color())
+        colours.append(line.get_color())
     ax.set(xlabel="time", ylabel="share without an event", ylim=(0, 1.03))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.legend()
+
+    ticks = [time for time in ax.get_xticks() if 0 <= time <= ax.get_xlim()[1]]
+    for k, (curve, colour) in enumerate(zip(curves, colours, strict=True)):
+        style: dict[str, Any] = {"xytext": (0, -46 - 13 * k), "textcoords": "offset points"}
+        ax.annotate(
+            "at risk", (-0.02, 0), xycoords="axes fraction", ha="right", color=colour, **style
+        )
+        for time in ticks:
+            n_at_risk = str(np.count_nonzero(curve["follow_up"] >= time))
+            place = ax.get_xaxis_transform()
+            ax.annotate(n_at_risk, (time, 0), xycoords=place, ha="center", color=colour, **style)
 
 
 def _draw_unit_square(ax: Axes, xlabel: str, ylabel: str) -> None:

@@ -15,11 +15,15 @@ from gpufs._utils.errors import Option, OptionError, OptionWarning
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
 from gpufs.inputs.samples import Samples
-from gpufs.inputs.target import Classes
+from gpufs.inputs.target import Classes, Survival
 
 Split: TypeAlias = tuple[np.ndarray, np.ndarray]  # training rows, test rows
 
 _MOST_SEEDS = 2**31 - 1
+_TOO_FEW = (
+    "Each class, and for survival the events, needs two samples in different groups. A nested "
+    "search needs three, or four with two folds."
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class Folds:
                     "more folds, and four with two.",
                 )
         if not self.is_lenient:
-            self._explain(n_folds, samples)
+            self._explain(splits, samples)
         return splits
 
     def _most_folds(self, samples: Samples) -> int:
@@ -77,10 +81,13 @@ class Folds:
             most = min(most, len(samples) if strata is None else int(np.bincount(strata).max()))
         elif isinstance(samples.target, Classes) and samples.target.sizes.max() < most:
             _check_class_sizes(samples.target, most, "StratifiedKFold")
-        return max(most, 2)
+        if most < 2:
+            raise ValueError(f"There are too few samples to split into folds. {_TOO_FEW}")
+        return most
 
-    def _explain(self, n_folds: int, samples: Samples) -> None:
-        """Warn of fewer folds than were asked for, and of a class that some folds cannot test."""
+    def _explain(self, splits: list[Split], samples: Samples) -> None:
+        """Warn of fewer folds than were asked for, and of a class that some folds lack."""
+        n_folds = len(splits)
         if n_folds < self.n_folds:
             cause = "the score needs samples with different targets in each"
             if samples.groups is not None and n_folds == len(np.unique(samples.groups)):
@@ -89,6 +96,12 @@ class Folds:
         if isinstance(samples.target, Classes):
             name = "StratifiedKFold" if samples.groups is None else "StratifiedGroupKFold"
             _check_class_sizes(samples.target, n_folds, name)
+            least = np.min([samples.target.take(train).sizes for train, _ in splits], axis=0)
+            if len(least) > 2 and least.min() == 0:
+                warn(
+                    f"All of class {samples.target.classes[least.argmin()]} is in one fold, so it "
+                    "is never learnt where it is tested. It needs samples in several groups."
+                )
 
 
 def seed_of(random_state: Any) -> int:
@@ -150,7 +163,9 @@ def make_splits(cv: Any, samples: Samples) -> tuple[Split, ...]:
             raise ValueError(f"Fold {fold} of cv has no training rows.")
         training_target = target.take(train)
         if isinstance(training_target, Classes):
-            _check_two_classes(training_target, fold)
+            _check_two_classes(training_target, fold, is_stratified=isinstance(splitter, Folds))
+        elif isinstance(training_target, Survival) and not training_target.events.any():
+            raise ValueError(f"y has no events in the training rows of fold {fold}. {_TOO_FEW}")
         training_target.check_varies(f" in the training rows of fold {fold}")
         samples.take(train).check_weighted_target(f" in the training rows of fold {fold}")
         splits.append((train, test))
@@ -195,13 +210,13 @@ def _call_splitter(splitter: Any, samples: Samples) -> list[Split]:
         return list(splitter.split(np.arange(len(y))[:, None], y, samples.groups))
 
 
-def _check_two_classes(target: Classes, fold: int) -> None:
+def _check_two_classes(target: Classes, fold: int, is_stratified: bool) -> None:
     sizes = target.sizes
     if np.count_nonzero(sizes) == 1:
+        remedy = _TOO_FEW if is_stratified else f"Use a stratified splitter. {_TOO_FEW}"
         raise ValueError(
             f"Class {target.classes[sizes.argmin()]} is missing from the training rows of fold "
-            f"{fold}, which leaves only one class. Use a stratified splitter; the class needs two "
-            "samples, in different groups."
+            f"{fold}, which leaves only one class. {remedy}"
         )
 
 

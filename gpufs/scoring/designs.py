@@ -27,7 +27,6 @@ class Designs:
     ----------
     train_samples, test_samples : (designs, rows, 1 + depth), on the device
         Ones, and then the standardised features.
-    n_features : (designs,), on the host; the other columns only pad, and are zero
     is_train, is_test : (designs, rows), on the host; False where a row only pads
     train_labels, test_labels : (designs, rows), on the host: where in `target` each row's label is
     """
@@ -37,7 +36,6 @@ class Designs:
     ) -> None:
         self.backend = backend
         self.target = data.target
-        self.n_features = np.count_nonzero(orders != NO_FEATURE, axis=1)
         train, self.is_train = _padded([data.splits[fold][0] for fold in folds])
         test, self.is_test = _padded([data.splits[fold][1] for fold in folds])
         self.train_labels = data.sources_of_labels(folds, train)

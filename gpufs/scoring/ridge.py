@@ -65,7 +65,7 @@ def fit_ridges(
 
     scaled_penalties = backend.to_device(np.outer(penalties, designs.is_train.sum(axis=1)))
     for size in sizes.tolist():
-        n_features = backend.to_device(np.minimum(designs.n_features, size))
+        n_features = xp.maximum((ratios[:, :size, 0] > 0).sum(axis=1), 1)  # without constants
         mean_square = (ratios[:, :size, 0] ** 2).sum(axis=1) / n_features
         shifts = scaled_penalties * xp.where(mean_square > 0, mean_square, 1.0)
         with one_blas_thread:

@@ -33,8 +33,9 @@ from gpufs.scoring.designs import NO_FEATURE, Designs
 from gpufs.scoring.folds import Decided
 from gpufs.scoring.pooled import PooledLoss
 from gpufs.scoring.ridge import RidgeFits, bytes_per_design, fit_ridges
-from gpufs.signature.estimator import Signature, split_off_transform, transformed
+from gpufs.signature.estimator import Signature, split_off_transform
 from gpufs.signature.fitting import LinearFit
+from gpufs.signature.training import transformed
 
 _SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200)
 _PENALTIES = np.logspace(-2, 1, 7)
@@ -111,10 +112,11 @@ class SignatureCV(Signature):
 
         Further candidates are what it would choose with at most each of `ceilings` features.
         """
-        data = replace(data, matrix=transformed(data.matrix, self._steps()[0]))
+        transform, steps = self._steps()
+        data = replace(data, matrix=transformed(data.matrix, transform)[0])
         for fold in folds:
             samples = data.training_samples(fold)
-            recipe = self._recipe(data.matrix, samples.target)
+            recipe = self._recipe(steps, data.matrix, samples.target)
             search = recipe.search(data.matrix.take_rows(data.splits[fold][0]), samples)
             chosen = [search.choose("n_features", most=most) for most in (np.inf, *ceilings)]
             _, designs, fits = recipe.refit(search, chosen, data, fold)
@@ -122,20 +124,24 @@ class SignatureCV(Signature):
             selected = [fit.features for fit in fits]
             yield Decided(data, fold, designs.backend.xp.concatenate(decisions), selected)
 
-    def _fit_weights(self, matrix: Matrix, samples: Samples) -> LinearFit:
+    def _fit_weights(self, steps: Steps, matrix: Matrix, samples: Samples) -> LinearFit:
         target = samples.target
         _refuse_lone_class(target)
-        recipe = self._recipe(matrix, target)
+        recipe = self._recipe(steps, matrix, target)
         search = recipe.search(matrix, samples)
         chosen = search.choose("n_features")
-        selector, _, (fit,) = recipe.refit(
+        selector, designs, (fit,) = recipe.refit(
             search, [chosen], Resampling.all_rows(matrix, samples), 0
         )
         search.record(self, chosen)
+        # A size can reach past the last feature that varies.
+        weights = to_host(fit.fits.weights)[0, 0].T
+        is_used = to_host(designs.train_samples[0, :, 1:].any(axis=0))
+        is_used[: max(len(kept_by(steps.selector, matrix)), 1)] = True
         return LinearFit(
             selector=selector,
-            features=fit.features,
-            weights=to_host(fit.fits.weights)[0, 0].T,
+            features=fit.features[is_used],
+            weights=weights[:, is_used],
             intercepts=to_host(fit.fits.intercepts)[0, 0, 0],
             model="ridge Cox model" if isinstance(target, Survival) else "ridge regression",
             has_probabilities=isinstance(target, Classes),
@@ -149,8 +155,7 @@ class SignatureCV(Signature):
     def _has_probabilities(self) -> bool:
         return self._kind() == Classes.kind
 
-    def _recipe(self, matrix: Matrix, target: Target) -> "_Recipe":
-        _, steps = self._steps()
+    def _recipe(self, steps: Steps, matrix: Matrix, target: Target) -> "_Recipe":
         for step in steps.before:
             if not (hasattr(step, "get_support") or isinstance(step, _FILL_OR_SCALE)):
                 warn(
@@ -162,16 +167,15 @@ class SignatureCV(Signature):
             cv = Folds(int(cv), seed_of(self.random_state), is_lenient=True)
         return _Recipe(
             steps=steps,
-            sizes=self._sizes(matrix),
+            sizes=self._sizes(matrix, len(kept_by(steps.selector, matrix))),
             penalties=_check_penalties(self.penalties),
             cv=cv,
             class_weight=_check_class_weight(self.class_weight, target),
         )
 
-    def _sizes(self, matrix: Matrix) -> np.ndarray:
+    def _sizes(self, matrix: Matrix, n_kept: int) -> np.ndarray:
         """Return the ascending numbers of features to try, which count the kept ones."""
         wanted = self.n_features
-        n_kept = len(kept_by(self._steps()[1].selector, matrix))
         if isinstance(wanted, Integral):
             ceiling = min(check_integer("n_features", wanted), matrix.n_features)
             wanted = np.minimum(np.maximum(_SIZES, n_kept), ceiling)

@@ -1,7 +1,6 @@
 """`Signature` and `load_signature`."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -25,7 +24,7 @@ from gpufs.estimators.counts import CountTransformer
 from gpufs.estimators.l1svc_base import has_own_rule
 from gpufs.estimators.pipelines import Steps, flatten, split_steps
 from gpufs.evaluation.adapter import fit_steps
-from gpufs.inputs.matrix import Matrix, check_matrix
+from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.rules import InputRules
 from gpufs.inputs.samples import (
     CONFOUNDERS_ROUTED,
@@ -39,9 +38,12 @@ from gpufs.inputs.target_checks import as_vector, check_survival
 from gpufs.scoring.metrics import is_balanced, probabilities_of
 from gpufs.scoring.subsets import SubsetScorer
 from gpufs.signature import file
-from gpufs.signature.cohort import values_of
+from gpufs.signature.adapting import adapt_rule
+from gpufs.signature.checks import check_values
+from gpufs.signature.cohort import read_cohort
 from gpufs.signature.fitting import LinearFit, fit_selected, make_rule
 from gpufs.signature.rule import Rule
+from gpufs.signature.training import Origin, training_columns
 
 
 class Signature(Versioned, BaseEstimator):
@@ -107,13 +109,11 @@ class Signature(Versioned, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None, confounders: Any = None) -> Self:
         """Select and fit. `groups` and `confounders` are for the selector and for any search."""
-        transform, steps = self._steps()
-        rules = input_rules_of(steps.selector)
-        matrix = rules.check_matrix(X)
+        matrix, origin, steps = training_columns(X, *self._steps())
         warn_if_reordered(X, y=y, groups=groups, confounders=confounders)
-        target = check_target_of_selector(rules, y, matrix.n_samples)
+        target = check_target_of_selector(input_rules_of(steps.selector), y, matrix.n_samples)
         samples = check_samples(target, groups=groups, confounders=confounders)
-        self._fit_transformed(transformed(matrix, transform), samples, transform)
+        self._fit_checked(steps, matrix, samples, origin)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -145,26 +145,33 @@ class Signature(Versioned, BaseEstimator):
         samples = Samples(check_survival(y, len(predictions)))
         return SubsetScorer(None, None).score_decisions(predictions[None, :, None], samples).item()
 
+    def adapt(self, X: Any, *, shares: Any = None) -> "Signature":
+        """Return a signature whose means and scales are those of X, a cohort from elsewhere.
+
+        X needs no labels, but at least ten samples. Features that it lacks are left out, with a
+        warning. This signature stays as it is, and the new one can be saved and used on one sample.
+
+        Adapting assumes that X has the training mix of classes, and does harm if it has not. Then
+        give `shares`, a dict from class to its expected share of X.
+        """
+        check_is_fitted(self)
+        adapted = Signature(None)
+        adapted._adopt(adapt_rule(self._rule, read_cohort(self._rule, X, may_lack=True), shares))
+        return adapted
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write a JSON file, which `load_signature` and `gpufs predict` read."""
         check_is_fitted(self)
         write_atomically(Path(path), file.to_json(self._rule))
 
-    def _fit_transformed(
-        self,
-        matrix: Matrix,
-        samples: Samples,
-        transform: str | None,
-        not_counts: Collection[int] = (),
-    ) -> None:
-        """Fit on checked data, whose columns but `not_counts` have had the `transform`."""
-        fit = self._fit_weights(matrix, samples)
-        self._adopt(make_rule(fit, matrix, samples.target, transform, not_counts))
+    def _fit_checked(self, steps: Steps, matrix: Matrix, samples: Samples, origin: Origin) -> None:
+        """Fit `steps` and the rule on data that has been checked, and has had any transform."""
+        fit = self._fit_weights(steps, matrix, samples)
+        self._adopt(make_rule(fit, matrix, samples.target, origin))
         self._columns = fit.features
         self.selector_ = fit.selector
 
-    def _fit_weights(self, matrix: Matrix, samples: Samples) -> LinearFit:
-        _, steps = self._steps()
+    def _fit_weights(self, steps: Steps, matrix: Matrix, samples: Samples) -> LinearFit:
         balanced = self._is_balanced(steps.selector, samples.target)
         found = fit_steps(steps, matrix, np.arange(len(samples)), samples, sizes=None)
         return fit_selected(found.selector, found.columns, matrix, samples.target, balanced)
@@ -185,7 +192,9 @@ class Signature(Versioned, BaseEstimator):
 
     def _decisions(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self._rule.decisions(values_of(self._rule, X))
+        cohort = read_cohort(self._rule, X)
+        check_values(self._rule, cohort.values, cohort.reference, cohort.depths)
+        return self._rule.decisions(cohort.values)
 
     def _is_balanced(self, selector: Any, target: Target) -> bool:
         if self.class_weight is None:
@@ -227,12 +236,6 @@ def refuse_steps(steps: Sequence[Any]) -> None:
             f"A signature cannot hold the step {type(steps[0]).__name__}. It takes a "
             "CountTransformer and then selectors, and does its own filling, scaling and fitting."
         )
-
-
-def transformed(matrix: Matrix, transform: str | None) -> Matrix:
-    if transform is None:
-        return matrix
-    return replace(check_matrix(CountTransformer(transform).transform(matrix)), names=matrix.names)
 
 
 def check_target_of_selector(rules: InputRules, y: Any, n_samples: int) -> Target:

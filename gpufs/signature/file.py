@@ -36,9 +36,7 @@ def to_json(rule: Rule) -> str:
         }
         for j, name in enumerate(rule.names)
     ]
-    classes = None if rule.classes is None else rule.classes.tolist()
-    if classes is not None and not all(isinstance(each, str | int | float) for each in classes):
-        raise ValueError(f"A signature file holds classes as text or numbers; got {classes!r}.")
+    classes = None if rule.classes is None else _plain_classes(rule.classes)
     contents = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -52,9 +50,25 @@ def to_json(rule: Rule) -> str:
         "features": features,
         "provenance": rule.provenance,
     }
-    optional = {"has_probabilities": rule.has_probabilities}
+    optional = {
+        "has_probabilities": rule.has_probabilities,
+        "risk_cut": rule.risk_cut,
+        "reference": rule.reference,
+        "alleles": rule.alleles,
+        "repeated_names": rule.repeated_names,
+        "merges_repeats": rule.merges_repeats,
+    }
     contents |= {key: value for key, value in optional.items() if value}
     return json.dumps(contents, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def _plain_classes(classes: np.ndarray) -> list[Any]:
+    listed = classes.tolist()  # which turns the finest dates and durations into ints
+    if classes.dtype.kind in "mM" or not all(
+        isinstance(each, str | int | float) for each in listed
+    ):
+        raise ValueError(f"A signature file holds classes as text or numbers; got {classes!r}.")
+    return listed
 
 
 def from_json(data: bytes, file_name: str) -> Rule:
@@ -115,6 +129,11 @@ def _parse(contents: dict[str, Any]) -> Rule:
         has_names=_entry(contents, "has_names", bool),
         provenance=_entry(contents, "provenance", dict),
         has_probabilities=_optional(contents, "has_probabilities", bool, False),
+        risk_cut=_number(_optional(contents, "risk_cut", object, 0.0), "risk_cut"),
+        reference=_reference(contents),
+        alleles=_alleles(contents),
+        repeated_names=tuple(map(str, _optional(contents, "repeated_names", list, []))),
+        merges_repeats=_optional(contents, "merges_repeats", bool, False),
     )
     if rule.has_probabilities and classes is None:
         raise _Damaged("only classes can have probabilities")
@@ -124,9 +143,27 @@ def _parse(contents: dict[str, Any]) -> Rule:
         raise _Damaged("no 'least' may exceed its 'greatest'")
     if not len(names) <= rule.n_columns <= _MOST_COLUMNS:
         raise _Damaged(f"'n_columns' must be from the number of features to {_MOST_COLUMNS:,}")
-    if not rule.has_names and not all(_is_position(name, rule.n_columns) for name in names):
+    if not rule.has_names and not all(
+        _is_position(name, rule.n_columns) for name in [*names, *(rule.reference or ())]
+    ):
         raise _Damaged("without 'has_names', each name must be the position of a column")
     return rule
+
+
+def _reference(contents: dict[str, Any]) -> dict[str, list[float]] | None:
+    given = _optional(contents, "reference", dict, {})
+    reference = {name: _numbers(given, name, 2).tolist() for name in given}
+    if any(deviation <= 0 for _, deviation in reference.values()):
+        raise _Damaged("every deviation in 'reference' must be positive")
+    return reference or None
+
+
+def _alleles(contents: dict[str, Any]) -> dict[str, list[str]] | None:
+    alleles = _optional(contents, "alleles", dict, {})
+    for each in alleles.values():
+        if type(each) is not list or [type(text) for text in each] != [str] * 3:
+            raise _Damaged("'alleles' must list a variant and two alleles for each feature")
+    return alleles or None
 
 
 def _is_position(name: str, n_columns: int) -> bool:

@@ -1,20 +1,25 @@
 """From a fitted selector to a rule."""
 
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from gpufs import __version__, backends
+from gpufs._utils.names import unnumbered
 from gpufs.estimators.l1svc_base import has_own_rule
+from gpufs.estimators.univariate import Univariate
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
 from gpufs.scoring.subsets import SubsetScorer
-from gpufs.signature.counts import abundant_genes
+from gpufs.signature import matching
 from gpufs.signature.rule import Rule
+from gpufs.signature.training import Origin
 
+_COLUMNS_SAMPLED = 1000
+_MOST_REFERENCE_FEATURES = 100
+_SMALL_RATIO = 0.2  # a correlation ratio at which another mix of classes moves a mean little
 _MODELS = {
     Classes.kind: "linear SVM",
     Continuous.kind: "ridge regression",
@@ -58,36 +63,36 @@ def fit_selected(
     return LinearFit(fitted, features, weights[0], intercepts[0], _MODELS[target.kind])
 
 
-def make_rule(
-    fit: LinearFit,
-    matrix: Matrix,
-    target: Target,
-    transform: str | None,
-    not_counts: Collection[int] = (),
-) -> Rule:
-    """Add to a fit all that is needed to apply it to a new cohort.
-
-    `matrix` is all of X after the `transform`, which the columns `not_counts` were spared.
-    """
+def make_rule(fit: LinearFit, matrix: Matrix, target: Target, origin: Origin) -> Rule:
+    """Add to a fit on `matrix` all that is needed to apply it to a new cohort."""
     features = fit.features
     _refuse_categories(matrix, features)
     _refuse_shared_names(matrix, features)
     present = _read(matrix, features)
     mean, scale = mean_and_scale(present)
-    names = range(matrix.n_features) if matrix.names is None else matrix.names
+    names = list(map(str, range(matrix.n_features) if matrix.names is None else matrix.names))
+    n_measured = matrix.n_features - len(origin.added)
+    stems = matching.repeated_stems(names)
+    is_repeated = np.array([unnumbered(name) in stems for name in names] if stems else False)
+    is_repeated = np.broadcast_to(is_repeated, len(names))
+    reference = _least_relevant(matrix, target, features, ~is_repeated[:n_measured])
+    moments = np.column_stack(mean_and_scale(_read(matrix, reference))).tolist()
+    alleles = {}
+    if matching.has_alleles(origin.annotations):
+        for j in [*features[features < n_measured], *reference]:
+            if found := matching.alleles_of(j, names, origin.annotations):
+                alleles[names[j]] = list(found)
     provenance: dict[str, Any] = {
         "gpufs": __version__,
         "selector": " ".join(repr(fit.selector).split()),
         "model": fit.model,
         "samples": matrix.n_samples,
     }
-    if transform == "logcpm":
-        provenance["abundant_genes"] = abundant_genes(matrix)
-    return Rule(
+    rule = Rule(
         kind=target.kind,
         classes=target.classes if isinstance(target, Classes) else None,
-        names=tuple(str(names[j]) for j in features.tolist()),
-        is_count=~np.isin(features, list(not_counts)) & (transform is not None),
+        names=tuple(names[j] for j in features),
+        is_count=(features < n_measured) & (origin.transform is not None),
         mean=mean,
         scale=scale,
         least=present.min(axis=0).filled(0.0),
@@ -95,18 +100,52 @@ def make_rule(
         least_deviation=_least_deviation(present, target),
         weights=fit.weights,
         intercepts=fit.intercepts,
-        transform=transform,
-        n_columns=matrix.n_features,
+        transform=origin.transform,
+        n_columns=matrix.n_features + origin.n_left_out,
         has_names=matrix.names is not None,
-        provenance=provenance,
+        provenance=provenance | origin.provenance,
         has_probabilities=fit.has_probabilities,
+        reference=dict(zip((names[j] for j in reference), moments, strict=True)) or None,
+        alleles=alleles or None,
+        repeated_names=tuple(names[j] for j in features if is_repeated[j]),
+        merges_repeats=origin.merges_repeats,
     )
+    if isinstance(target, Survival):
+        return replace(rule, risk_cut=float(np.median(rule.decisions(present.filled(np.nan)))))
+    return rule
+
+
+def _least_relevant(
+    matrix: Matrix, target: Target, features: np.ndarray, is_allowed: np.ndarray
+) -> np.ndarray:
+    """Return the columns that will show a shift: some that vary, but not with the target.
+
+    They come from an even sample of the allowed columns, which spares a pass over all of X.
+    """
+    allowed = np.setdiff1d(np.flatnonzero(is_allowed), [*features, *matrix.coded_columns()])
+    sample = allowed[:: 1 + len(allowed) // _COLUMNS_SAMPLED]
+    columns = np.append(sample, features)  # of which some vary
+    relevance = Univariate(1, target=target.kind).fit(matrix.narrowed(columns), target).relevance_
+    order = np.argsort(relevance[: len(sample)], kind="stable")
+    size = min(_MOST_REFERENCE_FEATURES, len(is_allowed) // 4)
+    n_directions = len(target.classes) - 1 if isinstance(target, Classes) else 1
+    # By chance alone, a feature explains a share of about directions / samples of the variance.
+    most = max(_SMALL_RATIO, np.sqrt(2 * n_directions / matrix.n_samples))
+    is_unrelated = (relevance[order] > 0) & (relevance[order] <= most)
+    return np.sort(sample[order[is_unrelated][:size]])
 
 
 def mean_and_scale(present: np.ma.MaskedArray) -> tuple[np.ndarray, np.ndarray]:
     """Return each column's mean, and its standard deviation, or 1 if it is constant."""
     varies = (present.max(axis=0) > present.min(axis=0)).filled(False)
-    return present.mean(axis=0).filled(0.0), np.where(varies, present.std(axis=0).filled(0.0), 1.0)
+    return present.mean(axis=0).filled(0.0), np.where(varies, _deviations(present), 1.0)
+
+
+def _deviations(present: np.ma.MaskedArray) -> np.ndarray:
+    """Scale by a power of two first, which is exact, so that no square overflows or vanishes."""
+    unit = np.ldexp(1.0, np.frexp(abs(present).max(axis=0).filled(1.0))[1] - 1)
+    values = np.ma.array(present.filled(0.0) / unit, mask=np.ma.getmaskarray(present))
+    return values.std(axis=0).filled(0.0) * unit
 
 
 def _read(matrix: Matrix, features: np.ndarray) -> np.ma.MaskedArray:
@@ -118,7 +157,8 @@ def _least_deviation(values: np.ma.MaskedArray, target: Target) -> np.ndarray:
     parts = [values]
     if isinstance(target, Classes):
         parts += [values[target.values == k] for k in np.flatnonzero(target.sizes > 1)]
-    return np.ma.stack([part.std(axis=0) for part in parts]).min(axis=0).filled(0.0)
+    deviations = [np.where(part.count(axis=0) > 0, _deviations(part), np.inf) for part in parts]
+    return np.nan_to_num(np.min(deviations, axis=0), posinf=0.0)
 
 
 def _refuse_categories(matrix: Matrix, features: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """All that a signature knows, and applying it to a new cohort."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,6 +31,33 @@ class Rule:
     provenance: dict[str, Any]
     # The pickles of earlier releases lack the fields below, and find their defaults here.
     has_probabilities: bool = False  # whether the decision values are log odds
+    risk_cut: float = 0.0  # for survival, the median risk in training; 0 is the mean
+    # The training [mean, deviation] of features that say little of the target, by name. Another mix
+    # of classes does not move them, so they show when a whole cohort is shifted.
+    reference: dict[str, list[float]] | None = None
+    # [variant, counted allele, other allele] of the features that are genotypes, by name.
+    alleles: dict[str, list[str]] | None = None
+    repeated_names: tuple[str, ...] = ()  # those of `names` that were not unique in training
+    merges_repeats: bool = False  # whether columns that share a name are averaged
+
+    def recorded(self, key: str, kind: type) -> Any:
+        """Return an entry of the provenance, or an empty one if it is absent or of another type."""
+        entry = self.provenance.get(key)
+        return entry if isinstance(entry, kind) else kind()
+
+    def take(self, features: np.ndarray) -> Self:
+        """Keep some of the features, by their places."""
+        return replace(
+            self,
+            names=tuple(self.names[j] for j in features),
+            is_count=self.is_count[features],
+            mean=self.mean[features],
+            scale=self.scale[features],
+            least=self.least[features],
+            greatest=self.greatest[features],
+            least_deviation=self.least_deviation[features],
+            weights=self.weights[:, features],
+        )
 
     def standardized(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values), 0.0, (values - self.mean) / self.scale)

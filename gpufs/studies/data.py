@@ -6,28 +6,33 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import find, listing
+from gpufs.estimators.arguments import input_rules_of, kept_by
+from gpufs.estimators.pipelines import Steps
+from gpufs.inputs.confounders import names_of_columns
 from gpufs.inputs.covariates import (
     LEAST_ROWS_PER_CATEGORY,
     are_codes,
     as_features,
     read_measurement,
 )
+from gpufs.inputs.kept import check_keep
 from gpufs.inputs.matrix import Matrix, check_matrix
-from gpufs.inputs.samples import Samples, check_samples
-from gpufs.inputs.target import Classes, Survival, Target
+from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
+from gpufs.inputs.target import Survival, Target, describe_target
 from gpufs.inputs.target_checks import check_target, guess_target
 from gpufs.io import Dataset, variables
 from gpufs.io.arrays import flatten
 from gpufs.io.descriptions import describe_features
 from gpufs.io.limits import DEFAULT_MAX_BYTES
-from gpufs.signature.estimator import transformed
+from gpufs.signature.estimator import check_target_of_selector
+from gpufs.signature.training import Origin, training_columns, transformed
 from gpufs.similarity.leaks import gives_away
 from gpufs.studies import pitfalls
 
-_MOST_CLASSES_SHOWN = 30
 _TRANSFORM_NOTES = {
     "log2": "Each value x becomes log2(1 + x).",
     "logcpm": "Each sample is scaled to a total of one million, and x then becomes log2(1 + x).",
@@ -43,10 +48,7 @@ class StudyData:
     notes: tuple[str, ...]  # all that was assumed or left out
     kept: list[int]  # the columns that are always selected
     adjusted_for: list[str]  # the names of the confounders
-    transform: str | None
-    n_measured: int  # the leading columns, which any transform is for; the rest are kept variables
-    # What a signature must know to make the same columns of a new cohort: see `signature.matching`.
-    recipe: dict[str, Any]
+    origin: Origin
 
     @property
     def target(self) -> Target:
@@ -65,6 +67,62 @@ class StudyData:
         return replace(self, notes=(*self.notes, *notes))
 
 
+def data_of_arrays(
+    X: Any, y: Any, groups: Any, confounders: Any, transform: str | None, steps: Steps
+) -> tuple[StudyData, Steps]:
+    """Check a Python caller's data. The steps that are returned keep the columns that it has."""
+    matrix, origin, ready = training_columns(X, transform, steps)
+    warn_if_reordered(X, y=y, groups=groups, confounders=confounders)
+    target = check_target_of_selector(input_rules_of(steps.selector), y, matrix.n_samples)
+    samples = check_samples(target, groups=groups, confounders=confounders)
+    raw = training_columns(X, None, steps)[0] if transform else matrix
+    pitfalls.check_independence(pitfalls.check_features(raw, transform), samples.groups)
+    names = range(matrix.n_features) if matrix.names is None else map(str, matrix.names)
+    data = StudyData(
+        matrix=matrix,
+        samples=samples,
+        names=np.array(list(names), object),
+        descriptions=np.full(matrix.n_features, None),
+        notes=(describe_target(target), *_note_of_transform(transform)),
+        kept=list(kept_by(ready.selector, matrix)),
+        adjusted_for=names_of_columns(confounders, "confounders"),
+        origin=origin,
+    )
+    return data, ready
+
+
+def data_of_dataset(
+    dataset: Dataset, y: Any, groups: Any, confounders: Any, transform: str | None, steps: Steps
+) -> tuple[StudyData, Steps]:
+    """Do as `data_of_arrays`, where variables may be given by the names of annotations."""
+    if y is None and dataset.y is None:
+        raise ValueError("The data set has no labels. Pass y, or read it with target=.")
+    if dataset.sample_ids is not None:
+        rows = pd.DataFrame(index=dataset.sample_ids)
+        warn_if_reordered(rows, y=y, groups=groups, confounders=confounders)
+    rules = input_rules_of(steps.selector)
+    target = check_target_of_selector(rules, dataset.y if y is None else y, dataset.X.shape[0])
+    keep = getattr(steps.selector, "keep", None)
+    names = []
+    for each in [] if keep is None else np.ravel(np.array(keep, object)):
+        is_name = isinstance(each, str)
+        names.append(
+            each if is_name else dataset.feature_names[check_keep(each, Matrix(dataset.X))[0]]
+        )
+    data = prepare_dataset(
+        replace(dataset, y=target.labels),
+        target_kind=target.kind,
+        groups=groups,
+        confounders=confounders,
+        keep=names,
+        transform=transform,
+    )
+    if data.kept:
+        keep = data.kept if data.matrix.names is None else data.names[data.kept].tolist()
+        steps = replace(steps, selector=clone(steps.selector).set_params(keep=keep))
+    return data, steps
+
+
 def prepare_dataset(
     dataset: Dataset,
     *,
@@ -73,6 +131,7 @@ def prepare_dataset(
     confounders: Any,
     keep: Sequence[str],
     transform: str | None,
+    candidates: np.ndarray | None = None,
     annotate: str | None = None,
     max_size: int | str = DEFAULT_MAX_BYTES,
     is_cross_validated: bool = True,
@@ -80,13 +139,14 @@ def prepare_dataset(
     """Take a study's variables out of a data set that has labels.
 
     `groups` is the name of a variable or its values, and `confounders` a list of names or values.
+    `candidates` names the only features that may be selected, beside the kept ones.
     """
     has_names = variables.has_feature_names(dataset)
     n_samples = dataset.X.shape[0]
     adjusted_for = _names_among(confounders, n_samples)
     not_features = [*adjusted_for]
     if adjusted_for:
-        dataset, confounders = _take_confounders(dataset, adjusted_for)
+        dataset, confounders = take_confounders(dataset, adjusted_for)
     if isinstance(groups, str):
         not_features.insert(0, groups)
         dataset, groups = _take_groups(dataset, groups)
@@ -97,12 +157,20 @@ def prepare_dataset(
         others = dataset.annotations.items()
         ids |= {name: each for name, each in others if not _are_the_labels(each, dataset)}
         pitfalls.check_independence(ids, groups)
-    if transform:
-        dataset = replace(dataset, X=transformed(measured, transform).values)
-    dataset = _with_note(dataset, *note_of_transform(transform))
+    matrix, origin = transformed(measured, transform)
+    dataset = _with_note(replace(dataset, X=matrix.values), *_note_of_transform(transform))
+    if candidates is not None:
+        dataset = _only_candidates(dataset, candidates, keep)
+    n_measured = dataset.X.shape[1]
+    origin = replace(
+        origin.recording(not_features=not_features),
+        n_left_out=measured.n_features - n_measured,
+        annotations=dataset.feature_annotations,
+        merges_repeats=dataset.is_merged,
+    )
     dataset, kept = _take_kept(dataset, keep)
     if transform:
-        for name in dataset.feature_names[[j for j in kept if j < measured.n_features]]:
+        for name in dataset.feature_names[[j for j in kept if j < n_measured]]:
             note = f"{name!r} is among the features, so it is transformed as a count too."
             dataset = _with_note(dataset, f"{note} A variable of the label file is kept as it is.")
 
@@ -110,7 +178,9 @@ def prepare_dataset(
     descriptions, their_source = describe_features(dataset, annotate, max_size)
     if their_source:
         dataset = _with_note(dataset, their_source)
-    matrix = measured if dataset.X is measured.values else check_matrix(dataset.X)
+    if dataset.X is not matrix.values:
+        matrix = check_matrix(dataset.X)
+    added = dataset.feature_names[n_measured:].tolist()
     return StudyData(
         matrix=replace(matrix, names=dataset.feature_names if has_names else None),
         samples=check_samples(target, groups=groups, confounders=confounders),
@@ -118,43 +188,13 @@ def prepare_dataset(
         descriptions=descriptions,
         notes=(describe_target(target), *dataset.notes),
         kept=kept,
-        adjusted_for=adjusted_for or names_of_columns(confounders),
-        transform=transform,
-        n_measured=measured.n_features,
-        recipe={
-            "not_features": not_features,
-            "kept": list(keep),
-            "added_features": dataset.feature_names[measured.n_features :].tolist(),
-            "categories": _kept_categories(dataset, keep),
-        },
+        adjusted_for=adjusted_for or names_of_columns(confounders, "confounders"),
+        origin=origin.with_kept(keep, added, _kept_categories(dataset, keep)),
     )
 
 
-def note_of_transform(transform: str | None) -> list[str]:
+def _note_of_transform(transform: str | None) -> list[str]:
     return [_TRANSFORM_NOTES[transform]] if transform else []
-
-
-def names_of_columns(confounders: Any) -> list[str]:
-    """Name the confounders that were given by their values."""
-    if confounders is None:
-        return []
-    if hasattr(confounders, "columns"):
-        return list(map(str, confounders.columns))
-    return [str(getattr(confounders, "name", None) or "confounders")]
-
-
-def describe_target(target: Target) -> str:
-    if isinstance(target, Survival):
-        return (
-            f"The target is survival: {target.events.sum():,} events and "
-            f"{(~target.events).sum():,} censored, at times up to {target.values.max():g}."
-        )
-    if not isinstance(target, Classes):
-        return f"The target is continuous, from {target.values.min():g} to {target.values.max():g}."
-    counted = [f"{name} ({n})" for name, n in zip(target.classes, target.sizes, strict=True)]
-    if len(counted) > _MOST_CLASSES_SHOWN:
-        counted[_MOST_CLASSES_SHOWN:] = ["..."]
-    return f"{len(target.classes)} classes: {', '.join(counted)}."
 
 
 def with_survival(dataset: Dataset, time: str, event: str, drop_unlabeled: bool) -> Dataset:
@@ -205,7 +245,7 @@ def _take_groups(dataset: Dataset, name: str) -> tuple[Dataset, np.ndarray]:
     return _with_note(dataset, note), groups
 
 
-def _take_confounders(dataset: Dataset, names: list[str]) -> tuple[Dataset, pd.DataFrame]:
+def take_confounders(dataset: Dataset, names: list[str]) -> tuple[Dataset, pd.DataFrame]:
     columns = {}
     for name in names:
         dataset, values = variables.take_variable(dataset, name, "confounders")
@@ -235,6 +275,14 @@ def _read_variable(dataset: Dataset, values: np.ndarray, name: str, option: str)
         )
         raise variables.refusal_of_variable(name, option, fault, Option("na"), ".")
     return numbers
+
+
+def _only_candidates(dataset: Dataset, candidates: np.ndarray, keep: Sequence[str]) -> Dataset:
+    is_allowed = pd.Index(dataset.feature_names).isin(candidates)
+    note = f"Only {is_allowed.sum():,} of the {len(is_allowed):,} features are candidates."
+    for name in keep:
+        is_allowed[find(name, dataset.feature_names.tolist())] = True
+    return _with_note(variables.with_features(dataset, np.flatnonzero(is_allowed)), note)
 
 
 def _take_kept(dataset: Dataset, names: Sequence[str]) -> tuple[Dataset, list[int]]:

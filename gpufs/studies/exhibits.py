@@ -51,29 +51,12 @@ def _held_out(analysis: Analysis, has_probabilities: bool) -> dict[str, Any] | N
     if evaluation.decisions is None or evaluation.predictions is None:
         return None
     decisions = evaluation.decisions[0].reshape(len(target.values), -1)
-    if isinstance(target, Survival):
-        is_high = decisions[:, 0] > np.median(decisions)
-        halves = {"lower predicted risk": ~is_high, "higher predicted risk": is_high}
-        return {
-            "survival": [
-                curves.kaplan_meier(target.take(np.flatnonzero(members)), name)
-                for name, members in halves.items()
-                if members.any()
-            ]
-        }
-    if not isinstance(target, Classes):
-        return {"observed": target.values, "predicted": decisions[:, 0]}
-
-    number_of = {str(name): number for number, name in enumerate(target.classes)}
-    predicted = np.array([number_of[str(name)] for name in evaluation.predictions[0]])
-    shown: dict[str, Any] = {
-        "confusion": curves.confusion(target, predicted),
-        "roc": curves.roc_curves(target, decisions),
-    }
-    if has_probabilities:
-        shown["calibration"] = curves.calibration_curve(target, decisions)
-        shown["brier_score"] = curves.brier_score(target, decisions)
-    return shown
+    predicted = evaluation.predictions[0]
+    if isinstance(target, Classes):
+        number_of = {str(name): number for number, name in enumerate(target.classes)}
+        predicted = np.array([number_of[str(name)] for name in predicted])
+    cut = float(np.median(decisions))
+    return curves.of_predictions(target, decisions, predicted, has_probabilities, cut)
 
 
 def _heat_map(data: StudyData, features: np.ndarray) -> dict[str, Any]:

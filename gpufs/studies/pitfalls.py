@@ -7,12 +7,17 @@ import pandas as pd
 
 from gpufs._utils.errors import Option, OptionWarning
 from gpufs._utils.warnings import warn
-from gpufs.inputs.depths import LEAST_GENES, some_values, unequal_depths
+from gpufs.inputs.depths import (
+    GREATEST_LOGARITHM,
+    LEAST_GENES,
+    look_like_logarithms,
+    some_values,
+    unequal_depths,
+)
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes, Target
 from gpufs.io.arrays import flatten
 from gpufs.io.names import is_id_name
-from gpufs.signature.counts import GREATEST_LOGARITHM, look_like_logarithms
 
 _UNBALANCED = 4  # the ratio of the largest class to the smallest
 _MOST_SAMPLES_PER_ID = 20  # on average; beyond it, an id is rather a batch's or a platform's

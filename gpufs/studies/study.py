@@ -12,18 +12,16 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-import gpufs
 from gpufs._utils.files import write_atomically
 from gpufs._utils.pickles import Versioned
+from gpufs._utils.provenance import provenance
 from gpufs._utils.warnings import muted, recorded, warn
-from gpufs.estimators.arguments import input_rules_of, kept_by
 from gpufs.estimators.qpfs_base import NearConstantWarning
 from gpufs.evaluation.error_curve import ErrorCurve
 from gpufs.evaluation.evaluate import CrossValidation, Evaluation, evaluate_candidates
 from gpufs.evaluation.stability import StabilitySelection
 from gpufs.evaluation.task import EvaluationTask
 from gpufs.inputs.rules import InputRules
-from gpufs.inputs.samples import check_samples, warn_if_reordered
 from gpufs.inputs.target import Classes
 from gpufs.io import Dataset
 from gpufs.resampling.folds import Resampling
@@ -32,14 +30,10 @@ from gpufs.scoring.folds import Decided
 from gpufs.scoring.metrics import is_balanced, is_for_measurements
 from gpufs.scoring.pooled import LOSSES
 from gpufs.signature.cv import SignatureCV
-from gpufs.signature.estimator import check_target_of_selector, transformed
-from gpufs.studies import pitfalls
 from gpufs.studies.data import (
     StudyData,
-    describe_target,
-    names_of_columns,
-    note_of_transform,
-    prepare_dataset,
+    data_of_arrays,
+    data_of_dataset,
 )
 from gpufs.studies.exhibits import exhibits_of
 from gpufs.studies.methods.interface import Selection
@@ -48,7 +42,6 @@ from gpufs.studies.summary import (
     findings,
     nested_error,
     summarize,
-    versions,
     with_findings,
 )
 from gpufs.studies.verdict import Scoring, Verdict, judge
@@ -175,24 +168,22 @@ def study(
     (True, (2, 4))
     """
     seed = seed_of(random_state)
-    given = SignatureCV(selector, n_features=n_features, class_weight=class_weight)
+    given = clone(SignatureCV(selector, n_features=n_features, class_weight=class_weight))
+    last_step = given._steps()[1].selector
+    if is_for_measurements(scoring) and getattr(last_step, "target", None) == "auto":
+        last_step.set_params(target="continuous")
+        given.set_params(selector=given.selector or last_step)
     validation = CrossValidation(cv, n_repeats, n_permutations, seed, n_jobs, progress)
     with recorded() as warnings:
-        data, signature = _prepare(given, X, y, groups, confounders, scoring)
+        data, signature = _prepare(given, X, y, groups, confounders)
         result = run_study(data, signature, scoring, validation)
 
     options = {"selector": selector, "n_features": n_features, "scoring": scoring}
     options |= {"class_weight": class_weight, "cv": cv if isinstance(cv, Integral) else "given"}
     options |= {"n_repeats": n_repeats, "n_permutations": n_permutations, "seed": seed}
-    provenance = {
-        "file": None,
-        "command": None,
-        "options": {name: str(value) for name, value in options.items() if value is not None},
-        "backend": gpufs.get_backend(),
-        "versions": versions(),
-    }
-    result.signature.set_params(selector=selector)  # with any transform, so that it clones rightly
-    return with_record(result, data, list(dict.fromkeys(map(str, warnings))), provenance)
+    made_by = provenance({name: str(each) for name, each in options.items() if each is not None})
+    result.signature.set_params(selector=given.selector)  # so that a clone refits on X as given
+    return with_record(result, list(map(str, warnings)), made_by)
 
 
 def run_study(
@@ -214,8 +205,8 @@ def run_study(
         signature.set_params(class_weight="balanced")
 
     unfitted = clone(signature)
-    not_counts = range(data.n_measured, data.matrix.n_features)
-    signature._fit_transformed(data.matrix, data.samples, data.transform, not_counts)
+    signature._fit_checked(signature._steps()[1], data.matrix, data.samples, data.origin)
+    data = replace(data, kept=signature._columns[: len(data.kept)].tolist())  # as the steps read it
     results = signature.cv_results_
     sizes = np.unique(results["param_n_features"])
     panels = [size for size in _PANELS if sizes[0] <= size <= sizes[-1]]
@@ -251,12 +242,10 @@ def run_study(
     return Study(signature, evaluation, analysis.verdict, summary, exhibits)
 
 
-def with_record(
-    result: Study, data: StudyData, warnings: list[str], provenance: dict[str, Any]
-) -> Study:
+def with_record(result: Study, warnings: list[str], provenance: dict[str, Any]) -> Study:
     """Complete a study with its warnings, and with how it was made."""
     summary = result.summary | {"warnings": warnings, "provenance": provenance}
-    result.signature._adopt(with_findings(result.signature._rule, data, summary))
+    result.signature._adopt(with_findings(result.signature._rule, summary))
     return replace(result, summary=summary)
 
 
@@ -275,55 +264,13 @@ class _WithPanels:
 
 
 def _prepare(
-    signature: SignatureCV, X: Any, y: Any, groups: Any, confounders: Any, scoring: Any
+    signature: SignatureCV, X: Any, y: Any, groups: Any, confounders: Any
 ) -> tuple[StudyData, SignatureCV]:
     """Check and transform the data, and return it with the signature that is left to fit."""
     transform, steps = signature._steps()
-    selector = clone(steps.selector)
-    options = selector.get_params(deep=False)
-    if is_for_measurements(scoring) and options.get("target") == "auto":
-        selector.set_params(target="continuous")
-    rules = input_rules_of(selector)
-
-    if isinstance(X, Dataset):
-        if y is None and X.y is None:
-            raise ValueError("The data set has no labels. Pass y, or read it with target=.")
-        target = check_target_of_selector(rules, X.y if y is None else y, X.X.shape[0])
-        keep = np.ravel(np.array(options.get("keep", []), object)).tolist()
-        data = prepare_dataset(
-            replace(X, y=target.labels),
-            target_kind=target.kind,
-            groups=groups,
-            confounders=confounders,
-            keep=[
-                each if isinstance(each, str) else X.feature_names[each]
-                for each in keep
-                if each is not None
-            ],
-            transform=transform,
-        )
-        if data.kept:
-            selector.set_params(keep=data.kept)
-    else:
-        matrix = rules.check_matrix(X)
-        warn_if_reordered(X, y=y, groups=groups, confounders=confounders)
-        target = check_target_of_selector(rules, y, matrix.n_samples)
-        samples = check_samples(target, groups=groups, confounders=confounders)
-        pitfalls.check_independence(pitfalls.check_features(matrix, transform), samples.groups)
-        names = range(matrix.n_features) if matrix.names is None else map(str, matrix.names)
-        data = StudyData(
-            matrix=transformed(matrix, transform),
-            samples=samples,
-            names=np.array(list(names), object),
-            descriptions=np.full(matrix.n_features, None),
-            notes=(describe_target(target), *note_of_transform(transform)),
-            kept=list(kept_by(selector, matrix)),
-            adjusted_for=names_of_columns(confounders),
-            transform=transform,
-            n_measured=matrix.n_features,
-            recipe={},
-        )
-    rest = make_pipeline(*steps.before, selector) if steps.before else selector
+    prepare = data_of_dataset if isinstance(X, Dataset) else data_of_arrays
+    data, steps = prepare(X, y, groups, confounders, transform, steps)
+    rest = make_pipeline(*steps.before, steps.selector) if steps.before else steps.selector
     return data, clone(signature).set_params(selector=rest)
 
 

@@ -1,26 +1,21 @@
 """What `sweep` and `study` found, as the plain values that JSON, CSV, text and the page show."""
 
-import platform
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import numpy as np
 
-import gpufs
 from gpufs.estimators.search import standard_error
 from gpufs.evaluation.error_curve import ErrorCurve
 from gpufs.evaluation.evaluate import Evaluation
 from gpufs.evaluation.stability import StabilitySelection
 from gpufs.inference.features import effects_of
+from gpufs.inputs.target import describe_target
 from gpufs.signature.rule import Rule
-from gpufs.studies.data import StudyData, describe_target
+from gpufs.studies.data import StudyData
 from gpufs.studies.methods.interface import Selection
 from gpufs.studies.verdict import Scoring, Verdict
-
-_PACKAGES = ("numpy", "scipy", "scikit-learn", "numba", "highspy", "pandas")
 
 
 @dataclass(frozen=True)
@@ -121,8 +116,8 @@ def findings(summary: dict[str, Any]) -> list[str]:
     return [*lines, f"{summary['verdict']['headline']} {summary['verdict']['reason']}"]
 
 
-def with_findings(rule: Rule, data: StudyData, summary: dict[str, Any]) -> Rule:
-    """Record in a rule how its study came out, and what its columns were made of."""
+def with_findings(rule: Rule, summary: dict[str, Any]) -> Rule:
+    """Record in a rule how its study came out."""
     provenance = {
         "error_measure": summary["error_measure"],
         "nested_error": summary["nested_error"]["mean_error"],
@@ -131,7 +126,7 @@ def with_findings(rule: Rule, data: StudyData, summary: dict[str, Any]) -> Rule:
         "is_due_to_covariates": summary["verdict"]["is_due_to_covariates"],
         "warnings": summary["warnings"],
     }
-    return replace(rule, provenance=rule.provenance | provenance | data.recipe)
+    return replace(rule, provenance=rule.provenance | provenance)
 
 
 def number_or_none(value: float) -> float | None:
@@ -176,11 +171,3 @@ def _mean_and_error(errors: np.ndarray) -> dict[str, Any]:
         "mean_error": number_or_none(errors.mean()),
         "standard_error": number_or_none(standard_error(errors).item()),
     }
-
-
-def versions() -> dict[str, str]:
-    found = {"gpufs": gpufs.__version__, "python": platform.python_version()}
-    for name in _PACKAGES:
-        with suppress(PackageNotFoundError):  # a method may not need them all
-            found[name] = version(name)
-    return found

@@ -104,7 +104,7 @@ def sweep_rule(analysis: Analysis, method: Method) -> Rule:
     balanced = is_balanced(analysis.scoring.name)
     fit = fit_selected(analysis.search, columns, data.matrix, data.target, balanced)
     fit = replace(fit, selector=method.chosen_selector(analysis.search))
-    return make_rule(fit, data.matrix, data.target, data.transform, columns[data.n_measured :])
+    return make_rule(fit, data.matrix, data.target, data.origin)
 
 
 def _task(selector: Any, data: StudyData, scoring: Scoring) -> EvaluationTask:

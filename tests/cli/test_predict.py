@@ -292,7 +292,7 @@ def test_the_real_fault_of_a_file_is_told(gpufs_, saved):
     X, _ = cohort(1)
     X.assign(g9=["n.d.", *X.g9[1:]]).to_csv("new.csv")
     assert "line 2, column 11 ('g9') has 'n.d.'" in gpufs_("predict s.json new.csv").err
-    X.rename(columns=str.upper).to_csv("new.csv")
+    X.add_prefix("probe_").to_csv("new.csv")
     said = gpufs_("predict s.json new.csv").err
     assert "With features in columns: there are 20, but none is one of the signature's" in said
     assert "20 samples" not in said

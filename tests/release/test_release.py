@@ -24,7 +24,7 @@ EFFORT = {"n_iter", "n_iter_", "used_simplex", "used_simplex_"}
 CORRECTED = {("0.1.0", "L1SVC-entry"): {"order_", "ranking_"}}
 # Keys of the commands' JSON: those that hold sentences or versions, and those since corrected.
 PROSE = {"notes", "warnings", "headline", "reason", "versions", "gpufs"}
-CORRECTED_FIGURES = set()
+CORRECTED_FIGURES = {"low", "high", "abundant_genes"}
 
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 

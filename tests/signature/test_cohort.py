@@ -82,7 +82,7 @@ def test_counts_per_million_need_all_the_genes_and_counts():
     signature = Signature(make_pipeline(CountTransformer(), MRMR(3))).fit(RAW, Y)
     with pytest.raises(ValueError, match=r"had 24 and these data have 3\. Give the counts of all"):
         signature.predict(RAW[signature.features_])
-    with pytest.warns(UserWarning, match="totals may not be comparable"):
+    with pytest.warns(match="is shifted"), pytest.warns(match="totals may not be comparable"):
         signature.predict(RAW.drop(columns=RAW.columns.difference(signature.features_)[:3]))
     with pytest.raises(ValueError, match=f"Negative values.*'{signature.features_[0]}'"):
         signature.predict(-RAW)

@@ -278,3 +278,10 @@ def test_evaluate_equals_scikit_learns_cross_validation_of_it():
     assert_allclose(found.scores.mean(), -log_loss(Y, expected))
     with pytest.raises(TypeError, match="must be a feature selector"):
         gpufs.error_curve(signature, X, Y, cv=2)
+
+
+def test_constants_neither_enter_it_nor_weaken_its_penalty():
+    padded = SignatureCV().fit(np.column_stack([X[:, :4], np.ones((48, 60))]), Y)
+    plain = SignatureCV().fit(X[:, :4], Y)
+    assert_array_equal(padded.features_, plain.features_)
+    assert padded.best_score_ == pytest.approx(plain.best_score_)

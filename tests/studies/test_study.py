@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
 from sklearn.base import clone
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.metrics import brier_score_loss
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -256,3 +256,32 @@ def test_a_signature_of_one_lymphoma_cohort_ranks_the_next(data_folder):
     with muted():
         assert signature.score(*cohorts[2:]) > 0.63
         assert np.abs(signature.predict(cohorts[2])).max() < 5
+
+
+def test_a_data_set_is_checked_as_a_frame_is_and_can_be_predicted(files):
+    dataset = gpufs.io.read("genes.csv", labels="clinic.csv", target="y")
+    with pytest.warns(UserWarning, match="y has rows of X in another order"):
+        gpufs.study(dataset, pd.Series(dataset.y, dataset.sample_ids)[::-1], n_features=1, cv=2)
+    with pytest.raises(ValueError, match="keep has the index 99"):
+        gpufs.study(dataset, selector=QPFS(keep=[99]))
+    signature = gpufs.study(dataset, selector=QPFS(keep="grade"), n_features=5, cv=2).signature
+    frame = FRAME.assign(grade=CLINIC["grade"])
+    assert_allclose(signature.predict_proba(dataset), signature.predict_proba(frame))
+
+
+def test_a_kept_position_that_an_earlier_step_moves_is_warned_of_and_followed():
+    selector = make_pipeline(VarianceThreshold(), QPFS(keep=[0]))
+    with pytest.warns(UserWarning, match="position 0 in its keep is column 1 of X") as given:
+        found = gpufs.study(FRAME.assign(g0=1.0), Y, selector=selector, n_features=3, cv=2)
+    assert len(given) == 1
+    assert found.features.query("kept").feature.tolist() == ["g1"]
+
+
+def test_too_few_samples_for_a_nested_search_are_explained():
+    with pytest.raises(ValueError, match="A nested search needs three"), pytest.warns(match="2 sa"):
+        gpufs.study(X, np.arange(60) < 2, scoring="accuracy")
+    with pytest.raises(ValueError, match="A nested search needs three, or four with two folds"):
+        gpufs.study(X[:4], [0, 1, 0, 1], cv=2)
+    y = np.where(np.arange(60) < 10, 2, np.arange(60) % 2)
+    with pytest.warns(UserWarning, match="All of class 2 is in one fold"):
+        gpufs.study(X, y, groups=np.arange(60) // 10, n_features=1)

@@ -7,6 +7,7 @@ Each has `matches(source)`, which goes by the file's contents wherever those are
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from gpufs._utils.errors import OptionError
 from gpufs.io.contents import Contents, Request
 from gpufs.io.formats import (
     arff,
@@ -62,6 +63,8 @@ def _naming_the_file(source: Source) -> Iterator[None]:
         yield
     except (FileNotFoundError, IsADirectoryError, PermissionError, ImportError, MemoryError):
         raise
+    except OptionError as error:
+        raise OptionError(f"{name}: ", *error.parts, option=error.option) from None
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
     except Exception as error:

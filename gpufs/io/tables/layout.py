@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from gpufs._utils.errors import OptionError
 from gpufs._utils.names import find, listing
 from gpufs.io.cells import is_faulty_number
 from gpufs.io.contents import HEADER, Contents, Request
@@ -124,9 +125,10 @@ class _Layout:
             advice = "Pass" if in_rows else self._no_match(names, ids[0] if ids else [])
         if in_rows != in_columns:
             return "rows" if in_rows else "columns"
-        raise ValueError(
+        raise OptionError(
             f"its features could be its {table.n_rows:,} rows or its {len(self._measurements):,} "
-            f"columns. {advice} --features-in rows|columns."
+            f"columns. {advice} --features-in rows|columns.",
+            option="features_in",
         )
 
     def _no_match(self, column_names: Sequence[str], row_names: Sequence[str]) -> str:
@@ -186,6 +188,7 @@ class _Layout:
             annotations=dict(zip(names, table.columns(others), strict=True)),
             target=None if target is None else names[others.index(target)],
             other_columns=[header[j] for j in roles.of],
+            has_header=table.has_header,
             places=[table.place(i) for i in rows],
         )
 

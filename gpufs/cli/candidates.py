@@ -1,0 +1,82 @@
+"""`--candidates`: which of a study's features another file has."""
+
+from argparse import Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpufs._utils.memory import parse_size
+from gpufs._utils.names import listing, unnumbered
+from gpufs._utils.warnings import muted
+from gpufs.io import Dataset, read
+from gpufs.io.contents import Request
+from gpufs.io.formats import read_labels
+from gpufs.io.limits import Limit
+from gpufs.io.source import Source
+from gpufs.io.variables import has_feature_names
+from gpufs.signature import matching
+
+
+def read_candidates(dataset: Dataset, options: Namespace) -> np.ndarray:
+    """Return the names of the features that `gpufs predict` would find in the other file.
+
+    That is a cohort, either way round, or a list of names. The reading that has the most is taken.
+    """
+    if not has_feature_names(dataset):
+        raise ValueError(f"--candidates goes by name, but {options.file.name} has no names.")
+    ours = dataset.feature_names.tolist()
+    stems = list(dict.fromkeys(map(unnumbered, ours)))
+    alleles = {}
+    if matching.has_alleles(dataset.feature_annotations):
+        found = (
+            matching.alleles_of(j, ours, dataset.feature_annotations) for j in range(len(ours))
+        )
+        alleles = {name: each for name, each in zip(ours, found, strict=True) if each}
+
+    best: set[str] = set()
+    example: Sequence[str] = ()
+    for names, annotations in _readings(options):
+        matches = matching.match(stems, names, annotations, alleles)
+        shared = {stems[k] for k in np.flatnonzero(matches.columns != matching.ABSENT)}
+        best = max(best, shared | set(matches.ambiguous), key=len)
+        example = max(example, names, key=len)
+    if not best:
+        raise ValueError(
+            f"{options.candidates.name} (--candidates) has none of the features. They are named "
+            f"like {listing(ours, 3)}, and it has {listing(example, 3)}. If those are other ids, "
+            "name the right column with --id-column."
+        )
+    return np.array([name for name in ours if unnumbered(name) in best], object)
+
+
+def _readings(options: Namespace) -> Iterator[tuple[Sequence[str], Mapping[str, Any]]]:
+    """Yield each list of names that the file could mean, with the annotations of its features."""
+    path = options.candidates
+    problems = []
+    is_cohort = False
+    for side in ("rows", "columns"):
+        try:
+            with muted():
+                cohort = read(
+                    path, features_in=side, keep_unlabeled=True, max_size=options.max_size
+                )
+        except ValueError as problem:
+            problems.append(problem)
+            continue
+        annotations = cohort.feature_annotations
+        yield cohort.feature_names.tolist(), annotations
+        if not matching.has_alleles(annotations):
+            yield from (([cell or "" for cell in cells], {}) for cells in annotations.values())
+        is_cohort |= min(cohort.X.shape) > 2  # a list may have a number or two beside each name
+    if is_cohort:
+        return
+    request = Request(limit=Limit(parse_size("max_size", options.max_size)), notes=[])
+    try:
+        table = read_labels(Source(path, request.limit, request.notes), request)
+    except ValueError:
+        if len(problems) == 2:
+            raise problems[0] from None
+        return
+    yield table.header, {}
+    yield from ((column, {}) for column in table.columns)

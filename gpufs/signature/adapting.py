@@ -1,0 +1,134 @@
+"""Giving a rule the means and scales of a cohort that was measured elsewhere."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+
+from gpufs._utils.errors import Option, OptionError, OptionWarning
+from gpufs._utils.names import find, listing
+from gpufs._utils.options import bad_value, is_real_number
+from gpufs._utils.warnings import warn
+from gpufs.inputs.covariates import as_text
+from gpufs.signature.cohort import Cohort, refusal_of_absent
+from gpufs.signature.fitting import mean_and_scale
+from gpufs.signature.rule import Rule
+
+_LEAST_SAMPLES = 10
+_ENOUGH_SAMPLES = 20
+_ROUNDING_OF_SHARES = 0.02  # as in 0.33 three times
+
+
+def adapt_rule(rule: Rule, cohort: Cohort, shares: Any) -> Rule:
+    """Return the rule for a cohort, without the features for which that has no values."""
+    wanted = None if shares is None else _check_shares(shares, rule)
+    n_samples = len(cohort.values)
+    _check_size(n_samples)
+    is_present = ~np.isnan(cohort.values).all(axis=0)
+    absent = [name for name, present in zip(rule.names, is_present, strict=True) if not present]
+    if 2 * len(absent) > len(rule.names):
+        raise refusal_of_absent(rule, absent)
+    if absent:
+        note = (
+            f"{len(absent)} of the signature's {len(rule.names)} features are absent, and are left "
+            f"out: {listing(absent)}. Probabilities and risks are then less extreme. It is better "
+            "to fit the signature with "
+        )
+        candidates = Option("candidates", in_python="only the columns that both have")
+        warn(OptionWarning(note, candidates, "."))
+
+    values = cohort.values[:, is_present]
+    rule = rule.take(np.flatnonzero(is_present))
+    present = np.ma.masked_invalid(values)
+    mean, scale = mean_and_scale(present)
+    least, greatest = present.min(axis=0).data, present.max(axis=0).data
+    scale = np.where(greatest > least, scale, rule.scale)
+    rule = replace(
+        rule,
+        mean=mean,
+        scale=scale,
+        least=least,
+        greatest=greatest,
+        least_deviation=rule.least_deviation / rule.scale * scale,
+        reference=_adapted_reference(rule, cohort),
+        provenance=rule.provenance | {"adapted_to": n_samples, "absent": absent},
+    )
+    if rule.has_names:
+        rule = replace(rule, n_columns=max(cohort.n_columns, len(rule.names)))
+    if wanted is None:
+        return rule
+    return replace(rule, intercepts=rule.intercepts + _moves(rule.decisions(values), wanted))
+
+
+def _check_size(n_samples: int) -> None:
+    if n_samples < _LEAST_SAMPLES:
+        raise ValueError(
+            f"Adapting needs at least {_LEAST_SAMPLES} samples, whose means stand for their "
+            f"laboratory; got {n_samples}. Adapt to a larger cohort from there, and save that."
+        )
+    if n_samples < _ENOUGH_SAMPLES:
+        note = (
+            f"The means of only {n_samples} samples are noisy, so adapting costs some accuracy. "
+            f"It is reliable from {_ENOUGH_SAMPLES}."
+        )
+        warn(OptionWarning(note))
+
+
+def _adapted_reference(rule: Rule, cohort: Cohort) -> dict[str, list[float]] | None:
+    present = np.ma.masked_invalid(cohort.reference)
+    varies = (present.max(axis=0) > present.min(axis=0)).filled(False)
+    moments = np.column_stack(mean_and_scale(present)).tolist()
+    by_feature = zip(rule.reference or (), moments, varies, strict=True)
+    return {name: its_moments for name, its_moments, keeps in by_feature if keeps} or None
+
+
+def _check_shares(shares: Any, rule: Rule) -> np.ndarray:
+    """Return each class's share. One class that is not named takes the rest."""
+    if rule.classes is None or not rule.has_probabilities:
+        raise OptionError(
+            Option("shares"),
+            " needs a signature that gives the probabilities of classes, as that of a study does.",
+        )
+    if not isinstance(shares, Mapping):
+        raise bad_value("shares", "a dict from class to share", shares)
+    known = [as_text(name) for name in rule.classes]
+    found = np.full(len(known), np.nan)
+    for label, share in shares.items():
+        places = find(as_text(label), known)
+        if len(places) != 1:
+            fault = f" names {label!r}, which is none of the classes: {listing(known)}."
+            raise OptionError(Option("shares"), fault)
+        if not (is_real_number(share) and 0 < share < 1):
+            raise bad_value("shares", "above 0 and below 1", share)
+        found[places[0]] = share
+    if np.isnan(found).sum() == 1:
+        found[np.isnan(found)] = 1 - np.nansum(found)
+    if not (abs(found.sum() - 1) <= _ROUNDING_OF_SHARES and found.min() > 0):
+        raise OptionError(
+            Option("shares"),
+            f" must sum to 1 over the classes {listing(known)}, of which one may be left to take "
+            f"the rest; got {dict(shares)}.",
+        )
+    return found / found.sum()
+
+
+def _moves(decisions: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return what to add to the intercepts, so that the mean probabilities are `shares`.
+
+    That is the least point of a convex function, whose gradient is their difference. The first
+    class stays where it is.
+    """
+    log_odds = decisions
+    if decisions.shape[1] == 1:
+        log_odds = np.column_stack([np.zeros(len(decisions)), decisions])
+
+    def loss_and_gradient(moves: np.ndarray) -> tuple[float, np.ndarray]:
+        moved = log_odds + np.append(0.0, moves)
+        loss = special.logsumexp(moved, axis=1).mean() - shares[1:] @ moves
+        return loss, (special.softmax(moved, axis=1).mean(axis=0) - shares)[1:]
+
+    start = np.zeros(len(shares) - 1)
+    found = optimize.minimize(loss_and_gradient, start, jac=True, options={"gtol": 1e-10})
+    return np.append(0.0, found.x)[-decisions.shape[1] :]
