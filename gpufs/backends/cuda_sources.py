@@ -23,6 +23,7 @@ OPTIONS = (
 KERNELS = {
     "admm.cu": ("admm_step",),
     "binning.cu": ("summarize", "fit_cuts", "assign_levels", "pack"),
+    "dense.cu": ("dense_scalings", "dense_columns"),
     "finish.cu": ("solve_on_support",),
     "gradient.cu": (
         "add_weighted_rows<float>",
@@ -52,7 +53,7 @@ KERNELS = {
     "sparse.cu": ("sparse_moments", "sparse_products"),
     "sparse_binning.cu": ("summarize_sparse", "count_levels", "fill_lists"),
 }
-_HEADERS = ("common.cuh", "sparse.cuh", "symmetric.cuh")
+_HEADERS = ("common.cuh", "symmetric.cuh", "values.cuh")
 
 _DTYPES = {
     "bool": np.bool_,

@@ -161,6 +161,7 @@ class Backend(Protocol):
     TILE_BYTES: int  # a good size for a temporary array
     BATCH_BYTES: int  # batching folds beyond this much memory gains no speed
     IS_COMPILED: bool  # whether a loop of many small steps is quick on it
+    SCALES_IN_CACHE: bool  # whether `dense_products` is about as quick as a product of held columns
 
     def probe(self) -> None:
         """Raise if this back end cannot run."""
@@ -278,6 +279,29 @@ class Backend(Protocol):
 
         Each fold starts from the optimum `weights` (folds, m) at λ = `penalties` (folds,). Q is
         (folds, m, m) and positive semidefinite. A feature of `relevance` −inf never enters.
+        """
+
+    def dense_scalings(self, values: Array, folds: FoldRows, clip: float) -> Array:
+        """Find the scaling of each column in each fold: (folds, SCALING_LENGTH, columns).
+
+        `values` is (all samples, columns), of one of DENSE_TYPES. Columns are clipped to `clip`
+        standard deviations, which may be +inf. `gpufs.backends.dense` defines a scaling.
+        """
+
+    def dense_columns(
+        self, values: Array, folds: FoldRows, scalings: Array, features: Array
+    ) -> Array:
+        """Return the scaled columns `features` (folds, m), in int64, over each fold's rows.
+
+        Returns (folds, samples, m), with zeros past a fold's size.
+        """
+
+    def dense_products(
+        self, values: Array, folds: FoldRows, scalings: Array, features: Array, vectors: Array
+    ) -> Array:
+        """Multiply centred `vectors` (folds, samples, k) with what `dense_columns` gives.
+
+        Returns (folds, k, m). Only a tile of the scaled columns exists at a time.
         """
 
     def summarize_sparse(self, X: SparseFolds, n_distinct: int) -> Summary:

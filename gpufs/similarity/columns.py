@@ -6,12 +6,13 @@ zeros where a shorter fold is padded. A row that a fold repeats has equal entrie
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from gpufs._utils.arrays import chunks, take_columns
 from gpufs.backends import host
+from gpufs.backends.dense import DENSE_TYPES, SCALING_LENGTH, products_by_tiles
 from gpufs.backends.interface import Array, Backend, FoldRows
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows
@@ -34,20 +35,34 @@ class UnitColumns(Protocol):
         """
 
 
+class _Source(NamedTuple):
+    """Columns of X, as `dense_columns` takes them."""
+
+    values: Array
+    folds: FoldRows
+    scalings: Array
+    features: Array  # places among the columns of `values`
+
+
 def unit_columns(
     backend: Backend, matrix: Matrix, trains: Sequence[np.ndarray], budget: int, clip: float | None
 ) -> UnitColumns:
     """Standardise the columns in each fold. Dense ones may be held within `budget`."""
     if matrix.is_sparse:
         return SparseUnitColumns(backend, matrix, trains, clip)
-    return DenseUnitColumns(backend, matrix, fold_rows(backend, trains), budget, clip)
+    folds = fold_rows(backend, trains)
+    columns = DenseUnitColumns(backend, matrix, folds, budget, clip)
+    n_bytes = 8 * folds.rows.size * matrix.n_features
+    if backend.SCALES_IN_CACHE or n_bytes > _budget_for_widening(matrix, budget):
+        return columns
+    return HeldUnitColumns(backend, columns.take_all())
 
 
-def bytes_per_feature(matrix: Matrix) -> int:
+def bytes_per_feature(backend: Backend, matrix: Matrix) -> int:
     """Return the mean size of one standardised column in one fold."""
     if matrix.is_sparse:
         return _BYTES_PER_SCALING + _VECTORS_AT_ONCE * bytes_of_rows(matrix)
-    return 8 * matrix.n_samples
+    return 8 * (SCALING_LENGTH + 1 if backend.SCALES_IN_CACHE else matrix.n_samples)
 
 
 def as_vectors(backend: Backend, by_fold: Sequence[np.ndarray]) -> Array:
@@ -84,109 +99,115 @@ def find_constants_and_copies(
 
 
 class DenseUnitColumns:
-    """Unless they are held, the columns are scaled again whenever they are read."""
+    """Columns that are scaled whenever they are read.
+
+    The back end reads X where it is, if it can, and otherwise a copy that all the folds share. If
+    that would exceed `budget`, blocks of X are converted for each use.
+    """
 
     def __init__(
         self, backend: Backend, matrix: Matrix, folds: FoldRows, budget: int, clip: float | None
     ) -> None:
-        xp = backend.xp
         self._backend = backend
         self._matrix = matrix
         self._folds = folds
-        self._clip = clip
-        self._n_rows = folds.sizes.astype(np.float64)[:, None, None]
-        self._in_fold = (xp.arange(folds.rows.shape[1])[:, None] < self._n_rows).astype(np.float64)
-        self._is_padded = len({len(rows) for rows in folds.on_host}) > 1
-        self._steps = xp.empty((6, len(folds.sizes), 1, matrix.n_features))
-        if matrix.values.dtype.itemsize < 8:  # a large, narrow X is never widened whole
-            budget = min(budget, host.BATCH_BYTES)
-        self._held: Array | None = None
-        if 8 * folds.rows.size * matrix.n_features <= budget:
-            self._held = xp.empty((*folds.rows.shape, matrix.n_features))
-        for columns in self._blocks():
-            block = self._fit(columns)
-            if self._held is not None:
-                self._held[:, :, columns] = block
+        self._values = _readable_values(backend, matrix, budget)
+        n_deviations = np.inf if clip is None else clip
+        scalings = [
+            backend.dense_scalings(values, folds, n_deviations) for _, values in self._blocks()
+        ]
+        self._scalings = _side_by_side(backend, scalings)
 
     def take(self, features: Array) -> Array:
+        return self._backend.dense_columns(*self._read(features))
+
+    def products(self, vectors: Array, features: Array | None = None) -> Array:
         backend = self._backend
-        if self._held is not None:
-            return take_columns(backend.xp, self._held, features)
+        vectors = backend.xp.ascontiguousarray(vectors)
+        if features is None:
+            sources = (source for _, source in self._read_all())
+        elif self._values is None:
+            n_bytes = 8 * len(features) * self._matrix.n_samples
+            runs = chunks(features.shape[1], n_bytes, backend.TILE_BYTES)
+            sources = (self._read(features[:, run]) for run in runs)
+        else:
+            return backend.dense_products(*self._read(features), vectors)
+        return _side_by_side(backend, [backend.dense_products(*each, vectors) for each in sources])
+
+    def take_all(self) -> Array:
+        """Return every column: (folds, samples, features)."""
+        backend = self._backend
+        if self._values is not None:
+            ((_, source),) = self._read_all()
+            return backend.dense_columns(*source)
+        scaled = backend.xp.empty((*self._folds.rows.shape, self._matrix.n_features))
+        for columns, source in self._read_all():
+            scaled[:, :, columns] = backend.dense_columns(*source)
+        return scaled
+
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        """Yield runs of columns, with their values as the back end reads them."""
+        if self._values is not None:
+            yield slice(None), self._values
+            return
+        for columns in self._matrix.blocks(self._backend, 8 * self._matrix.n_samples):
+            yield columns, self._convert(columns)
+
+    def _read_all(self) -> Iterator[tuple[slice, _Source]]:
+        backend = self._backend
+        for columns, values in self._blocks():
+            scalings = backend.xp.ascontiguousarray(self._scalings[:, :, columns])
+            features = backend.to_device(np.tile(np.arange(values.shape[1]), (len(scalings), 1)))
+            yield columns, _Source(values, self._folds, scalings, features)
+
+    def _read(self, features: Array) -> _Source:
+        backend = self._backend
+        if self._values is not None:
+            features = backend.xp.ascontiguousarray(features, np.int64)
+            return _Source(self._values, self._folds, self._scalings, features)
         distinct, places = np.unique(backend.to_host(features), return_inverse=True)
+        scalings = self._scalings.take(backend.to_device(distinct), axis=2)
         places = backend.to_device(places.reshape(features.shape))
-        return take_columns(backend.xp, self._standardize(distinct), places)
+        return _Source(self._convert(distinct), self._folds, scalings, places)
+
+    def _convert(self, columns: slice | np.ndarray) -> Array:
+        return self._matrix.read(self._backend, columns, exact=False, keep_bytes=True)
+
+
+class HeldUnitColumns:
+    """Columns that are scaled once, and kept as float64 (folds, samples, features)."""
+
+    def __init__(self, backend: Backend, scaled: Array) -> None:
+        self._backend = backend
+        self._scaled = scaled
+
+    def take(self, features: Array) -> Array:
+        return take_columns(self._backend.xp, self._scaled, features)
 
     def products(self, vectors: Array, features: Array | None = None) -> Array:
         xp = self._backend.xp
-        by_rows = xp.ascontiguousarray(vectors.mT)
-        if features is None and self._held is not None:
-            return by_rows @ self._held
         if features is None:
-            parts = [by_rows @ self._standardize(columns) for columns in self._blocks()]
-        else:
-            runs = chunks(features.shape[1], 8 * self._folds.rows.size, self._backend.TILE_BYTES)
-            parts = [by_rows @ self.take(features[:, run]) for run in runs]
-        return parts[0] if len(parts) == 1 else xp.concatenate(parts, axis=2)
+            return xp.ascontiguousarray(vectors.mT) @ self._scaled
+        return products_by_tiles(xp, self.take, features, vectors, self._backend.TILE_BYTES)
 
-    def _blocks(self) -> Iterator[slice]:
-        # A block is passed over many times, so it is kept well within a tile.
-        return self._matrix.blocks(self._backend, 64 * self._folds.rows.size)
 
-    def _fit(self, columns: slice) -> Array:
-        """Find the `_steps` that standardise some columns, and return them standardised."""
-        xp = self._backend.xp
-        values = self._matrix.read(self._backend, columns, exact=False)
-        summary = self._backend.summarize(values, self._folds, 1)
-        varies = summary.deviation[:, None] > 0
-        half_low, half_range, mean, bound, clipped_mean, factor = self._steps[..., columns]
-        half_low[...] = xp.where(varies, summary.distinct / 2, 0.0)
-        half_range[...] = xp.where(varies, summary.greatest[:, None] / 2 - half_low, np.inf)
-        mean[...] = xp.where(varies, summary.mean[:, None], 0.0)
+def _readable_values(backend: Backend, matrix: Matrix, budget: int) -> Array | None:
+    """Return all of X as the back end reads it, or None if that takes a copy beyond `budget`."""
+    values = matrix.values
+    if values.dtype == bool:
+        values = values.view(np.uint8)
+    if values.dtype not in DENSE_TYPES:
+        if 8 * values.size > _budget_for_widening(matrix, budget):
+            return None
+        return matrix.read(backend, slice(None), exact=False)
+    is_ready = isinstance(values, backend.xp.ndarray) and values.flags.c_contiguous
+    return backend.to_device(values) if is_ready or values.nbytes <= budget else None
 
-        block = self._centred(values, half_low, half_range, mean)
-        if self._clip is not None:
-            bound[...] = self._clip * self._lengths(block) / xp.sqrt(self._n_rows)
-            xp.minimum(block, bound, out=block)
-            xp.maximum(block, -bound, out=block)
-            clipped_mean[...] = (self._in_fold.mT @ block) / self._n_rows
-            block -= clipped_mean
-            self._clear_padding(block)
-        factor[...] = 1 / xp.where(varies, self._lengths(block), 1.0)
-        block *= factor
-        return block
 
-    def _standardize(self, columns: slice | np.ndarray) -> Array:
-        """Take the steps of `_fit` again."""
-        xp = self._backend.xp
-        places = columns if isinstance(columns, slice) else self._backend.to_device(columns)
-        half_low, half_range, mean, bound, clipped_mean, factor = self._steps[..., places]
-        values = self._matrix.read(self._backend, columns, exact=False)
-        block = self._centred(values, half_low, half_range, mean)
-        if self._clip is not None:
-            xp.minimum(block, bound, out=block)
-            xp.maximum(block, -bound, out=block)
-            block -= clipped_mean
-            self._clear_padding(block)
-        block *= factor
-        return block
+def _budget_for_widening(matrix: Matrix, budget: int) -> int:
+    """Return the room for float64 copies of X. A large, narrow X is never widened whole."""
+    return budget if matrix.values.dtype.itemsize == 8 else min(budget, host.BATCH_BYTES)
 
-    def _centred(self, values: Array, half_low: Array, half_range: Array, mean: Array) -> Array:
-        """Mapping to [0, 1] first avoids overflow, and makes a constant exactly zero."""
-        xp = self._backend.xp
-        block = values.take(self._folds.rows, axis=0)
-        block *= 0.5
-        block -= half_low
-        block /= half_range
-        block -= mean
-        if self._matrix.has_nan:
-            xp.copyto(block, 0.0, where=xp.isnan(block))
-        self._clear_padding(block)
-        return block
 
-    def _clear_padding(self, block: Array) -> None:
-        if self._is_padded:
-            self._backend.xp.copyto(block, 0.0, where=self._in_fold == 0)
-
-    def _lengths(self, block: Array) -> Array:
-        xp = self._backend.xp
-        return xp.sqrt(xp.einsum("fij,fij->fj", block, block))[:, None]
+def _side_by_side(backend: Backend, parts: Sequence[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else backend.xp.concatenate(parts, axis=2)

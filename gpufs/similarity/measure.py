@@ -90,7 +90,7 @@ class Measure:
 
     def _bytes_per_feature(self, matrix: Matrix) -> int:
         if self.name != "mutual_info":
-            return columns.bytes_per_feature(matrix)
+            return columns.bytes_per_feature(backends.current(), matrix)
         n_bytes = levels.bytes_per_feature(matrix, self.binning)
         if may_hold_whole(matrix.n_samples, matrix.n_features):
             n_bytes += 8 * matrix.n_features

@@ -9,13 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpufs._utils.arrays import take_columns
+from gpufs.backends.dense import LEAST_RANGE
 from gpufs.backends.interface import Array, Backend
 from gpufs.backends.sparse import SparseFolds, entries_of, scale_values
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.sparse_folds import sparse_folds
-
-_LEAST_RANGE = 1e-300  # its inverse is finite
 
 
 class SparseUnitColumns:
@@ -91,7 +90,7 @@ def _scalings(backend: Backend, X: SparseFolds, clip: float | None) -> Array:
     half_high = xp.where(varies, summary.greatest / 2, 0.0)
     # A column without zeros may lie far from zero, so it starts from its nearest value.
     origin = xp.minimum(xp.maximum(half_low, 0.0), half_high)
-    factor = varies / xp.maximum(half_high - half_low, _LEAST_RANGE)
+    factor = varies / xp.maximum(half_high - half_low, LEAST_RANGE)
     low, high = (half_low - origin) * factor, (half_high - origin) * factor
     mean = low + xp.where(varies, summary.mean, 0.0) * (high - low)
     offset = xp.zeros(mean.shape)

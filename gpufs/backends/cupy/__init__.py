@@ -8,6 +8,7 @@ import numpy as np
 
 from gpufs.backends.cupy.admm import admm_step
 from gpufs.backends.cupy.binning import assign_levels, fit_cuts, pack, summarize
+from gpufs.backends.cupy.dense import dense_columns, dense_products, dense_scalings
 from gpufs.backends.cupy.gradient import add_weighted_rows, certify, marked_first, working_sets
 from gpufs.backends.cupy.greedy import greedy_step, greedy_workspace
 from gpufs.backends.cupy.information import (
@@ -33,12 +34,16 @@ from gpufs.backends.interface import Array
 __all__ = [
     "BATCH_BYTES",
     "IS_COMPILED",
+    "SCALES_IN_CACHE",
     "TILE_BYTES",
     "add_weighted_rows",
     "admm_step",
     "assign_levels",
     "certify",
     "current_device",
+    "dense_columns",
+    "dense_products",
+    "dense_scalings",
     "fit_cuts",
     "fit_linear",
     "free_bytes",
@@ -70,6 +75,7 @@ __all__ = [
 
 xp = cupy
 IS_COMPILED = True
+SCALES_IN_CACHE = False
 TILE_BYTES = 512 << 20
 BATCH_BYTES = 16 << 30
 

@@ -15,6 +15,7 @@ from gpufs.backends.host import (
 )
 from gpufs.backends.numba.admm import admm_step
 from gpufs.backends.numba.binning import assign_levels, fit_cuts, pack, summarize
+from gpufs.backends.numba.dense import dense_columns, dense_products, dense_scalings
 from gpufs.backends.numba.gradient import add_weighted_rows, certify, working_sets
 from gpufs.backends.numba.information import (
     information,
@@ -36,12 +37,16 @@ from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace
 __all__ = [
     "BATCH_BYTES",
     "IS_COMPILED",
+    "SCALES_IN_CACHE",
     "TILE_BYTES",
     "add_weighted_rows",
     "admm_step",
     "assign_levels",
     "certify",
     "current_device",
+    "dense_columns",
+    "dense_products",
+    "dense_scalings",
     "fit_cuts",
     "fit_linear",
     "free_bytes",
@@ -73,6 +78,7 @@ __all__ = [
 
 xp = np
 IS_COMPILED = True
+SCALES_IN_CACHE = True
 
 
 def probe() -> None:

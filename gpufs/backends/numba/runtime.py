@@ -37,6 +37,11 @@ def compiled_for_sums(function: Callable[..., Any]) -> Any:
     return compiled(function, fastmath={"reassoc", "contract"})
 
 
+def compiled_with_fusing(function: Callable[..., Any]) -> Any:
+    """Compile with leave to fuse a product with a sum, but not to reorder, which loses digits."""
+    return compiled(function, fastmath={"contract"})
+
+
 def inlined(function: Callable[..., Any]) -> Any:
     """Inline a step of an inner loop, since a call would count references across threads."""
     return numba.njit(function, inline="always")

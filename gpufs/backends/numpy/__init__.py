@@ -14,6 +14,7 @@ from gpufs.backends.host import (
 )
 from gpufs.backends.numpy.admm import admm_step
 from gpufs.backends.numpy.binning import assign_levels, fit_cuts, pack, summarize
+from gpufs.backends.numpy.dense import dense_columns, dense_products, dense_scalings
 from gpufs.backends.numpy.gradient import add_weighted_rows, certify, marked_first, working_sets
 from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace
 from gpufs.backends.numpy.information import (
@@ -37,12 +38,16 @@ from gpufs.backends.numpy.sparse import sparse_moments, sparse_products
 __all__ = [
     "BATCH_BYTES",
     "IS_COMPILED",
+    "SCALES_IN_CACHE",
     "TILE_BYTES",
     "add_weighted_rows",
     "admm_step",
     "assign_levels",
     "certify",
     "current_device",
+    "dense_columns",
+    "dense_products",
+    "dense_scalings",
     "fit_cuts",
     "fit_linear",
     "free_bytes",
@@ -74,6 +79,7 @@ __all__ = [
 
 xp = np
 IS_COMPILED = False
+SCALES_IN_CACHE = False
 
 
 def probe() -> None:

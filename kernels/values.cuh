@@ -1,6 +1,7 @@
 // X's stored values, which stay in the type that they came in.
 
-// `type` is a place in VALUE_TYPES of gpufs/backends/sparse.py. All threads take the same branch.
+// `type` is a place in DENSE_TYPES of gpufs/backends/dense.py, which starts with the types of sparse
+// values. All threads take the same branch.
 struct StoredValues {
     const uint8* bytes;
     int64 type;
@@ -9,6 +10,7 @@ struct StoredValues {
         if (type == 0) return reinterpret_cast<const signed char*>(bytes)[entry];
         if (type == 1) return reinterpret_cast<const int*>(bytes)[entry];
         if (type == 2) return reinterpret_cast<const float*>(bytes)[entry];
-        return reinterpret_cast<const double*>(bytes)[entry];
+        if (type == 3) return reinterpret_cast<const double*>(bytes)[entry];
+        return bytes[entry];
     }
 };
