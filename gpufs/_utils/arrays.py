@@ -36,6 +36,11 @@ def put_columns(xp: Any, array: Array, columns: Array, values: Array) -> None:
     array[folds[:, None, None], problems[:, None], columns[:, None]] = values
 
 
+def side_by_side(xp: Any, parts: Sequence[Array]) -> Array:
+    """Join arrays along their last axis. A single one is not copied."""
+    return parts[0] if len(parts) == 1 else xp.concatenate(parts, axis=-1)
+
+
 def descending(xp: Any, values: Array, tie: float) -> Array:
     """Return each row's columns by descending value. Values within `tie` keep their order."""
     n_columns = values.shape[1]

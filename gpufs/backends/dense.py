@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from gpufs._utils.arrays import Array, chunks
+from gpufs._utils.arrays import Array, chunks, side_by_side
 from gpufs.backends.sparse import VALUE_TYPES
 
 # The types in which X reaches a primitive. A kernel is told the place in this list.
@@ -32,4 +32,4 @@ def products_by_tiles(
     by_rows = xp.ascontiguousarray(vectors.mT)
     runs = chunks(features.shape[1], 8 * n_folds * n_samples, tile_bytes)
     parts = [by_rows @ scale(xp.ascontiguousarray(features[:, run])) for run in runs]
-    return parts[0] if len(parts) == 1 else xp.concatenate(parts, axis=2)
+    return side_by_side(xp, parts)

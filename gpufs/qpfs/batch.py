@@ -18,7 +18,7 @@ from gpufs._utils.warnings import warn
 from gpufs.backends.interface import Array, Backend
 from gpufs.inputs.kept import lead_with
 from gpufs.qpfs import standard
-from gpufs.qpfs.entry import BREAKPOINTS_PER_LEG, follow_path
+from gpufs.qpfs.entry import follow_path
 from gpufs.qpfs.ranking import RANK_BY, rank
 from gpufs.qpfs.result import QPFSPath, join
 from gpufs.qpfs.rows import RowCache
@@ -31,6 +31,7 @@ from gpufs.similarity.measure import Measure
 from gpufs.similarity.signed import SignedCorrelation
 
 _STATE_BYTES = 64  # for each feature of each problem: weights, gradient and their temporaries
+_PATH_BYTES = 256  # for each feature of a fold on the exact path, with its share of the suspects
 _TYPICAL_SUPPORT = 512  # only sizes chunks; a larger support recomputes some rows
 
 
@@ -73,10 +74,11 @@ def fit_folds(
     """Yield Q and s for each run of `folds`, leaving room to solve at `thetas` in each."""
     n_features = data.matrix.n_features
     n_thetas = 1 if isinstance(thetas, str) else thetas.shape[1]
-    extra_bytes = _STATE_BYTES * n_thetas + 4 * min(_TYPICAL_SUPPORT, n_features)
     if follows_path(measure, thetas):
         _refuse_options_of_fixed_theta(plan, thetas)
-        extra_bytes += 16 * BREAKPOINTS_PER_LEG
+        extra_bytes = _PATH_BYTES
+    else:
+        extra_bytes = _STATE_BYTES * n_thetas + 4 * min(_TYPICAL_SUPPORT, n_features)
     budget = memory.budget(plan.memory_limit, backends.current())
     if plan.solver == "qp":
         standard.require_memory(round((plan.nystrom or 1) * n_features), n_features)
@@ -116,23 +118,20 @@ def solve_similarity(plan: Plan, similarity: Similarity, thetas: Thetas) -> QPFS
     return replace(path, order=lead_with(plan.kept, path.order))
 
 
-def _solve_along_path(plan: Plan, similarity: Similarity) -> QPFSPath:
+def _solve_along_path(plan: Plan, similarity: SignedCorrelation) -> QPFSPath:
     backend = similarity.backend
-    cache = RowCache(similarity, memory.budget(plan.memory_limit, backend) // 2)
     n_entries = None if plan.n_wanted is None else max(plan.n_wanted - len(plan.kept), 1)
-    entered = follow_path(cache, n_entries)
-    thetas = entered.thetas[:, None]
-    point = Solver(cache, thetas, plan.stopping).evaluate(entered.weights[:, None])
+    entered = follow_path(similarity, n_entries)
     has_weight = entered.n_breakpoints[:, None] > 0
-    violation = np.where(has_weight, backend.to_host(point.violation), 0.0)
+    violation = np.where(has_weight, entered.violation[:, None], 0.0)
     return QPFSPath(
-        thetas=thetas,
-        objective=np.where(has_weight, backend.to_host(point.objective), 0.0),
+        thetas=entered.thetas[:, None],
+        objective=np.where(has_weight, entered.objective[:, None], 0.0),
         kkt_violation=violation,
         n_iter=entered.n_breakpoints[:, None],
         converged=violation <= plan.stopping.tol,
         order=entered.order[:, None, : plan.depth],
-        weights=_as_sparse(backend, point.weights),
+        weights=_as_sparse(backend, entered.weights[:, None]),
     )
 
 

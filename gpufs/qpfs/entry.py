@@ -1,12 +1,17 @@
 """The exact path of a convex QPFS as θ falls from 1, and the order in which features enter it.
 
 With β = a·(1−θ)/θ, it is the path of the non-negative lasso ½βᵀQβ − sᵀβ + λ·Σβ as λ falls from the
-greatest s to 0, where the support's gradient Qβ − s, which equals −λ, has reached 0.
+greatest s to 0. A feature's *slack* λ + (Qβ − s)ⱼ is 0 on the support, and never negative.
 
-The path is walked in *legs*, each on a working set of the support and the features of least
-gradient. One product then gives every feature's gradient at every breakpoint of the leg. Between
-breakpoints gradients are linear, so that proves the leg, or shows exactly where a feature outside
-the set should have entered. The next leg starts from there.
+The path is walked in *legs*, each on a working set of the support and the features that are likely
+to enter soon. A leg is right if no other feature's slack turns negative along it.
+
+One pass over X gives every slack at the leg's end, and those at its start are known. In between,
+let δ be how far β strays from the chord that joins the ends. Q is positive semidefinite with at
+most ones on its diagonal, so no slack strays from its own chord by more than √(δᵀQδ). That clears
+most features. The others are *suspects*, whose slacks are computed at every breakpoint. Slacks are
+linear between breakpoints, so this proves the leg, or shows exactly where a suspect should have
+entered. The next leg starts from there.
 """
 
 from dataclasses import dataclass
@@ -16,15 +21,20 @@ import numpy as np
 from gpufs._utils import memory
 from gpufs._utils.arrays import descending, descending_by_two, put_columns, take_columns
 from gpufs._utils.errors import Option
+from gpufs._utils.threads import one_blas_thread
 from gpufs.backends.interface import LAST_PENALTY, SAME_PENALTY, TIE, Array
-from gpufs.qpfs.rows import RowCache
+from gpufs.backends.numpy.gradient import marked_first
 from gpufs.similarity.interface import takes_part
+from gpufs.similarity.signed import SignedCorrelation
 
 BREAKPOINTS_PER_LEG = 32
 
-_LEAST_ADDED = 256  # a working set adds as many features as its support has, and at least this many
+_FIRST_BREAKPOINTS = 12  # the first working set goes by relevance alone, and soon misses a feature
+_LEAST_ADDED = 128  # a working set adds as many features as its support has, and at least this many
+_LEAST_RATE = 0.3  # a slack that has not been falling with λ may start to, about so fast
 _CLEAR_PENALTY = 1e-5  # near-copies make breakpoints below this λ, whose gradients are rounding
 _COPIES_OF_BLOCK = 3  # a working set's block of Q, and the walk's factors
+_ROUNDING_OF_Q = 1e-12  # bounds the error of an entry
 
 
 @dataclass(frozen=True)
@@ -33,144 +43,111 @@ class Entered:
 
     thetas: np.ndarray  # (folds,)
     weights: Array  # (folds, features), summing to 1, or all 0 if no feature takes part
+    objective: np.ndarray  # (folds,)
+    violation: np.ndarray  # (folds,): the certificate, from a gradient that is computed from X
     order: np.ndarray  # (folds, features)
     n_breakpoints: np.ndarray  # (folds,)
 
 
-def follow_path(cache: RowCache, n_wanted: int | None) -> Entered:
+def follow_path(similarity: SignedCorrelation, n_wanted: int | None) -> Entered:
     """Walk to the first breakpoint by which `n_wanted` features have had weight, or to the end.
 
     Those lead the order. The others follow by ascending gradient, then copies, then constants.
     """
-    path = _Path(cache, n_wanted)
-    while path.is_walking.any():
-        path.advance()
-    return path.result()
+    # The products here are small, and BLAS's waiting threads would hold up the back end's own.
+    with one_blas_thread:
+        path = _Path(similarity, n_wanted)
+        while path.is_walking.any():
+            path.advance()
+        return path.result()
 
 
 @dataclass(frozen=True)
-class _Leg:
-    """Points on each fold's path: where the leg starts, and then its breakpoints."""
+class _Points:
+    """Successive points on each fold's path. A fold that has fewer repeats its last."""
 
-    members: Array  # (folds, m): the working sets
+    features: np.ndarray  # (folds, k): all that have weight, and any others that pad
+    weights: np.ndarray  # (folds, points, k)
     penalties: np.ndarray  # (folds, points)
-    weights: Array  # (folds, points, m)
-    slacks: Array  # (folds, points, features): λ + gradient, which is 0 on the support
-    excused: Array  # (folds, features): +inf for members and features that take no part, else 0
+
+    def up_to(self, last: np.ndarray) -> "_Points":
+        """Keep the points up to last[f] in each fold f."""
+        folds = np.arange(len(last))[:, None]
+        points = np.minimum(np.arange(last.max() + 1), last[:, None])
+        return _Points(self.features, self.weights[folds, points], self.penalties[folds, points])
+
+    def cut_short(self, last: np.ndarray, shares: np.ndarray) -> "_Points":
+        """Do as `up_to`, but take only shares[f] of the step to the point last[f]."""
+        kept = self.up_to(last)
+        for fold in np.flatnonzero(shares < 1):
+            point, share = last[fold], shares[fold]
+            for values in (kept.weights[fold], kept.penalties[fold]):
+                values[point:] = (1 - share) * values[point - 1] + share * values[point]
+        return kept
+
+    def without_unweighted(self) -> "_Points":
+        places = marked_first(self.weights.any(axis=1))
+        features = take_columns(np, self.features, places)
+        return _Points(features, take_columns(np, self.weights, places), self.penalties)
+
+    def n_steps(self) -> np.ndarray:
+        """Count each fold's points after its first, without the repeats."""
+        return (self.penalties[:, 1:] < self.penalties[:, :-1]).sum(axis=1)
 
 
 class _Path:
     """The paths of a run of folds, each at the last of its breakpoints that is proved."""
 
-    def __init__(self, cache: RowCache, n_wanted: int | None) -> None:
-        similarity = cache.similarity
+    def __init__(self, similarity: SignedCorrelation, n_wanted: int | None) -> None:
         backend = similarity.backend
         n_folds, n_features = similarity.varies.shape
-        self._cache = cache
         self._similarity = similarity
         self._backend = backend
-        self._n_wanted = n_features + 1 if n_wanted is None else n_wanted
         self._least_added = _LEAST_ADDED
         self._barrier = backend.to_device(np.where(takes_part(similarity), 0.0, np.inf))
+        self._relevance = similarity.relevance - self._barrier
 
-        greatest = backend.xp.maximum((similarity.relevance - self._barrier).max(axis=1), 0.0)
+        greatest = backend.xp.maximum(self._relevance.max(axis=1), 0.0)
         self._penalties = backend.to_host(greatest)
         self._weights = backend.xp.zeros((n_folds, n_features))
+        self._total_weights = np.zeros(n_folds)
         self._slacks = greatest[:, None] - similarity.relevance
-        self._clear_slacks = self._slacks  # at the last earlier breakpoint whose λ is clear of 0
-        self._n_breakpoints = np.zeros(n_folds, np.int64)
+        self._rates: Array | float = 1.0  # at which the slacks are expected to fall with λ
+        self._clear_weights = np.zeros((n_folds, n_features))  # see `_remember_clear_point`
+
         self._entry = np.full((n_folds, n_features), np.inf)  # the first breakpoint with weight
+        self._n_missing = np.full(n_folds, n_features + 1 if n_wanted is None else n_wanted)
+        self._n_breakpoints = np.zeros(n_folds, np.int64)
         self.is_walking = self._penalties > 0
 
     def advance(self) -> None:
         """Move to the end of one more leg, or to where it missed a feature or had enough."""
-        leg = self._walk_leg()
-        members = self._backend.to_host(leg.members)
-        has_weight = self._backend.to_host(leg.weights > TIE)  # (folds, points, m)
-        last = self._last_point(leg, members, has_weight)
-
-        start = self._penalties
-        self._remember_clear_point(leg, last)
-        # A fold that missed a feature stops short of its point `last`, where the weights differ.
-        has_weight[np.arange(len(last)), last] = self._backend.to_host(self._move(leg, last) > TIE)
-        self._record_entries(members, has_weight, last)
-        self._stop_finished_folds(start)
-
-    def _last_point(self, leg: _Leg, members: np.ndarray, has_weight: np.ndarray) -> np.ndarray:
-        """Return the point of the leg toward which each fold moves; 0 if it has stopped."""
-        # A leg that ends early repeats its last breakpoint.
-        final = np.count_nonzero(np.diff(leg.penalties) < 0, axis=1)
-
-        # A negative slack outside the working set shows a feature that should have entered.
-        least_slack = self._backend.to_host((leg.slacks + leg.excused[:, None]).min(axis=2))
-        is_proved = np.logical_and.accumulate(least_slack[:, 1:] >= -TIE, axis=1)
-        first_missed = 1 + is_proved.sum(axis=1)
-
-        is_new = np.isinf(take_columns(np, self._entry, members))
-        n_new = (np.logical_or.accumulate(has_weight, axis=1) & is_new[:, None]).sum(axis=2)
-        first_with_enough = (n_new < self._n_missing()[:, None]).sum(axis=1)
-        return np.minimum.reduce([final, first_missed, first_with_enough]) * self.is_walking
-
-    def _remember_clear_point(self, leg: _Leg, last: np.ndarray) -> None:
-        """Keep the slacks of each fold's last point before `last` whose λ is clearly above 0."""
-        backend = self._backend
-        n_folds, n_points = leg.penalties.shape
-        n_clear = np.minimum((leg.penalties > _CLEAR_PENALTY).sum(axis=1), last)
-        points = n_points * np.arange(n_folds) + np.maximum(n_clear - 1, 0)
-        slacks = leg.slacks.reshape(n_folds * n_points, -1).take(backend.to_device(points), axis=0)
-        has_one = backend.to_device(n_clear[:, None] > 0)
-        self._clear_slacks = backend.xp.where(has_one, slacks, self._clear_slacks)
-
-    def _record_entries(
-        self, members: np.ndarray, has_weight: np.ndarray, last: np.ndarray
-    ) -> None:
-        """Note the first breakpoint, up to `last`, at which each member has weight."""
-        is_reached = np.arange(has_weight.shape[1]) <= last[:, None]
-        has_weight = has_weight & is_reached[:, :, None]
-        first = np.where(has_weight.any(axis=1), has_weight.argmax(axis=1), np.inf)
-        folds = np.arange(len(members))[:, None]
-        np.minimum.at(self._entry, (folds, members), first + self._n_breakpoints[:, None])
-        self._n_breakpoints += last
-
-    def _stop_finished_folds(self, start: np.ndarray) -> None:
-        """Stop the folds that have enough, are at the end, or cannot move from the λ `start`."""
-        self.is_walking &= (self._penalties >= LAST_PENALTY) & (self._n_missing() > 0)
-        is_stalled = self.is_walking & (self._penalties > start - SAME_PENALTY)
-        if is_stalled.any() and self._least_added < self._entry.shape[1]:
-            self._least_added *= 2  # more features tie than the working set holds
-        else:
-            self.is_walking &= ~is_stalled
-
-    def _n_missing(self) -> np.ndarray:
-        return self._n_wanted - np.isfinite(self._entry).sum(axis=1)
-
-    def _walk_leg(self) -> _Leg:
-        backend = self._backend
-        xp = backend.xp
-        relevance = self._similarity.relevance
         members = self._working_sets()
-        start = take_columns(xp, self._weights, members)
-        walked = backend.walk_lasso(
-            self._similarity.block(members),
-            take_columns(xp, relevance - self._barrier, members),
-            start,
-            backend.to_device(self._penalties * self.is_walking),
-            min(BREAKPOINTS_PER_LEG, 2 * int(self._n_missing()[self.is_walking].max())),
-        )
-        penalties = np.column_stack([self._penalties, backend.to_host(walked.penalties)])
-        weights = xp.concatenate([start[:, None], walked.weights], axis=1)
+        Q = self._similarity.block(members)
+        leg = self._walk(members, Q)
+        margins = self._margins(leg, Q)
+        leg = leg.without_unweighted()
+        slacks = self._slacks_at_end(leg, self.is_walking, otherwise=self._slacks)
+        self._expect_rates(leg, slacks)
 
-        slacks = self._cache.times_sparse(members, weights)
-        slacks -= relevance[:, None]
-        slacks += backend.to_device(penalties)[:, :, None]
-        excused = self._barrier.copy()
-        put_columns(xp, excused[:, None], members, np.inf)
-        return _Leg(members, penalties, weights, slacks, excused)
+        last = leg.n_steps()
+        n_proved, shares = self._check(leg, self._suspects(members, margins, slacks))
+        has_missed = n_proved < last
+        if has_missed.any():
+            last = np.minimum(last, n_proved + 1)
+            leg = leg.cut_short(last, shares)
+            slacks = self._slacks_at_end(leg, has_missed, otherwise=slacks)
+
+        self._remember_clear_point(leg, last)
+        self._record_entries(leg, last)
+        self._move_to_end(leg, slacks)
+        self._stop_finished_folds(start=leg.penalties[:, 0])
 
     def _working_sets(self) -> Array:
+        """Choose the support, and the features whose slacks are expected to reach 0 first."""
         backend = self._backend
         marks = backend.working_sets(
-            (self._slacks + self._barrier)[:, None],
+            (self._slacks / self._rates + self._barrier)[:, None],
             self._weights[:, None],
             backend.to_device(self.is_walking[:, None]),
             self._least_added,
@@ -188,34 +165,150 @@ class _Path:
             )
         return members
 
-    def _move(self, leg: _Leg, last: np.ndarray) -> Array:
-        """Go toward each fold's point `last`, as far as no slack turns negative.
+    def _walk(self, members: Array, Q: Array) -> _Points:
+        """Return a leg's start and its breakpoints, up to the first that has enough features."""
+        backend = self._backend
+        longest = BREAKPOINTS_PER_LEG if self._n_breakpoints.any() else _FIRST_BREAKPOINTS
+        start = take_columns(backend.xp, self._weights, members)
+        walked = backend.walk_lasso(
+            Q,
+            take_columns(backend.xp, self._relevance, members),
+            start,
+            backend.to_device(self._penalties * self.is_walking),
+            min(longest, 2 * int(self._n_missing[self.is_walking].max())),
+        )
+        leg = _Points(
+            features=backend.to_host(members),
+            weights=backend.to_host(backend.xp.concatenate([start[:, None], walked.weights], 1)),
+            penalties=np.column_stack([self._penalties, backend.to_host(walked.penalties)]),
+        )
+        is_new = np.isinf(take_columns(np, self._entry, leg.features))
+        has_entered = np.logical_or.accumulate(leg.weights > TIE, axis=1) & is_new[:, None]
+        first_with_enough = (has_entered.sum(axis=2) < self._n_missing[:, None]).sum(axis=1)
+        return leg.up_to(np.minimum(leg.n_steps(), first_with_enough) * self.is_walking)
 
-        Returns the members' weights there.
+    def _margins(self, leg: _Points, Q: Array) -> np.ndarray:
+        """Return the slacks at a leg's start and end (folds, 2) that clear a feature.
+
+        They are ρ·λ, where no slack strays from its chord by more than ρ·λ at any breakpoint. A
+        chord that is above ρ·λ at both ends is so throughout.
+        """
+        backend = self._backend
+        fall = leg.penalties[:, :1] - leg.penalties
+        along = fall / np.where(fall[:, -1:] > 0, fall[:, -1:], 1.0)
+        chord = np.stack([1 - along, along], axis=2) @ leg.weights[:, [0, -1]]
+        strays = backend.to_device(leg.weights - chord)
+        images = strays @ Q
+        images += _ROUNDING_OF_Q * Q.shape[1] * strays  # so that no square is too small
+        squares = backend.to_host(backend.xp.einsum("ftm,ftm->ft", images, strays))
+        # λ is 0 only at the end of a chord, where nothing strays.
+        ratios = np.sqrt(np.abs(squares)) / np.maximum(leg.penalties, LAST_PENALTY)
+        return ratios.max(axis=1, keepdims=True) * leg.penalties[:, [0, -1]]
+
+    def _slacks_at_end(self, leg: _Points, is_wanted: np.ndarray, otherwise: Array) -> Array:
+        """Compute every slack at a leg's end, in the folds that want it: (folds, features)."""
+        backend = self._backend
+        weights = leg.weights[:, -1:] * is_wanted[:, None, None]  # zeros cost a back end less
+        slacks = self._times_Q(leg.features, weights)[:, 0]
+        slacks -= self._similarity.relevance
+        slacks += backend.to_device(leg.penalties[:, -1:])
+        if is_wanted.all():
+            return slacks
+        return backend.xp.where(backend.to_device(is_wanted[:, None]), slacks, otherwise)
+
+    def _times_Q(
+        self, features: np.ndarray, weights: np.ndarray, columns: Array | None = None
+    ) -> Array:
+        """Do as the similarity's `times`, for features and weights that are on the host."""
+        backend = self._backend
+        if features.shape[1] == 0:  # no fold has left the start of its path
+            n_columns = (self._slacks if columns is None else columns).shape[1]
+            return backend.xp.zeros((*weights.shape[:2], n_columns))
+        return self._similarity.times(
+            backend.to_device(features), backend.to_device(weights), columns
+        )
+
+    def _expect_rates(self, leg: _Points, end_slacks: Array) -> None:
+        """Expect slacks to go on falling as they did along a leg."""
+        backend = self._backend
+        fall = np.maximum(leg.penalties[:, :1] - leg.penalties[:, -1:], LAST_PENALTY)
+        rates = (self._slacks - end_slacks) / backend.to_device(fall)
+        self._rates = backend.xp.maximum(rates, 0.0) + _LEAST_RATE
+
+    def _suspects(self, members: Array, margins: np.ndarray, end_slacks: Array) -> Array:
+        """Mark the features outside the working sets that lack the `margins` at a leg's ends."""
+        backend = self._backend
+        least = backend.to_device(margins - TIE)
+        is_suspect = (self._slacks < least[:, :1]) | (end_slacks < least[:, 1:])
+        is_suspect &= self._barrier == 0
+        put_columns(backend.xp, is_suspect[:, None], members, False)
+        return is_suspect
+
+    def _check(self, leg: _Points, is_suspect: Array) -> tuple[np.ndarray, np.ndarray]:
+        """Count each fold's steps before one in which a suspect's slack turns negative.
+
+        Also returns the share of that step which is taken by then, or 1 if there is none.
         """
         backend = self._backend
         xp = backend.xp
         n_folds, n_points = leg.penalties.shape
-        after = n_points * np.arange(n_folds) + last
-        ends = backend.to_device(np.stack([after - (last > 0), after]))
+        suspects = backend.marked_first(is_suspect)
+        if suspects.shape[1] == 0:
+            return np.full(n_folds, n_points - 1), np.ones(n_folds)
+        relevance = xp.where(is_suspect, self._relevance, -np.inf)
+        gradients = self._times_Q(leg.features, leg.weights, suspects)
+        gradients -= take_columns(xp, relevance, suspects)[:, None]
+        least_slacks = backend.to_host(gradients.min(axis=2)) + leg.penalties
+        n_proved = np.logical_and.accumulate(least_slacks[:, 1:] >= -TIE, axis=1).sum(axis=1)
+        shares = np.ones(n_folds)
+        failed = np.flatnonzero(n_proved < n_points - 1)
+        if len(failed) == 0:
+            return n_proved, shares
 
-        def at_both_ends(values: Array) -> Array:
-            return values.reshape(n_folds * n_points, -1).take(ends, axis=0)
+        steps = (n_points * failed + n_proved[failed])[:, None] + np.arange(2)
+        ends = gradients.reshape(n_folds * n_points, -1).take(backend.to_device(steps), axis=0)
+        slacks = backend.to_host(ends) + leg.penalties.ravel()[steps][:, :, None]
+        for fold, (before, after) in zip(failed, slacks, strict=True):
+            is_missed = after < -TIE
+            room = np.maximum(before[is_missed], 0.0)
+            shares[fold] = np.min(room / (room - after[is_missed]))
+        return n_proved, shares
 
-        slacks = at_both_ends(leg.slacks)
-        is_missed = slacks[1] + leg.excused < -TIE
-        room = xp.where(is_missed, xp.maximum(slacks[0], 0.0), 1.0)
-        share = (room / (room - is_missed * slacks[1])).min(axis=1, keepdims=True)
+    def _remember_clear_point(self, leg: _Points, last: np.ndarray) -> None:
+        """Keep the weights of each fold's last point before `last` whose λ is clearly above 0."""
+        n_clear = np.minimum((leg.penalties > _CLEAR_PENALTY).sum(axis=1), last)
+        for fold in np.flatnonzero(n_clear):
+            point = n_clear[fold] - 1
+            self._clear_weights[fold] = 0.0
+            self._clear_weights[fold, leg.features[fold]] = leg.weights[fold, point]
 
-        def part_way(both: Array) -> Array:
-            return (1 - share) * both[0] + share * both[1]
+    def _record_entries(self, leg: _Points, last: np.ndarray) -> None:
+        """Note the first breakpoint at which each feature of a proved leg has weight."""
+        has_weight = leg.weights > TIE
+        is_new = has_weight.any(axis=1) & np.isinf(take_columns(np, self._entry, leg.features))
+        folds, places = np.nonzero(is_new)
+        first = has_weight.argmax(axis=1) + self._n_breakpoints[:, None]
+        self._entry[folds, leg.features[folds, places]] = first[folds, places]
+        self._n_missing -= is_new.sum(axis=1)
+        self._n_breakpoints += last
 
-        weights = part_way(at_both_ends(leg.weights))
-        put_columns(xp, self._weights[:, None], leg.members, weights[:, None])
-        penalties = part_way(at_both_ends(backend.to_device(leg.penalties)))
-        self._penalties = backend.to_host(penalties)[:, 0]
-        self._slacks = part_way(slacks)
-        return weights
+    def _move_to_end(self, leg: _Points, slacks: Array) -> None:
+        backend = self._backend
+        features, end = backend.to_device(leg.features), backend.to_device(leg.weights[:, -1:])
+        self._weights.fill(0.0)
+        put_columns(backend.xp, self._weights[:, None], features, end)
+        self._total_weights = leg.weights[:, -1].sum(axis=1)
+        self._penalties = leg.penalties[:, -1]
+        self._slacks = slacks
+
+    def _stop_finished_folds(self, start: np.ndarray) -> None:
+        """Stop the folds that have enough, are at the end, or cannot move from the λ `start`."""
+        self.is_walking &= (self._penalties >= LAST_PENALTY) & (self._n_missing > 0)
+        is_stalled = self.is_walking & (self._penalties > start - SAME_PENALTY)
+        if is_stalled.any() and self._least_added < self._entry.shape[1]:
+            self._least_added *= 2  # more features tie than the working set holds
+        else:
+            self.is_walking &= ~is_stalled
 
     def _by_gradient(self) -> np.ndarray:
         """Return all the features by ascending gradient: (folds, features).
@@ -225,14 +318,18 @@ class _Path:
         """
         backend = self._backend
         xp = backend.xp
+        relevance = self._similarity.relevance
+        support = marked_first(self._clear_weights > 0)
+        weights = take_columns(np, self._clear_weights, support)
+        clear_gradient = self._times_Q(support, weights[:, None])[:, 0] - relevance
         is_at_end = backend.to_device(self._penalties[:, None] <= _CLEAR_PENALTY)
         slacks = xp.where(is_at_end & (self._slacks < _CLEAR_PENALTY), 0.0, self._slacks)
-        earlier = descending_by_two(xp, -self._clear_slacks, self._similarity.relevance, TIE)
+        earlier = descending_by_two(xp, -clear_gradient, relevance, TIE)
         places = descending(xp, -take_columns(xp, slacks, earlier), TIE)
         return backend.to_host(take_columns(xp, earlier, places))
 
-    def result(self) -> Entered:
-        backend = self._backend
+    def _order(self) -> np.ndarray:
+        """Return the features by entry, and then by gradient within each tier."""
         similarity = self._similarity
         n_features = self._entry.shape[1]
         by_gradient = self._by_gradient()
@@ -241,11 +338,26 @@ class _Path:
         tier = np.where(takes_part(similarity), 0, np.where(similarity.varies, 1, 2))
         turn = np.minimum(turn, last_turn + tier)
         by_turn = np.argsort(take_columns(np, turn, by_gradient), axis=1, kind="stable")
+        return take_columns(np, by_gradient, by_turn).astype(np.int32)
 
-        total = self._weights.sum(axis=1, keepdims=True)
+    def result(self) -> Entered:
+        """Turn β into θ and weights that sum to 1, and certify those."""
+        backend = self._backend
+        relevance = self._similarity.relevance
+        total = self._total_weights[:, None]
+        thetas = 1 / (1 + total)
+        divisor = backend.to_device(np.where(total > 0, total, 1.0))
+        weights = self._weights / divisor
+        Qa = (self._slacks + relevance - backend.to_device(self._penalties[:, None])) / divisor
+        certified = backend.certify(
+            Qa[:, None], weights[:, None], relevance, self._barrier, backend.to_device(thetas)
+        )
+        objective, violation = backend.to_host(backend.xp.stack(certified))[:, :, 0]
         return Entered(
-            thetas=1 / (1 + backend.to_host(total)[:, 0]),
-            weights=self._weights / backend.xp.where(total > 0, total, 1.0),
-            order=take_columns(np, by_gradient, by_turn).astype(np.int32),
+            thetas=thetas[:, 0],
+            weights=weights,
+            objective=objective,
+            violation=violation,
+            order=self._order(),
             n_breakpoints=self._n_breakpoints,
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 from gpufs._utils.arrays import chunks, put_columns, take_columns
 from gpufs.backends.interface import MOST_WEIGHTED_ROWS, Array
@@ -42,25 +41,6 @@ class RowCache:
             backend.add_weighted_rows(product, weights, slab.features, slab.rows)
         for slab in self._new_slabs((weights > 0).any(axis=1)):
             backend.add_weighted_rows(product, weights, slab.features, slab.rows)
-        return product
-
-    def times_sparse(self, members: Array, weights: Array) -> Array:
-        """Do as `times`, for weights (folds, problems, m) of the features `members` (folds, m).
-
-        It is by matrix products, which suit many problems with the same features and float64 rows.
-        """
-        xp = self.similarity.backend.xp
-        n_folds, n_problems, n_members = weights.shape
-        # A feature that is no member, and the padding, both point to an added column of zeros.
-        padded = xp.concatenate([weights, xp.zeros((n_folds, n_problems, 1))], axis=2)
-        places = xp.full(self._lacking.shape, n_members)
-        put_columns(xp, places, members, xp.arange(n_members))
-        has_weight = take_columns(xp, (padded > 0).any(axis=1), places[:, 0, :-1])
-
-        product = xp.zeros((n_folds, n_problems, has_weight.shape[1]))
-        for slab in chain(list(self._slabs), self._new_slabs(has_weight)):
-            its_places = take_columns(xp, places[:, 0], slab.features % places.shape[2])
-            product += take_columns(xp, padded, its_places) @ slab.rows
         return product
 
     def _new_slabs(self, is_needed: Array) -> Iterator[_Slab]:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gpufs._utils.arrays import chunks, take_columns
+from gpufs._utils.arrays import chunks, side_by_side, take_columns
 from gpufs.backends import host
 from gpufs.backends.dense import DENSE_TYPES, SCALING_LENGTH, products_by_tiles
 from gpufs.backends.interface import Array, Backend, FoldRows
@@ -78,24 +78,33 @@ def projections_of(
     backend: Backend, columns: UnitColumns, trains: Sequence[np.ndarray]
 ) -> np.ndarray:
     """Return the keys that columns of correlation ±1 share: (folds, directions, features)."""
-    of_rows = random_directions(1 + max(int(train.max()) for train in trains))
-    centred = as_vectors(
-        backend, [of_rows[train] - of_rows[train].mean(axis=0) for train in trains]
+    return np.abs(backend.to_host(columns.products(_random_vectors(backend, trains))))
+
+
+def survey_columns(
+    backend: Backend, columns: UnitColumns, trains: Sequence[np.ndarray], vectors: Array
+) -> tuple[Array, np.ndarray, np.ndarray]:
+    """Multiply centred `vectors` with all the columns, and find constants and copies in that pass.
+
+    Returns the products, and then whether each feature varies and what it is a copy of, which are
+    both (folds, features).
+    """
+    n_vectors = vectors.shape[2]
+    products = columns.products(
+        side_by_side(backend.xp, [vectors, _random_vectors(backend, trains)])
     )
-    return np.abs(backend.to_host(columns.products(centred)))
-
-
-def find_constants_and_copies(
-    backend: Backend, columns: UnitColumns, trains: Sequence[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return whether each feature varies, and what it is a copy of: both (folds, features)."""
-    projections = projections_of(backend, columns, trains)
+    projections = np.abs(backend.to_host(products[:, n_vectors:]))
     varies = projections.max(axis=1) > 0
     copy_of = [
         find_copies(keys, its_features, PROJECTION_TOLERANCE)
         for keys, its_features in zip(projections, varies, strict=True)
     ]
-    return varies, np.array(copy_of)
+    return products[:, :n_vectors], varies, np.array(copy_of)
+
+
+def _random_vectors(backend: Backend, trains: Sequence[np.ndarray]) -> Array:
+    of_rows = random_directions(1 + max(int(train.max()) for train in trains))
+    return as_vectors(backend, [of_rows[train] - of_rows[train].mean(axis=0) for train in trains])
 
 
 class DenseUnitColumns:
@@ -116,7 +125,7 @@ class DenseUnitColumns:
         scalings = [
             backend.dense_scalings(values, folds, n_deviations) for _, values in self._blocks()
         ]
-        self._scalings = _side_by_side(backend, scalings)
+        self._scalings = side_by_side(backend.xp, scalings)
 
     def take(self, features: Array) -> Array:
         return self._backend.dense_columns(*self._read(features))
@@ -132,7 +141,9 @@ class DenseUnitColumns:
             sources = (self._read(features[:, run]) for run in runs)
         else:
             return backend.dense_products(*self._read(features), vectors)
-        return _side_by_side(backend, [backend.dense_products(*each, vectors) for each in sources])
+        return side_by_side(
+            backend.xp, [backend.dense_products(*each, vectors) for each in sources]
+        )
 
     def take_all(self) -> Array:
         """Return every column: (folds, samples, features)."""
@@ -207,7 +218,3 @@ def _readable_values(backend: Backend, matrix: Matrix, budget: int) -> Array | N
 def _budget_for_widening(matrix: Matrix, budget: int) -> int:
     """Return the room for float64 copies of X. A large, narrow X is never widened whole."""
     return budget if matrix.values.dtype.itemsize == 8 else min(budget, host.BATCH_BYTES)
-
-
-def _side_by_side(backend: Backend, parts: Sequence[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else backend.xp.concatenate(parts, axis=2)

@@ -11,7 +11,7 @@ from gpufs.backends.interface import Array, Backend
 from gpufs.inputs.confounders import indicators
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Quantitative, Target
-from gpufs.similarity.columns import as_vectors, find_constants_and_copies, unit_columns
+from gpufs.similarity.columns import as_vectors, survey_columns, unit_columns
 from gpufs.similarity.tiles import assemble_block, sum_blocks
 
 _TILE_WIDTH = 1024  # features on each side of a tile of pairs, at most
@@ -63,8 +63,10 @@ class Correlation(TiledSimilarity):
         refuse_categories("correlation", matrix)
         self._columns = unit_columns(backend, matrix, trains, budget, clip=None)
         outcomes = as_vectors(backend, [_weighted_outcomes(target) for target in targets])
-        self.relevance = backend.xp.abs(self._columns.products(outcomes)).sum(axis=1)
-        self.varies, self.copy_of = find_constants_and_copies(backend, self._columns, trains)
+        products, self.varies, self.copy_of = survey_columns(
+            backend, self._columns, trains, outcomes
+        )
+        self.relevance = backend.xp.abs(products).sum(axis=1)
         self.alike_to = self.copy_of  # nothing is binned, so only copies are alike
         self.diagonal = backend.to_device(self.varies.astype(np.float64))
 

@@ -12,6 +12,7 @@ from gpufs._utils.options import check_choice
 from gpufs._utils.warnings import warn
 from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.inputs.matrix import Matrix
+from gpufs.inputs.target import Classes
 from gpufs.resampling.folds import Resampling
 from gpufs.similarity import columns, levels
 from gpufs.similarity.binning import MAX_LEVELS, Binning
@@ -22,6 +23,7 @@ from gpufs.similarity.signed import SignedCorrelation
 
 MEASURES = ("mutual_info", "correlation", "signed_correlation")
 
+_BYTES_PER_OUTCOME = 24  # a feature's product with a column of Y, and what is made from it
 _FEW_LEVELS = 4
 _ROWS_PER_LEVEL = 10
 
@@ -50,7 +52,7 @@ class Measure:
             raise refusal_of_confounders(f"The measure {self.name}")
         if self.name == "mutual_info":
             _warn_of_rare_categories(matrix)
-        bytes_per_fold = matrix.n_features * (self._bytes_per_feature(matrix) + extra_bytes)
+        bytes_per_fold = matrix.n_features * (self._bytes_per_feature(data) + extra_bytes)
         at_once = min(budget, backends.current().BATCH_BYTES)
         for run, similarity in self._fit_runs(data, folds, bytes_per_fold, at_once, budget):
             if isinstance(similarity, SignedCorrelation):
@@ -88,9 +90,12 @@ class Measure:
             backend, data.matrix, targets, trains, self.binning, row_dtype=self.row_dtype
         )
 
-    def _bytes_per_feature(self, matrix: Matrix) -> int:
+    def _bytes_per_feature(self, data: Resampling) -> int:
+        matrix, target = data.matrix, data.target
         if self.name != "mutual_info":
-            return columns.bytes_per_feature(backends.current(), matrix)
+            n_outcomes = len(target.classes) if isinstance(target, Classes) else 1
+            n_bytes = columns.bytes_per_feature(backends.current(), matrix)
+            return n_bytes + _BYTES_PER_OUTCOME * n_outcomes
         n_bytes = levels.bytes_per_feature(matrix, self.binning)
         if may_hold_whole(matrix.n_samples, matrix.n_features):
             n_bytes += 8 * matrix.n_features

@@ -12,10 +12,12 @@ as they are, and so stay sparse: a product of two residuals needs only one of th
 A kept feature is a confounder both as it is and clipped, so that it explains its near-copies.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from gpufs import backends
-from gpufs._utils.arrays import take_columns
+from gpufs._utils.arrays import chunks, side_by_side, take_columns
 from gpufs._utils.errors import Option, OptionError, OptionWarning
 from gpufs._utils.warnings import warn
 from gpufs.backends.interface import TIE, Array, Backend
@@ -24,10 +26,12 @@ from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes, Quantitative, Target
 from gpufs.resampling.folds import Resampling
 from gpufs.similarity.clipping import clipped, find_residuals_of_clipping
-from gpufs.similarity.columns import as_vectors, find_constants_and_copies, unit_columns
+from gpufs.similarity.columns import as_vectors, survey_columns, unit_columns
 from gpufs.similarity.copies import copies_of
 from gpufs.similarity.correlation import TiledSimilarity, refuse_categories, standardize
 from gpufs.similarity.leaks import EXPLAINED, gives_away, span
+
+_LEAST_RUN = 32  # features that share a pass over the columns, however long those are
 
 
 class SignedCorrelation(TiledSimilarity):
@@ -68,13 +72,16 @@ class SignedCorrelation(TiledSimilarity):
         if self._basis is not None and clip is not None:
             is_explained = find_residuals_of_clipping(backend, matrix, trains, self._basis, clip)
         self._columns = unit_columns(backend, matrix, trains, budget, clip)
-        varies, copy_of = find_constants_and_copies(backend, self._columns, trains)
+        self._is_sparse = matrix.is_sparse
+        Y = as_vectors(backend, list(map(_without_dependent_column, targets, outcomes)))
+        b, varies, copy_of = survey_columns(backend, self._columns, trains, Y)
         self.varies_in_X = varies.copy()
-        varies &= ~(is_explained | copies_of(kept, copy_of))
+        varies &= ~is_explained
+        if kept:
+            varies &= ~copies_of(kept, copy_of)
         scales = self._scales_of_residuals() * backend.to_device(varies)
 
-        b = self._columns.products(as_vectors(backend, outcomes))
-        length = xp.sqrt((b * b).sum(axis=1))
+        length = xp.sqrt(xp.einsum("fdj,fdj->fj", b, b))
         is_related = length * scales > TIE
         self.relevance = length * scales * is_related
         self.diagonal = is_related.astype(np.float64)
@@ -96,16 +103,80 @@ class SignedCorrelation(TiledSimilarity):
         left = 1 - (explained * explained).sum(axis=1)
         return 1 / xp.sqrt(xp.where(left > EXPLAINED, left, np.inf))
 
+    def block(self, features: Array) -> Array:
+        """Multiply the residuals with themselves, if they are dense anyway and fit a tile."""
+        n_folds, m = features.shape
+        if self._is_sparse or 8 * n_folds * m * max(m, self.n_rows.max()) > self.backend.TILE_BYTES:
+            return super().block(features)
+        residuals, directions = self._residuals(features), self._directions_of(features)
+        if directions.shape[1] == 1:  # a cosine is then a product of two signs
+            residuals *= directions
+            return residuals.mT @ residuals
+        block = residuals.mT @ residuals
+        block *= directions.mT @ directions
+        return block
+
+    def times(self, features: Array, weights: Array, columns: Array | None = None) -> Array:
+        """Multiply `weights` (folds, points, k) with Q between features[f] and columns[f].
+
+        Without `columns`, all features are columns. Returns (folds, points, columns).
+        """
+        n_folds, n_points, k = weights.shape
+        # The columns are multiplied with so many vectors, by factors or by rows of Q.
+        n_vectors = min(n_points * self._directions.shape[1], k)
+        multiply = self._times_by_factors if n_vectors < k else self._times_by_rows
+        if columns is None:
+            return multiply(features, weights, None)
+        runs = chunks(columns.shape[1], 8 * n_folds * n_vectors, self.backend.TILE_BYTES)
+        parts = [multiply(features, weights, columns[:, run]) for run in runs]
+        return side_by_side(self.backend.xp, parts)
+
+    def _times_by_rows(self, features: Array, weights: Array, columns: Array | None) -> Array:
+        first, *others = self._runs(features)
+        product = weights[:, :, first] @ self._entries(features[:, first], columns)
+        for run in others:
+            product += weights[:, :, run] @ self._entries(features[:, run], columns)
+        return product
+
+    def _times_by_factors(self, features: Array, weights: Array, columns: Array | None) -> Array:
+        """With dⱼ = bⱼ/sⱼ, (Qβ)ⱼ = zⱼᵀ·(Σᵢ βᵢ·zᵢdᵢᵀ)·dⱼ. The sum has a vector for each of Y's."""
+        n_folds, n_points, k = weights.shape
+        factors = weights[:, :, None] * self._directions_of(features)[:, None]
+        factors = factors.reshape(n_folds, -1, k).mT
+        first, *others = self._runs(features)
+        vectors = self._residuals(features[:, first]) @ factors[:, first]
+        for run in others:
+            vectors += self._residuals(features[:, run]) @ factors[:, run]
+
+        products = self._columns.products(vectors, columns)
+        directions = self._directions_of(columns)
+        if directions.shape[1] == 1:  # in place, since this can be the largest array of a fit
+            products *= directions
+            return products
+        products = products.reshape(n_folds, n_points, *directions.shape[1:])
+        return self.backend.xp.einsum("ftdj,fdj->ftj", products, directions)
+
+    def _runs(self, features: Array) -> Iterator[slice]:
+        """Cut features (folds, k) into runs whose columns fit a tile."""
+        fitting = self.backend.TILE_BYTES // (8 * len(features) * int(self.n_rows.max()))
+        return chunks(features.shape[1], 1, max(fitting, _LEAST_RUN))
+
     def _entries(self, rows: Array, columns: Array | None) -> Array:
-        xp = self.backend.xp
-        residuals = self._columns.take(rows)
+        entries = self._columns.products(self._residuals(rows), columns)
+        entries *= self._directions_of(rows).mT @ self._directions_of(columns)
+        return entries
+
+    def _residuals(self, features: Array) -> Array:
+        """Return some columns, less their parts along the confounders: (folds, samples, k)."""
+        residuals = self._columns.take(features)
         if self._basis is not None:
             residuals -= self._basis @ (self._basis.mT @ residuals)
-        entries = self._columns.products(residuals, columns)
-        directions = self._directions
-        of_columns = directions if columns is None else take_columns(xp, directions, columns)
-        entries *= take_columns(xp, directions, rows).mT @ of_columns
-        return entries
+        return residuals
+
+    def _directions_of(self, features: Array | None) -> Array:
+        if features is None:
+            return self._directions
+        return take_columns(self.backend.xp, self._directions, features)
 
 
 def _outcomes(target: Target) -> np.ndarray:
@@ -114,6 +185,17 @@ def _outcomes(target: Target) -> np.ndarray:
         return standardize(target.measurement[:, None])
     is_member = indicators(target.values)
     return (is_member - is_member.mean(axis=0)) / np.sqrt(is_member.sum(axis=0))
+
+
+def _without_dependent_column(target: Target, outcomes: np.ndarray) -> np.ndarray:
+    """Reflect the columns of Y so that the first is 0, and drop it. No s or cosine changes.
+
+    Weighted by the roots of the classes' sizes, the columns sum to 0, and so do their residuals.
+    """
+    if outcomes.shape[1] == 1:
+        return outcomes
+    roots = np.sqrt(indicators(target.values).mean(axis=0))
+    return outcomes[:, 1:] - outcomes[:, :1] * roots[1:] / (1 + roots[0])
 
 
 def _bases(
