@@ -281,6 +281,12 @@ class Backend(Protocol):
         (folds, m, m) and positive semidefinite. A feature of `relevance` −inf never enters.
         """
 
+    def matmul(self, left: Array, right: Array) -> Array:
+        """Return left[f] @ right[f] for each fold f, in float64. Either may be transposed.
+
+        A threaded back end shares out the folds, for callers that hold BLAS to one thread.
+        """
+
     def dense_scalings(self, values: Array, folds: FoldRows, clip: float) -> Array:
         """Find the scaling of each column in each fold: (folds, SCALING_LENGTH, columns).
 
@@ -301,7 +307,8 @@ class Backend(Protocol):
     ) -> Array:
         """Multiply centred `vectors` (folds, samples, k) with what `dense_columns` gives.
 
-        Returns (folds, k, m). Only a tile of the scaled columns exists at a time.
+        Returns (folds, k, m). Only a tile of the scaled columns exists at a time, and a fold
+        whose vectors are all 0 may cost nothing.
         """
 
     def summarize_sparse(self, X: SparseFolds, n_distinct: int) -> Summary:

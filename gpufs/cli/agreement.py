@@ -79,6 +79,13 @@ def _signed_path(n_samples: int, n_features: int, **options: Any) -> Results:
     return _of_path(gpufs.qpfs_path(X, y, measure="signed_correlation", **options), 1e-9)
 
 
+def _signed_genotypes(n_samples: int, n_features: int) -> Results:
+    """Dense X reaches the kernels in its own type."""
+    X, y = _awkward_data(n_samples, n_features)
+    calls = np.digitize(X, np.nanquantile(X, [0.6, 0.95])).astype(np.uint8)
+    return _of_path(gpufs.qpfs_path(calls, y, measure="signed_correlation", depth=10, cv=2), 1e-9)
+
+
 def _sparse_qpfs(n_samples: int, n_features: int, **options: Any) -> Results:
     X, y = _sparse_data(n_samples, n_features)
     return _of_path(gpufs.qpfs_path(X, y, **options), 1e-9)
@@ -158,6 +165,7 @@ PROBLEMS: dict[str, Callable[[], Results]] = {
     "QPFS, a large support": partial(_qpfs, 130, 330, thetas=[0.0], depth=120),
     "signed QPFS, with folds": partial(_signed_path, 90, 600, depth=45, cv=2),
     "signed QPFS, to the end of the path": partial(_signed_path, 120, 50),
+    "signed QPFS, one-byte values": partial(_signed_genotypes, 71, 300),
     "signed QPFS, sparse": partial(_sparse_qpfs, 80, 300, measure="signed_correlation", depth=15),
     "QPFS, sparse correlation": partial(_sparse_qpfs, 80, 70, measure="correlation", cv=2),
     "QPFS, sparse float32, with folds": partial(_qpfs_of_cells, np.float32, cv=2),

@@ -121,7 +121,7 @@ def solve_similarity(plan: Plan, similarity: Similarity, thetas: Thetas) -> QPFS
 def _solve_along_path(plan: Plan, similarity: SignedCorrelation) -> QPFSPath:
     backend = similarity.backend
     n_entries = None if plan.n_wanted is None else max(plan.n_wanted - len(plan.kept), 1)
-    entered = follow_path(similarity, n_entries)
+    entered = follow_path(similarity, n_entries, plan.depth)
     has_weight = entered.n_breakpoints[:, None] > 0
     violation = np.where(has_weight, entered.violation[:, None], 0.0)
     return QPFSPath(
@@ -130,7 +130,7 @@ def _solve_along_path(plan: Plan, similarity: SignedCorrelation) -> QPFSPath:
         kkt_violation=violation,
         n_iter=entered.n_breakpoints[:, None],
         converged=violation <= plan.stopping.tol,
-        order=entered.order[:, None, : plan.depth],
+        order=entered.order[:, None],
         weights=_as_sparse(backend, entered.weights[:, None]),
     )
 

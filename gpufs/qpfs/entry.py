@@ -45,21 +45,22 @@ class Entered:
     weights: Array  # (folds, features), summing to 1, or all 0 if no feature takes part
     objective: np.ndarray  # (folds,)
     violation: np.ndarray  # (folds,): the certificate, from a gradient that is computed from X
-    order: np.ndarray  # (folds, features)
+    order: np.ndarray  # (folds, depth)
     n_breakpoints: np.ndarray  # (folds,)
 
 
-def follow_path(similarity: SignedCorrelation, n_wanted: int | None) -> Entered:
+def follow_path(similarity: SignedCorrelation, n_wanted: int | None, depth: int | None) -> Entered:
     """Walk to the first breakpoint by which `n_wanted` features have had weight, or to the end.
 
     Those lead the order. The others follow by ascending gradient, then copies, then constants.
+    Only the first `depth` are listed, unless that is None.
     """
     # The products here are small, and BLAS's waiting threads would hold up the back end's own.
     with one_blas_thread:
         path = _Path(similarity, n_wanted)
         while path.is_walking.any():
             path.advance()
-        return path.result()
+        return path.result(depth)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class _Points:
         return kept
 
     def without_unweighted(self) -> "_Points":
-        places = marked_first(self.weights.any(axis=1))
+        places = marked_first(self.weights.max(axis=1) > 0)
         features = take_columns(np, self.features, places)
         return _Points(features, take_columns(np, self.weights, places), self.penalties)
 
@@ -198,7 +199,7 @@ class _Path:
         along = fall / np.where(fall[:, -1:] > 0, fall[:, -1:], 1.0)
         chord = np.stack([1 - along, along], axis=2) @ leg.weights[:, [0, -1]]
         strays = backend.to_device(leg.weights - chord)
-        images = strays @ Q
+        images = backend.matmul(strays, Q)
         images += _ROUNDING_OF_Q * Q.shape[1] * strays  # so that no square is too small
         squares = backend.to_host(backend.xp.einsum("ftm,ftm->ft", images, strays))
         # λ is 0 only at the end of a chord, where nothing strays.
@@ -328,8 +329,20 @@ class _Path:
         places = descending(xp, -take_columns(xp, slacks, earlier), TIE)
         return backend.to_host(take_columns(xp, earlier, places))
 
-    def _order(self) -> np.ndarray:
+    def _order_by_entry_alone(self, depth: int) -> np.ndarray | None:
+        """Return the first `depth` features, if so many have entered and no two did so together."""
+        orders = []
+        for entry in self._entry:
+            entered = np.flatnonzero(np.isfinite(entry))
+            if len(entered) < depth or len(np.unique(entry[entered])) < len(entered):
+                return None
+            orders.append(entered[np.argsort(entry[entered])[:depth]])
+        return np.array(orders)
+
+    def _order(self, depth: int | None) -> np.ndarray:
         """Return the features by entry, and then by gradient within each tier."""
+        if depth is not None and (order := self._order_by_entry_alone(depth)) is not None:
+            return order
         similarity = self._similarity
         n_features = self._entry.shape[1]
         by_gradient = self._by_gradient()
@@ -338,9 +351,9 @@ class _Path:
         tier = np.where(takes_part(similarity), 0, np.where(similarity.varies, 1, 2))
         turn = np.minimum(turn, last_turn + tier)
         by_turn = np.argsort(take_columns(np, turn, by_gradient), axis=1, kind="stable")
-        return take_columns(np, by_gradient, by_turn).astype(np.int32)
+        return take_columns(np, by_gradient, by_turn[:, :depth])
 
-    def result(self) -> Entered:
+    def result(self, depth: int | None) -> Entered:
         """Turn β into θ and weights that sum to 1, and certify those."""
         backend = self._backend
         relevance = self._similarity.relevance
@@ -358,6 +371,6 @@ class _Path:
             weights=weights,
             objective=objective,
             violation=violation,
-            order=self._order(),
+            order=self._order(depth).astype(np.int32),
             n_breakpoints=self._n_breakpoints,
         )

@@ -111,8 +111,8 @@ class SignedCorrelation(TiledSimilarity):
         residuals, directions = self._residuals(features), self._directions_of(features)
         if directions.shape[1] == 1:  # a cosine is then a product of two signs
             residuals *= directions
-            return residuals.mT @ residuals
-        block = residuals.mT @ residuals
+            return self.backend.matmul(residuals.mT, residuals)
+        block = self.backend.matmul(residuals.mT, residuals)
         block *= directions.mT @ directions
         return block
 

@@ -1,5 +1,7 @@
 """Signed correlation, and its exact order of entry."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -69,6 +71,48 @@ def test_folds_in_a_batch_equal_lars_in_each(backend, small_legs):
     for order, (train, _) in zip(path.order[:, 0], path.splits, strict=True):
         expected, _ = naive.order_of_entry(*naive.signed_correlations(X[train], y[train]))
         assert order.tolist() == expected[:12]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 6])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_bound_on_a_leg_clears_no_feature_that_enters(monkeypatch, seed, n_classes):
+    """With few samples and long legs, a slack can dip below 0 and recover before the leg ends."""
+    monkeypatch.setattr(entry, "_LEAST_ADDED", 30)
+    X, y = problems.study(seed, 24, 500, n_classes=n_classes)
+    expected, _ = naive.order_of_entry(*naive.signed_correlations(X, y))
+    n_wanted = min(len(expected), 60)
+    assert QPFS(n_wanted, **SIGNED).fit(X, y).order_[:n_wanted].tolist() == expected[:n_wanted]
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csc_array])
+def test_small_tiles_give_the_same_path(backend, small_legs, monkeypatch, container, n_classes):
+    X, y = problems.study(0, 70, 120, n_classes=n_classes)
+    expected, _ = naive.order_of_entry(*naive.signed_correlations(X, y))
+    monkeypatch.setattr(gpufs.backends.current(), "TILE_BYTES", 2000)
+    assert QPFS(45, **SIGNED).fit(container(X), y).order_[:45].tolist() == expected[:45]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_depth_lists_the_head_of_the_whole_order_through_ties(seed):
+    X = np.random.default_rng(seed).integers(2, size=(12, 80))
+    y = np.arange(12) % 2
+    for depth in (1, 5, 40):
+        expected = QPFS(depth, **SIGNED).fit(X, y).order_[:depth]
+        assert_array_equal(qpfs_path(X, y, depth=depth, **SIGNED).order[0, 0], expected)
+
+
+@pytest.mark.parametrize(("dtype", "most_copies"), [(np.float64, 0.5), (np.int8, 3)])
+def test_folds_share_X_in_its_own_type(dtype, most_copies):
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(1000, 8000)).astype(dtype)
+    y = X[:, :20].sum(axis=1) > 20
+    qpfs_path(X[:, :300], y, cv=3, depth=20, **SIGNED)  # compiling is not the subject
+    tracemalloc.start()
+    qpfs_path(X, y, cv=3, depth=20, **SIGNED)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < most_copies * X.nbytes
 
 
 def test_a_numeric_theta_reaches_the_global_optimum(backend):

@@ -57,6 +57,7 @@ __all__ = [
     "list_levels",
     "listed_information",
     "marked_first",
+    "matmul",
     "pack",
     "smo",
     "solve_on_support",
@@ -74,6 +75,7 @@ __all__ = [
 ]
 
 xp = cupy
+matmul = cupy.matmul
 IS_COMPILED = True
 SCALES_IN_CACHE = False
 TILE_BYTES = 512 << 20

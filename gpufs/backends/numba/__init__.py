@@ -16,7 +16,7 @@ from gpufs.backends.host import (
 from gpufs.backends.numba.admm import admm_step
 from gpufs.backends.numba.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.numba.dense import dense_columns, dense_products, dense_scalings
-from gpufs.backends.numba.gradient import add_weighted_rows, certify, working_sets
+from gpufs.backends.numba.gradient import add_weighted_rows, certify, matmul, working_sets
 from gpufs.backends.numba.information import (
     information,
     information_rows,
@@ -60,6 +60,7 @@ __all__ = [
     "list_levels",
     "listed_information",
     "marked_first",
+    "matmul",
     "pack",
     "smo",
     "solve_on_support",

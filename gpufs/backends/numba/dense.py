@@ -16,6 +16,7 @@ _STRIP = 256  # columns
 _FEW_VECTORS = 16  # with more, BLAS repays the cost of packing its operands
 _THIN_BAND = 8  # rows that are clipped at once for a few vectors
 _BAND = 128  # and for BLAS
+_GATHERING_NS = 5  # for a value of scattered columns, which costs a cache line
 
 
 @inlined
@@ -161,7 +162,7 @@ def dense_columns(
     spread(
         _columns,
         len(columns),
-        columns.size,
+        _GATHERING_NS * columns.size,
         *(values, folds.rows, folds.sizes, scalings, features, columns),
     )
     return columns

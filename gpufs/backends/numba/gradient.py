@@ -8,6 +8,16 @@ _STRIP = 1024  # a strip of a slab's rows stays in cache while every problem pas
 _TYPICAL_SHARE = 0.25  # of a slab's rows that one problem uses; it only estimates the work
 
 
+def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    product = np.empty((*left.shape[:2], right.shape[2]))
+
+    def multiply(first: int, last: int) -> None:
+        np.matmul(left[first:last], right[first:last], out=product[first:last])
+
+    spread(multiply, len(product), product.size * left.shape[2] / 16)
+    return product
+
+
 def add_weighted_rows(
     total: np.ndarray, weights: np.ndarray, features: np.ndarray, rows: np.ndarray
 ) -> None:

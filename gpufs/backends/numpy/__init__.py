@@ -61,6 +61,7 @@ __all__ = [
     "list_levels",
     "listed_information",
     "marked_first",
+    "matmul",
     "pack",
     "smo",
     "solve_on_support",
@@ -78,6 +79,7 @@ __all__ = [
 ]
 
 xp = np
+matmul = np.matmul
 IS_COMPILED = False
 SCALES_IN_CACHE = False
 

@@ -6,8 +6,14 @@ import numpy as np
 def marked_first(marks: np.ndarray) -> np.ndarray:
     if marks.size == marks.shape[-1]:  # one row needs no padding
         return np.flatnonzero(marks).reshape(*marks.shape[:-1], -1)
-    width = np.count_nonzero(marks, axis=-1).max()
-    return np.ascontiguousarray(np.argsort(~marks, axis=-1, kind="stable")[..., :width])
+    rows = marks.reshape(-1, marks.shape[-1])
+    marked = [np.flatnonzero(row) for row in rows]
+    width = max(map(len, marked))
+    columns = np.empty((len(rows), width), np.intp)
+    for row, own, listed in zip(rows, marked, columns, strict=True):
+        listed[: len(own)] = own
+        listed[len(own) :] = np.flatnonzero(~row[:width])[: width - len(own)]
+    return columns.reshape(*marks.shape[:-1], width)
 
 
 def add_weighted_rows(
