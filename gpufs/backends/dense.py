@@ -7,7 +7,8 @@ value x becomes an entry z of a centred column of length one.
     z = (position clipped to ±bound − clipped_mean)·inverse_length
 
 The first step maps the column's range to [0, 1], so that nothing overflows, no digits are lost to
-an offset, and a constant is exactly zero.
+an offset, and a constant is exactly zero. Every back end finds scalings and columns by the same
+operations in the same order, since rounding decides SMO's steps where the optimum is not unique.
 """
 
 from collections.abc import Callable

@@ -161,7 +161,7 @@ class Backend(Protocol):
     TILE_BYTES: int  # a good size for a temporary array
     BATCH_BYTES: int  # batching folds beyond this much memory gains no speed
     IS_COMPILED: bool  # whether a loop of many small steps is quick on it
-    SCALES_IN_CACHE: bool  # whether `dense_products` is about as quick as a product of held columns
+    SCALES_IN_CACHE: bool  # whether a few calls of `dense_products` cost less than holding columns
 
     def probe(self) -> None:
         """Raise if this back end cannot run."""

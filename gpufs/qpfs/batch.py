@@ -77,6 +77,7 @@ def fit_folds(
     if follows_path(measure, thetas):
         _refuse_options_of_fixed_theta(plan, thetas)
         extra_bytes = _PATH_BYTES
+        measure = replace(measure, needs_rows=False)
     else:
         extra_bytes = _STATE_BYTES * n_thetas + 4 * min(_TYPICAL_SUPPORT, n_features)
     budget = memory.budget(plan.memory_limit, backends.current())

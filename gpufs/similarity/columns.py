@@ -45,24 +45,28 @@ class _Source(NamedTuple):
 
 
 def unit_columns(
-    backend: Backend, matrix: Matrix, trains: Sequence[np.ndarray], budget: int, clip: float | None
+    backend: Backend,
+    matrix: Matrix,
+    trains: Sequence[np.ndarray],
+    budget: int,
+    clip: float | None,
+    may_hold: bool = True,
 ) -> UnitColumns:
-    """Standardise the columns in each fold. Dense ones may be held within `budget`."""
+    """Standardise the columns in each fold. If `may_hold`, dense ones are held within `budget`."""
     if matrix.is_sparse:
         return SparseUnitColumns(backend, matrix, trains, clip)
     folds = fold_rows(backend, trains)
     columns = DenseUnitColumns(backend, matrix, folds, budget, clip)
-    n_bytes = 8 * folds.rows.size * matrix.n_features
-    if backend.SCALES_IN_CACHE or n_bytes > _budget_for_widening(matrix, budget):
-        return columns
-    return HeldUnitColumns(backend, columns.take_all())
+    if may_hold and 8 * folds.rows.size * matrix.n_features <= _budget_for_widening(matrix, budget):
+        return HeldUnitColumns(backend, columns.take_all())
+    return columns
 
 
-def bytes_per_feature(backend: Backend, matrix: Matrix) -> int:
+def bytes_per_feature(matrix: Matrix, may_hold: bool) -> int:
     """Return the mean size of one standardised column in one fold."""
     if matrix.is_sparse:
         return _BYTES_PER_SCALING + _VECTORS_AT_ONCE * bytes_of_rows(matrix)
-    return 8 * (SCALING_LENGTH + 1 if backend.SCALES_IN_CACHE else matrix.n_samples)
+    return 8 * (matrix.n_samples if may_hold else SCALING_LENGTH + 1)
 
 
 def as_vectors(backend: Backend, by_fold: Sequence[np.ndarray]) -> Array:

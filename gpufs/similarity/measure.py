@@ -39,6 +39,8 @@ class Measure:
     row_dtype: type = np.float32
     adjusts_for: tuple[int, ...] = ()  # features that signed correlation takes as confounders
     clip: float | None = 2.0  # standard deviations, at which signed correlation clips
+    # Whether the caller takes rows of Q. Without them, signed correlation makes few passes over X.
+    needs_rows: bool = True
 
     def __post_init__(self) -> None:
         check_choice("measure", self.name, MEASURES)
@@ -85,16 +87,24 @@ class Measure:
         if self.name == "correlation":
             return Correlation(backend, data.matrix, targets, trains, budget // 2)
         if self.name == "signed_correlation":
-            return SignedCorrelation(backend, data, folds, budget // 2, self.adjusts_for, self.clip)
+            return SignedCorrelation(
+                backend, data, folds, budget // 2, self.adjusts_for, self.clip, self._may_hold()
+            )
         return Information(
             backend, data.matrix, targets, trains, self.binning, row_dtype=self.row_dtype
         )
+
+    def _may_hold(self) -> bool:
+        """Tell whether standardised columns would repay the memory of holding them."""
+        if self.name != "signed_correlation" or self.needs_rows:
+            return True
+        return not backends.current().SCALES_IN_CACHE
 
     def _bytes_per_feature(self, data: Resampling) -> int:
         matrix, target = data.matrix, data.target
         if self.name != "mutual_info":
             n_outcomes = len(target.classes) if isinstance(target, Classes) else 1
-            n_bytes = columns.bytes_per_feature(backends.current(), matrix)
+            n_bytes = columns.bytes_per_feature(matrix, self._may_hold())
             return n_bytes + _BYTES_PER_OUTCOME * n_outcomes
         n_bytes = levels.bytes_per_feature(matrix, self.binning)
         if may_hold_whole(matrix.n_samples, matrix.n_features):

@@ -48,6 +48,7 @@ class SignedCorrelation(TiledSimilarity):
         budget: int,
         kept: tuple[int, ...],
         clip: float | None,
+        may_hold: bool,
     ) -> None:
         matrix = data.matrix
         samples = data.samples
@@ -71,7 +72,7 @@ class SignedCorrelation(TiledSimilarity):
         is_explained = np.zeros((len(trains), matrix.n_features), bool)
         if self._basis is not None and clip is not None:
             is_explained = find_residuals_of_clipping(backend, matrix, trains, self._basis, clip)
-        self._columns = unit_columns(backend, matrix, trains, budget, clip)
+        self._columns = unit_columns(backend, matrix, trains, budget, clip, may_hold)
         self._is_sparse = matrix.is_sparse
         Y = as_vectors(backend, list(map(_without_dependent_column, targets, outcomes)))
         b, varies, copy_of = survey_columns(backend, self._columns, trains, Y)

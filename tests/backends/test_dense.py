@@ -68,6 +68,8 @@ def test_columns_are_clipped_centred_and_of_length_one(dtype, clip):
     found = call("dense_columns", X, clip, in_order(X))
     assert_allclose(found, standardized(X, clip), atol=1e-13)
     assert not found[:, :, 1].any()
+    with backends.use_backend("numpy"):
+        assert_array_equal(found, call("dense_columns", X, clip, in_order(X)))
 
 
 @pytest.mark.parametrize("choose", [in_order, scattered])

@@ -73,15 +73,14 @@ def test_folds_in_a_batch_equal_lars_in_each(backend, small_legs):
         assert order.tolist() == expected[:12]
 
 
-@pytest.mark.parametrize("n_classes", [2, 3, 6])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("seed", range(8))
 def test_the_bound_on_a_leg_clears_no_feature_that_enters(monkeypatch, seed, n_classes):
     """With few samples and long legs, a slack can dip below 0 and recover before the leg ends."""
     monkeypatch.setattr(entry, "_LEAST_ADDED", 30)
     X, y = problems.study(seed, 24, 500, n_classes=n_classes)
     expected, _ = naive.order_of_entry(*naive.signed_correlations(X, y))
-    n_wanted = min(len(expected), 60)
-    assert QPFS(n_wanted, **SIGNED).fit(X, y).order_[:n_wanted].tolist() == expected[:n_wanted]
+    assert QPFS(**SIGNED).fit(X, y).order_[: len(expected)].tolist() == expected
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -10,7 +10,14 @@ import numpy as np
 from gpufs._utils.threads import one_blas_thread
 from gpufs.backends.dense import LEAST_RANGE, SCALING_LENGTH
 from gpufs.backends.interface import FoldRows
-from gpufs.backends.numba.runtime import compiled_with_fusing, inlined, look_up, spread
+from gpufs.backends.numba.runtime import (
+    compiled,
+    compiled_with_fusing,
+    compiled_without_fusing,
+    inlined,
+    look_up,
+    spread,
+)
 
 _STRIP = 256  # columns
 _FEW_VECTORS = 16  # with more, BLAS repays the cost of packing its operands
@@ -73,7 +80,7 @@ def dense_scalings(values: np.ndarray, folds: FoldRows, clip: float) -> np.ndarr
     return scalings
 
 
-@compiled_with_fusing
+@compiled
 def _scalings(
     first: int,
     last: int,
@@ -111,12 +118,12 @@ def _scalings(
             if factor[j] > 0:
                 # Clipping moves the mean by less than a deviation, so these do not cancel.
                 scaling[4, j] = sums[j] / len(rows)
-                scaling[5, j] = 1 / np.sqrt(squares[j] - sums[j] * scaling[4, j])
+                scaling[5, j] = 1 / np.sqrt(squares[j] - sums[j] * sums[j] / len(rows))
             for step in range(len(scaling)):
                 scalings[fold, step, start + j] = scaling[step, j]
 
 
-@compiled_with_fusing
+@compiled
 def _ranges(values: np.ndarray, rows: np.ndarray, start: int, width: int) -> tuple[np.ndarray, ...]:
     """Return each column's least and greatest value, and the number that are not NaN."""
     lows, highs, counts = np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width)
@@ -134,7 +141,7 @@ def _ranges(values: np.ndarray, rows: np.ndarray, start: int, width: int) -> tup
     return lows, highs, counts
 
 
-@compiled_with_fusing
+@compiled
 def _moments(
     values: np.ndarray, rows: np.ndarray, start: int, scaling: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -168,7 +175,7 @@ def dense_columns(
     return columns
 
 
-@compiled_with_fusing
+@compiled
 def _columns(
     first: int,
     last: int,
@@ -213,7 +220,7 @@ def dense_products(
     return products
 
 
-@compiled_with_fusing
+@compiled
 def _products(
     first: int,
     last: int,
@@ -318,7 +325,7 @@ def _sums_with_many(
     return sums
 
 
-@compiled_with_fusing
+@compiled
 def _are_adjacent(chosen: np.ndarray) -> bool:
     n_gaps = 0
     for j in range(len(chosen)):
@@ -326,7 +333,7 @@ def _are_adjacent(chosen: np.ndarray) -> bool:
     return n_gaps == 0
 
 
-@compiled_with_fusing
+@compiled
 def _take_scalings(scalings: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     taken = np.empty((len(scalings), len(chosen)))
     for step in range(len(scalings)):
@@ -336,7 +343,7 @@ def _take_scalings(scalings: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return taken
 
 
-@compiled_with_fusing
+@compiled_without_fusing
 def _clip_rows(
     values: np.ndarray,
     rows: np.ndarray,

@@ -42,6 +42,11 @@ def compiled_with_fusing(function: Callable[..., Any]) -> Any:
     return compiled(function, fastmath={"contract"})
 
 
+def compiled_without_fusing(function: Callable[..., Any]) -> Any:
+    """Compile to round as NumPy does. Otherwise a helper takes the leave of its first caller."""
+    return compiled(function, fastmath=False)
+
+
 def inlined(function: Callable[..., Any]) -> Any:
     """Inline a step of an inner loop, since a call would count references across threads."""
     return numba.njit(function, inline="always")

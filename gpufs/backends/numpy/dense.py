@@ -32,13 +32,14 @@ def _fit(x: np.ndarray, clip: float) -> tuple[np.ndarray, ...]:
     position = np.where(is_present, (x / 2 - half_low) * factor, 0.0)
     mean = position.sum(axis=0) / np.maximum(is_present.sum(axis=0), 1)
     position = np.where(is_present, position - mean, 0.0)
-    bound = clip * np.where(varies, np.linalg.norm(position, axis=0), 1.0) / np.sqrt(len(x))
+    variance = np.where(varies, (position * position).sum(axis=0) / len(x), 1.0)
+    bound = clip * np.sqrt(variance)
 
+    # Clipping moves the mean by less than a deviation, so these sums do not cancel.
     position = np.clip(position, -bound, bound)
-    clipped_mean = position.mean(axis=0)
-    length = np.linalg.norm(position - clipped_mean, axis=0)
-    inverse_length = 1 / np.where(varies, length, np.inf)
-    return half_low, factor, mean, bound, clipped_mean, inverse_length
+    sums, squares = position.sum(axis=0), (position * position).sum(axis=0)
+    inverse_length = 1 / np.sqrt(np.where(varies, squares - sums * sums / len(x), np.inf))
+    return half_low, factor, mean, bound, sums / len(x), inverse_length
 
 
 def dense_columns(
