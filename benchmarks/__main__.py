@@ -29,7 +29,7 @@ _DATA = {
     "l1-sweep": ["synthetic"],
 }
 _OTHERS = ["protocol", "report", "permutations", "device", "launches", "floors", "scaling"]
-_OTHERS += ["large", "cells", "startup", "files", "layers", "panel"]
+_OTHERS += ["large", "cells", "startup", "files", "layers", "panel", "signature"]
 
 
 def main() -> int:
@@ -46,7 +46,7 @@ def main() -> int:
         parser.error(f"there is no part {unknown.pop()!r}")
 
     print_machine()
-    record = {"machine": machine() | {"praznik": peers.praznik_version()}}
+    record = {"machine": machine() | {"praznik": peers.r_package_version("praznik")}}
     rows = []
     for part in options.parts or [*_DATA, *_OTHERS]:
         if part == "layers" and find_spec("cvxpylayers") is None:

@@ -98,7 +98,7 @@ def matrix_and_fit(study: Study) -> Contenders:
         cupy = backends.current().xp
         levels = cupy.asarray(study.levels)
         yield "matrix, CuPy products", lambda: _first_row(products(levels, cupy, 4096))
-    if peers.praznik_version():
+    if peers.r_package_version("praznik"):
         yield "matrix, praznik", by_praznik
     for device in _fast_select_devices():
         job = partial(peers.fast_select_matrix, study.levels, study.y, device)
@@ -118,7 +118,7 @@ def mrmr(study: Study) -> Contenders:
     def answer(picks: Any, seconds: float | None = None) -> Answer:
         return Answer("picks", picks[:_PICKS_COMPARED], seconds)
 
-    if peers.praznik_version():
+    if peers.r_package_version("praznik"):
         yield "praznik", lambda: answer(*peers.praznik("mrmr", study.levels, study.y))
     for device in _fast_select_devices():
         job = partial(peers.fast_select_mrmr, study.levels, study.y, device)
@@ -136,7 +136,7 @@ def jmi_and_cmim(study: Study) -> Contenders:
         return Answer(name, getattr(gpufs, name)(100).fit(X, y).order_[:100], contest=name)
 
     for name in ("JMI", "CMIM"):
-        if peers.praznik_version():
+        if peers.r_package_version("praznik"):
             yield f"{name}, praznik", partial(by_praznik, name)
         yield from ours(f"{name}(100)", partial(fit, name), study)
 

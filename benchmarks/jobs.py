@@ -44,4 +44,6 @@ def main_jobs(n_folds: int) -> dict[str, Callable[[], np.ndarray]]:
         "JMI(100)": lambda: fit(gpufs.JMI(100)).order_[:100],
         folds: lambda: gpufs.qpfs_path(X, y, THETAS, cv=splits, depth=400).order,
         f"{folds}, with scoring": search,
+        "SignatureCV": lambda: fit(gpufs.SignatureCV()).features_,
+        "study": lambda: gpufs.study(X, y).evaluation.scores,
     }

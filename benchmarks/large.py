@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import large_studies, studies
-from benchmarks.release import COMMIT, PRESENT, first_release
+from benchmarks.release import FIRST, PRESENT, checked_out
 
 # It runs under either version, so it uses nothing else of ours.
 _FIT = """
@@ -40,8 +40,8 @@ def main() -> None:
     }
     if "GPUFS_DATA" in os.environ:
         loaders = {"pbmc_facs": studies.load_cells, **loaders}
-    print(f"QPFS() at {COMMIT} and now: seconds, theta, features with weight, shared of the top 50")
-    with first_release() as released:
+    print(f"QPFS() at {FIRST} and now: seconds, theta, features with weight, shared of the top 50")
+    with checked_out(FIRST) as released:
         for name, load in loaders.items():
             file = released / "study.pickle"
             file.write_bytes(pickle.dumps(load()[:2]))

@@ -12,10 +12,10 @@ from gpufs._utils.threads import n_threads
 
 
 @cache
-def praznik_version() -> str | None:
+def r_package_version(name: str) -> str | None:
     if shutil.which("Rscript") is None:
         return None
-    command = ["Rscript", "-e", 'cat(format(packageVersion("praznik")))']
+    command = ["Rscript", "-e", f'cat(format(packageVersion("{name}")))']
     return subprocess.run(command, capture_output=True, text=True).stdout or None
 
 

@@ -2,25 +2,25 @@
 
 import argparse
 import sys
-import warnings
 from collections.abc import Sequence
 from importlib.util import find_spec
+from pathlib import Path
 from statistics import median
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.feature_selection import SelectKBest
-from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gpufs
-from benchmarks import quality_tables, studies
+from benchmarks import peers, quality_tables, signature_quality, signature_studies, studies
 from benchmarks.measuring import print_machine, timed
-from benchmarks.quality_methods import CLASSES, DEPTH, MEASUREMENT, METHODS, SURVIVAL, kind_of
-from benchmarks.quality_tables import N_FOLDS, N_REPEATS, SIZES, Outcome, Results
+from benchmarks.quality_methods import DEPTH, METHODS
+from benchmarks.quality_tables import N_REPEATS, SIZES, Outcome, Results
+from benchmarks.studies import CLASSES, MEASUREMENT, SURVIVAL, kind_of, splits_of
 from gpufs._utils.threads import n_threads, single_threaded
 from gpufs.resampling.splits import Split
 
@@ -42,17 +42,6 @@ _MODELS: dict[str, list[Any]] = {
     MEASUREMENT: [None, make_pipeline(StandardScaler(), KNeighborsRegressor(3))],
     SURVIVAL: [None],
 }
-
-
-def splits_of(y: np.ndarray) -> list[Split]:
-    """Return five folds, twice, stratified by class or by event."""
-    options = {"n_splits": N_FOLDS, "n_repeats": N_REPEATS, "random_state": 0}
-    if kind_of(y) == MEASUREMENT:
-        return list(RepeatedKFold(**options).split(y))
-    strata = y["event"] if kind_of(y) == SURVIVAL else y
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        return list(RepeatedStratifiedKFold(**options).split(strata, strata))
 
 
 def errors_of(picks: np.ndarray, X: np.ndarray, y: np.ndarray, split: Split) -> np.ndarray:
@@ -81,7 +70,7 @@ def _run_fold(
 
 def measure(method: str, X: np.ndarray, y: np.ndarray, n_jobs: int = 1) -> Outcome:
     """Select and score in each fold. The median time leaves out the loading of code."""
-    jobs = (delayed(_run_fold)(method, X, y, split) for split in splits_of(y))
+    jobs = (delayed(_run_fold)(method, X, y, split) for split in splits_of(y, N_REPEATS))
     errors, picks, seconds = zip(*Parallel(n_jobs, max_nbytes=None)(jobs), strict=True)
     return Outcome(np.array(errors), picks, median(seconds))
 
@@ -118,7 +107,6 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--data",
         nargs="+",
-        default=_HEADLINE + _APART,
         help="synthetic, or names of .npz files in GPUFS_DATA; a floating-point y is a measurement",
     )
     parser.add_argument(
@@ -131,12 +119,32 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("--slow", action="store_true", help="run hsic on the large studies too")
     parser.add_argument("--jobs", type=int, default=n_threads(), help="folds at a time")
+    parser.add_argument(
+        "--signatures",
+        action="store_true",
+        help="compare SignatureCV with R's cv.glmnet instead; it takes --data and --cache",
+    )
+    parser.add_argument("--cache", type=Path, help="a folder that keeps glmnet's results")
     return parser.parse_args(arguments)
+
+
+def _compare_signatures(options: argparse.Namespace) -> None:
+    version = peers.r_package_version("glmnet")
+    if version is None and options.cache is None:
+        raise SystemExit(
+            "--signatures needs Rscript with glmnet on the path, or a full --cache."
+        )
+    print(f"glmnet {version or 'from the cache'}", end="; ")
+    print_machine()
+    signature_quality.print_tables(options.data or signature_studies.NAMES, options.cache)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = _parse(arguments)
-    data = {name: _load(name) for name in options.data}
+    if options.signatures:
+        _compare_signatures(options)
+        return
+    data = {name: _load(name) for name in options.data or _HEADLINE + _APART}
     print_machine()
 
     results: dict[str, dict[str, Outcome]] = {}

@@ -17,9 +17,9 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import LinearSVC, LinearSVR
 
 import gpufs
+from benchmarks.studies import CLASSES, MEASUREMENT, SURVIVAL, kind_of
 
 DEPTH = 50  # features asked of each method
-CLASSES, MEASUREMENT, SURVIVAL = "classes", "measurement", "survival"
 _N_TREES = 500
 _HALVE_ABOVE = 100  # features left in recursive elimination
 
@@ -31,13 +31,6 @@ class Method:
     targets: tuple[str, ...] = (CLASSES, MEASUREMENT, SURVIVAL)
     package: str | None = None  # that it needs, beyond gpufs's own
     slow_above: float = np.inf  # entries of X
-
-
-def kind_of(y: np.ndarray) -> str:
-    """Return the kind of target: survival is structured, and a measurement is floating-point."""
-    if y.dtype.names:
-        return SURVIVAL
-    return MEASUREMENT if y.dtype.kind == "f" else CLASSES
 
 
 def _best_first(scores: np.ndarray) -> np.ndarray:

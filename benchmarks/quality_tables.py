@@ -6,8 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
+from benchmarks.studies import N_FOLDS
+
 SIZES = (5, 10, 20, 50)
-N_FOLDS, N_REPEATS = 5, 2
+N_REPEATS = 2
 TOP = 20  # features compared for stability
 
 
@@ -65,7 +67,7 @@ def summary(results: Results, studies: Sequence[str]) -> str:
             ]
         )
     sizes = [f"k = {size}" for size in SIZES]
-    return _markdown(["method", *sizes, "mean", f"against {first}", "stability", "seconds"], rows)
+    return markdown(["method", *sizes, "mean", f"against {first}", "stability", "seconds"], rows)
 
 
 def _difference(differences: np.ndarray) -> str:
@@ -89,8 +91,8 @@ def by_study(results: Results, studies: Sequence[str]) -> str:
         folds = [some[study].errors.mean(axis=1) for some in results.values() if study in some]
         pairs = [noise_of(a - b) for a, b in combinations(folds, 2)]
         noises.append(f"± {np.median(pairs):.1f}" if pairs else "")
-    return _markdown(["method", *studies], [*rows, ["Noise in a difference", *noises]])
+    return markdown(["method", *studies], [*rows, ["Noise in a difference", *noises]])
 
 
-def _markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

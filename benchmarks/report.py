@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measuring import median_seconds
-from benchmarks.release import COMMIT, PRESENT, first_release
+from benchmarks.release import FIRST, PRESENT, checked_out
 
 
 def sweep(code: Path, *arguments: str | Path) -> None:
@@ -20,15 +20,13 @@ def main() -> None:
         print("report: left out, since GPUFS_DATA is not set.")
         return
     file = Path(os.environ["GPUFS_DATA"]).resolve() / "gcm_desouto_1363.npz"
-    with first_release() as released:
+    with checked_out(FIRST) as released:
         arguments = file, "--report", released / "report.html"
         jobs = {
-            COMMIT: partial(sweep, released, *arguments),
+            FIRST: partial(sweep, released, *arguments),
             "now": partial(sweep, PRESENT, *arguments),
         }
         for job in jobs.values():  # so that compiling is not timed
             job("-k", "2", "--theta", "0.5", "--folds", "2", "--subsamples", "2")
         before, now = median_seconds(jobs, 1).values()
-    print(
-        f"sweep --report on GCM: {before:.1f} s at {COMMIT}, {now:.1f} s now: {before / now:.1f}x"
-    )
+    print(f"sweep --report on GCM: {before:.1f} s at {FIRST}, {now:.1f} s now: {before / now:.1f}x")

@@ -9,8 +9,21 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.metrics import brier_score_loss
 
-from benchmarks import baselines, compare, contenders, gpu, quality, quality_methods, studies
+from benchmarks import (
+    baselines,
+    compare,
+    contenders,
+    glmnet,
+    gpu,
+    quality,
+    quality_methods,
+    signature_quality,
+    signature_studies,
+    signature_tables,
+    studies,
+)
 from benchmarks.quality_tables import Outcome, summary
 from gpufs import backends
 from gpufs.backends.host import to_host
@@ -111,6 +124,116 @@ def test_the_cox_score_of_two_groups_is_the_log_rank_statistic():
     ]
     expected = stats.logrank(*censored).statistic ** 2
     assert_allclose(quality_methods.cox_scores(group[:, None], y), expected)
+
+
+@pytest.fixture
+def calls_to_r(monkeypatch):
+    """Put a rule that knows nothing in R's place. Yields the arrays and options of each call."""
+    calls = []
+
+    def run(files, options):
+        arrays = {name: np.frombuffer(contents) for name, contents in files.items()}
+        calls.append((arrays, options))
+        n_tested = len(arrays["X_test"]) * len(arrays["folds"]) // len(arrays["X"])
+        width = len(set(arrays["y"])) if options[0].endswith("nomial") else 1
+        values = f" {1 / width}" * (n_tested * width)
+        return f"1.5\n30{values}\n7{values}\n"
+
+    monkeypatch.setattr(glmnet, "_run", run)
+    monkeypatch.setattr(quality.peers, "r_package_version", lambda name: "0.0")
+    return calls
+
+
+def test_glmnet_gets_columns_and_stratified_folds_and_gives_rows(calls_to_r):
+    X = np.arange(60.0).reshape(30, 2)
+    y = np.repeat(["c", "a", "b"], 10)
+    result = glmnet.cv_glmnet(X, y, X[:4], alpha=0.5, grouped=True)
+    ((arrays, options),) = calls_to_r
+    assert options == ["multinomial", "0.5", "grouped", "10"]
+    assert arrays["X"][:3].tolist() == [0, 2, 4]
+    assert arrays["y"][::10].tolist() == [2, 0, 1]
+    assert sorted(arrays["folds"][:10]) == [1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
+    assert (result.seconds, result.best.n_features, result.small.n_features) == (1.5, 30, 7)
+    assert result.best.values.shape == (4, 3)
+
+
+def test_glmnet_gets_positive_times_in_the_same_order(calls_to_r):
+    y = studies.survival(np.arange(10) < 5, [0, 0.5, 0.5, 9, 2, 3, 4, 5, 6, 7])
+    glmnet.cv_glmnet(np.eye(10), y, np.eye(10))
+    times, events = calls_to_r[0][0]["y"].reshape(2, 10)
+    assert times.tolist() == [1, 2, 2, 9, 3, 4, 5, 6, 7, 8]
+    assert events.tolist() == y["event"].tolist()
+
+
+def test_the_cache_answers_only_for_the_same_data_and_options(calls_to_r, tmp_path):
+    X, y = small_study("classes")
+    for _ in range(2):
+        glmnet.cv_glmnet(X, y, X[:2], cache=tmp_path)
+        glmnet.cv_glmnet(X, y, X[2:4], cache=tmp_path)
+        glmnet.cv_glmnet(X, 1 - y, X[:2], cache=tmp_path)
+        glmnet.cv_glmnet(X, y, X[:2], alpha=0.5, cache=tmp_path)
+    assert len(calls_to_r) == 4
+
+
+def test_small_classes_and_unknown_times_are_left_out():
+    classes = np.repeat(["a", "b", "c"], [5, 4, 6])
+    assert set(classes[signature_studies.usable_rows(classes)]) == {"a", "c"}
+    times = studies.survival([True] * 3, [0, np.nan, 2])
+    assert signature_studies.usable_rows(times).tolist() == [True, False, True]
+
+
+def test_missing_values_are_filled_from_the_training_rows_alone():
+    X, X_test = signature_studies.fill_missing(np.c_[[1, 2, 9, np.nan]], np.c_[[50, np.nan]])
+    assert (X.ravel().tolist(), X_test.ravel().tolist()) == ([1, 2, 9, 2], [50, 2])
+
+
+def test_the_halved_brier_score_of_two_classes_is_the_usual_one():
+    second, y = np.array([0.1, 0.6, 0.8, 0.7]), np.array([0, 0, 1, 1])
+    scores = signature_quality.score(glmnet.Prediction(np.c_[1 - second, second], 3), y)
+    expected = {"error": 25, "Brier": 100 * brier_score_loss(y, second), "features": 3}
+    assert scores == pytest.approx(expected)
+
+
+def test_concordance_counts_comparable_pairs_and_halves_ties():
+    # The first event outranks two later samples and ties with one. The second outranks the sample
+    # censored at its own time. The early censored sample is in no pair.
+    y = studies.survival([True, True, False, False, False], [1, 2, 2, 3, 0.5])
+    scores = signature_quality.score(glmnet.Prediction(np.array([3.0, 2, 1, 3, 9]), 1), y)
+    assert scores["concordance"] == pytest.approx(3.5 / 5)
+
+
+def test_the_signature_table_pairs_the_studies_and_marks_clear_differences():
+    steady = np.array([[10.0, 13], [20, 23.1], [30, 32.9]])
+    noisy = np.array([[10.0, 21], [20, 11], [30, 31]])
+    results = {"a": {("error", 10): steady}, "b": {("error", 10): noisy}}
+    assert signature_tables.table(results, {}).splitlines() == [
+        "| study | error, ≤ 10 |",
+        "| --- | --- |",
+        "| a | 20.0 / 23.0† |",
+        "| b | 20.0 / 21.0 |",
+        "| **Mean, all (2)** | 20.0 / 22.0 |",
+        "| Ours minus theirs | −2.0 ± 1.0 |",
+    ]
+
+
+def test_signatures_beat_a_rule_that_knows_nothing_on_each_kind_of_target(
+    calls_to_r, monkeypatch, capsys
+):
+    monkeypatch.setattr(studies, "load", small_study)
+    quality.main(["--signatures", "--data", "classes", "measurement", "survival"])
+    rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines() if " | " in line]
+    ours = {row[0][2:]: row[1].partition(" / ")[0] for row in rows}
+    assert float(ours["classes"]) < 15
+    assert float(ours["measurement"]) < 0.3
+    assert float(ours["survival"]) > 0.85
+    assert all(len(arrays["folds"]) == 48 for arrays, _ in calls_to_r)
+
+
+def test_small_signatures_of_many_classes_meet_the_grouped_lasso(calls_to_r):
+    X = small_study("classes")[0]
+    small = signature_quality.predictions(X, np.arange(60) % 3, X[:2], None)[1]
+    assert calls_to_r[-1][1][:3] == ["multinomial", "1.0", "grouped"]
+    assert all(prediction.n_features <= 10 for prediction in small)
 
 
 def test_the_gpu_command_fits_in_eight_minutes_and_reports_each_stage():
