@@ -67,7 +67,7 @@ def _race(name: str, ours: Timer, theirs: Timer) -> list[float]:
     """Return the warm median seconds of ours, of ours on one thread, and of theirs, by turns."""
     X, y = studies.load(name)
     ours(X, y)
-    timers = [ours, partial(_on_one_thread, ours), theirs]
+    timers: list[Timer] = [ours, partial(_on_one_thread, ours), theirs]
     rounds = [[timer(X, y) for timer in timers] for _ in range(_REPEATS)]
     return [median(times) for times in zip(*rounds, strict=True)]
 

@@ -10,7 +10,8 @@ from benchmarks.quality_tables import markdown, noise_of
 Scores = Mapping[tuple[str, int | None], np.ndarray]
 
 LEGEND = """\
-Each cell is SignatureCV / lasso / elastic net. Error and the halved Brier score are per cent.
+Each cell is SignatureCV / lasso / elastic net, or with few features SignatureCV / lasso, which is
+grouped for more than two classes. Error and the halved Brier score are per cent.
 † differs from ours by over two standard errors of the folds. ± is one, over the studies."""
 
 _DECIMALS = {"error": 1, "Brier": 1, "RMSE": 3, "concordance": 3, "features": 0}
@@ -33,11 +34,12 @@ def table(results: Mapping[str, Scores], subsets: Mapping[str, Sequence[str]]) -
 
 
 def _study_cell(metric: str, folds: np.ndarray) -> str:
-    figures = []
-    for rival in folds.T:
-        differences = folds[:, 0] - rival
-        is_clear = metric != "features" and abs(differences.mean()) > 2 * noise_of(differences)
-        figures.append(_format(metric, rival.mean()) + ("†" if is_clear else ""))
+    figures = [_format(metric, mean) for mean in folds.mean(axis=0)]
+    for rival in range(1, len(figures)):
+        differences = folds[:, 0] - folds[:, rival]
+        is_clear = abs(differences.mean()) > 2 * noise_of(differences)
+        if is_clear and metric != "features" and figures[rival] != figures[0]:
+            figures[rival] += "†"
     return " / ".join(figures)
 
 
@@ -60,4 +62,4 @@ def _gap(metric: str, differences: np.ndarray) -> str:
 
 
 def _format(metric: str, value: float, sign: str = "") -> str:
-    return f"{value:{sign}.{_DECIMALS[metric]}f}".replace("-", "−")
+    return f"{value:{sign}z.{_DECIMALS[metric]}f}".replace("-", "−")
