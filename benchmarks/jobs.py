@@ -33,6 +33,10 @@ def main_jobs(n_folds: int) -> dict[str, Callable[[], np.ndarray]]:
     def search() -> np.ndarray:
         return fit(gpufs.QPFSCV(splits, thetas=THETAS)).cv_results_["mean_test_score"]
 
+    def study() -> np.ndarray:
+        found = gpufs.study(X, y)
+        return np.append(found.evaluation.scores, found.signature.features_)
+
     signed = gpufs.QPFS(50, measure="signed_correlation")
     folds = f"{n_folds} folds x {len(THETAS)} thetas"
     return {
@@ -45,5 +49,5 @@ def main_jobs(n_folds: int) -> dict[str, Callable[[], np.ndarray]]:
         folds: lambda: gpufs.qpfs_path(X, y, THETAS, cv=splits, depth=400).order,
         f"{folds}, with scoring": search,
         "SignatureCV": lambda: fit(gpufs.SignatureCV()).features_,
-        "study": lambda: gpufs.study(X, y).evaluation.scores,
+        "study": study,
     }

@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -46,7 +47,9 @@ def _fit(X: np.ndarray, y: np.ndarray) -> float:
 
 
 def _study(X: np.ndarray, y: np.ndarray) -> float:
-    return timed(lambda: gpufs.study(X, y))[1]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The classes are unbalanced")
+        return timed(lambda: gpufs.study(X, y))[1]
 
 
 def _on_one_thread(timer: Timer, X: np.ndarray, y: np.ndarray) -> float:
