@@ -131,9 +131,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 def _compare_signatures(options: argparse.Namespace) -> None:
     version = peers.r_package_version("glmnet")
     if version is None and options.cache is None:
-        raise SystemExit(
-            "--signatures needs Rscript with glmnet on the path, or a full --cache."
-        )
+        raise SystemExit("--signatures needs Rscript with glmnet on the path, or a full --cache.")
     print(f"glmnet {version or 'from the cache'}", end="; ")
     print_machine()
     signature_quality.print_tables(options.data or signature_studies.NAMES, options.cache)
