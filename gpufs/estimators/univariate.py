@@ -55,7 +55,9 @@ class Univariate(BaseSelector):
     ) -> Iterator[tuple[range, np.ndarray, np.ndarray]]:
         backend = backends.current()
         kept = check_keep(self.keep, data.matrix, n_selected)
-        measure = Measure("signed_correlation", Binning(), adjusts_for=kept, clip=None, needs_rows=False)
+        measure = Measure(
+            "signed_correlation", Binning(), adjusts_for=kept, clip=None, needs_rows=False
+        )
         budget = memory.budget(None, backend)
         for run, similarity in measure.fit_folds(data, folds, _STATE_BYTES, budget):
             order = backend.to_host(descending(backend.xp, similarity.relevance, TIE))

@@ -49,12 +49,12 @@ def _score_classes(
     members = {k: target.values == k for k in np.flatnonzero(target.sizes)}
     recalls = {k: intervals.mean_share(is_right[rows], units[rows]) for k, rows in members.items()}
     if len(recalls) > 1:
-        # The recalls are independent, so their distances to each limit add in squares.
-        values, lows, highs = np.array(list(recalls.values())).T
-        below = float(np.linalg.norm(values - lows)) / len(values)
-        above = float(np.linalg.norm(highs - values)) / len(values)
-        mean = float(values.mean())
-        scores["balanced_accuracy"] = Interval(mean, mean - below, mean + above)
+        # A mean of recalls is at least as sure as one share of so many trials.
+        trials = [
+            intervals.independent_trials(is_right[rows], units[rows]) for rows in members.values()
+        ]
+        mean = float(np.mean([each.value for each in recalls.values()]))
+        scores["balanced_accuracy"] = intervals.wilson(mean, len(trials) * stats.hmean(trials))
     if len(target.classes) > 2:
         return scores | {f"recall_{target.classes[k]}": each for k, each in recalls.items()}
     if len(recalls) == 2:

@@ -64,11 +64,17 @@ def wald(value: float, variance: float) -> Interval:
 
 def mean_share(values: np.ndarray, units: np.ndarray) -> Interval:
     """Return the mean of values from 0 to 1. Those of one unit, such as a patient, go together."""
+    return wilson(values.mean(), independent_trials(values, units))
+
+
+def independent_trials(values: np.ndarray, units: np.ndarray) -> float:
+    """Return how many independent samples the mean of values from 0 to 1 is worth."""
     n_units = len(np.unique(units))
-    if n_units == len(values):
-        return wilson(values.mean(), n_units)
     variance = variance_of_mean(values, units)
-    return wilson_by_variance(values.mean(), variance, len(values) if variance > 0 else n_units)
+    if n_units == len(values) or n_units == 1 or variance == 0 or np.ptp(values) == 0:
+        return n_units
+    variance *= (stats.t.ppf(_UPPER, n_units - 1) / _Z) ** 2  # since it is itself estimated
+    return min(values.mean() * (1 - values.mean()) / variance, len(values))
 
 
 def variance_of_mean(values: np.ndarray, units: np.ndarray) -> float:

@@ -120,10 +120,8 @@ def _warn_of_gaps(rule: Rule, values: np.ndarray) -> None:
     empty = np.flatnonzero(is_missing.mean(axis=0) >= _NEARLY_ALL)
     if len(values) >= _ENOUGH_SAMPLES and len(empty):
         who = "No sample has" if is_missing[:, empty].all() else "Few samples have"
-        warn(
-            f"{who} a value for {listing([rule.names[j] for j in empty], MOST_LISTED)}, so the training mean "
-            "stands in."
-        )
+        names = listing([rule.names[j] for j in empty], MOST_LISTED)
+        warn(f"{who} a value for {names}, so the training mean stands in.")
     elif len(rule.names) > 1 and (is_blind := is_missing.all(axis=1)).any():
         warn(
             f"{is_blind.sum()} sample(s) have no value for any of the signature's features, first "

@@ -76,7 +76,11 @@ def test_only_an_accession_is_matched_to_another_version_of_itself():
     for names, is_matched in ((ids, True), (["NKX2", "AC1", "AC2", "AC3"], False)):
         signature = Signature(QPFS(4)).fit(TRAIN.set_axis(names, axis=1).add_suffix(".2"), Y)
         cohort = NEW.set_axis(names, axis=1).add_suffix(".5")
-        context = pytest.warns(match="otherwise") if is_matched else pytest.raises(ValueError, match="lacks")
+        context = (
+            pytest.warns(match="otherwise")
+            if is_matched
+            else pytest.raises(ValueError, match="lacks")
+        )
         with context:
             assert signature.score(cohort, Y) > 0.9
 

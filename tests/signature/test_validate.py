@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from sklearn import metrics
 
 import gpufs
@@ -104,7 +105,7 @@ def test_a_curved_proxy_of_a_covariate_adds_to_it_at_most_once_in_twenty(kind, n
     rng = np.random.default_rng(0)
     units = np.arange(60 * n_per_patient) // n_per_patient
     p_values = []
-    for _ in range(200):
+    for _ in range(400):
         age, own, luck = rng.normal(size=(3, 60))[:, units]
         truth = age**2 + luck
         target = {
@@ -114,4 +115,5 @@ def test_a_curved_proxy_of_a_covariate_adds_to_it_at_most_once_in_twenty(kind, n
         }[kind]
         scores = age**2 + own + 0.2 * rng.normal(size=len(units))
         p_values.append(p_of_added_value(scores[:, None], target, age[:, None], units, 1))
-    assert np.mean(np.array(p_values) <= 0.05) <= 0.08
+    n_found = int(np.sum(np.array(p_values) <= 0.05))
+    assert stats.binomtest(n_found, 400, 0.05, alternative="greater").pvalue > 0.01
