@@ -29,7 +29,7 @@ _DATA = {
     "l1-sweep": ["synthetic"],
 }
 _OTHERS = ["protocol", "report", "permutations", "device", "launches", "floors", "scaling"]
-_OTHERS += ["large", "cells", "startup", "files", "layers", "panel", "signature"]
+_OTHERS += ["large", "cells", "startup", "files", "layers", "panel", "signature", "cohorts"]
 
 
 def main() -> int:

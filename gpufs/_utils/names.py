@@ -23,7 +23,7 @@ def _loosely(name: str) -> str:
 
 def unnumbered(name: str) -> str:
     """Return the name that a repeat had: "a" for "a (2)"."""
-    return _NUMBERING.sub("", name)
+    return _NUMBERING.sub("", name) if name.endswith(")") else name
 
 
 def listing(names: Sequence[Any], most: int = 8) -> str:

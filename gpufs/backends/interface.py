@@ -287,6 +287,9 @@ class Backend(Protocol):
         A threaded back end shares out the folds, for callers that hold BLAS to one thread.
         """
 
+    def eigh(self, matrices: Array) -> tuple[Array, Array]:
+        """Return the eigenvalues and eigenvectors of each fold's matrix, shared out likewise."""
+
     def dense_scalings(self, values: Array, folds: FoldRows, clip: float) -> Array:
         """Find the scaling of each column in each fold: (folds, SCALING_LENGTH, columns).
 

@@ -23,9 +23,9 @@ LOSSES = {
 }
 
 _MAX_STEPS = 100  # about five are usual
-_SETTLED = 1e-9  # the last step of a slope, as a share of it; the step itself is still taken
+_SETTLED = 1e-5  # the last step, as a share of the slope; the error after it is about its square
 _NO_SPREAD = 1e-12  # decisions that differ by less tell no class from another
-_TEMPORARIES = 4
+_TEMPORARIES = 16  # more than there are, so that those of a run of candidates stay in cache
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,9 @@ def _fit_slopes(xp: Any, gaps: Array, true_gaps: Array, weights: Array) -> Array
     wanted = xp.where(has_root, wanted, 1.0)
     slopes, low = xp.zeros(len(wanted)), xp.zeros(len(wanted))
     high = xp.where(has_root, np.inf, 0.0)
+    terms = xp.empty(gaps.shape)
     for _ in range(_MAX_STEPS):
-        terms = xp.exp(-slopes[:, None] * gaps)
+        xp.exp(xp.multiply(-slopes[:, None], gaps, out=terms), out=terms)
         total = terms.sum(axis=0)
         terms *= gaps
         means = terms.sum(axis=0) / total
@@ -122,7 +123,7 @@ def _fit_slopes(xp: Any, gaps: Array, true_gaps: Array, weights: Array) -> Array
         step = xp.log(expected / wanted) * expected / xp.where(variance > 0, variance, np.nan)
         is_inside = (slopes + step >= low) & (slopes + step <= high)
         moved = xp.where(is_inside, slopes + step, (low + high) / 2)
-        is_settled = (xp.abs(moved - slopes) <= _SETTLED * moved).all()
+        is_settled = ((is_inside | ~has_root) & (xp.abs(moved - slopes) <= _SETTLED * moved)).all()
         slopes = moved
         if is_settled:
             break

@@ -117,7 +117,7 @@ class _LeastSquares:
         shares = (weights / weights.sum(axis=1, keepdims=True))[:, None]
         roots = np.sqrt(shares * designs.is_train.sum(axis=1)[:, None, None]).mT
 
-        self._xp = backend.xp
+        self._backend = backend
         self._mean_of_Y = backend.to_device(shares @ Y)
         self._mean_of_S = backend.to_device(shares) @ S
         self._Y = backend.to_device(roots * (Y - shares @ Y))
@@ -129,11 +129,12 @@ class _LeastSquares:
     def solve(self, size: int, shifts: Array) -> tuple[Array, Array]:
         S = self._S[:, :, :size]
         if size <= S.shape[1]:
-            values, vectors = self._xp.linalg.eigh(self._gram[:, :size, :size])
-            u = vectors @ (vectors.mT @ self._moments[:, :size] / (values[:, :, None] + shifts))
+            values, vectors = self._backend.eigh(self._gram[:, :size, :size])
+            basis, moments = vectors, vectors.mT @ self._moments[:, :size]
         else:
-            values, vectors = self._xp.linalg.eigh(S @ S.mT)
-            u = S.mT @ (vectors @ (vectors.mT @ self._Y / (values[:, :, None] + shifts)))
+            values, vectors = self._backend.eigh(S @ S.mT)
+            basis, moments = S.mT @ vectors, vectors.mT @ self._Y
+        u = basis @ (moments / (values[:, :, None] + shifts))
         return u, self._mean_of_Y - self._mean_of_S[:, :, :size] @ u
 
 

@@ -13,7 +13,7 @@ from gpufs._utils.options import bad_value, is_real_number
 from gpufs._utils.warnings import warn
 from gpufs.inputs.covariates import as_text
 from gpufs.signature.cohort import Cohort, refusal_of_absent
-from gpufs.signature.fitting import mean_and_scale
+from gpufs.signature.columns import ColumnSummary, as_reference
 from gpufs.signature.rule import Rule
 
 _LEAST_SAMPLES = 10
@@ -41,18 +41,16 @@ def adapt_rule(rule: Rule, cohort: Cohort, shares: Any) -> Rule:
 
     values = cohort.values[:, is_present]
     rule = rule.take(np.flatnonzero(is_present))
-    present = np.ma.masked_invalid(values)
-    mean, scale = mean_and_scale(present)
-    least, greatest = present.min(axis=0).data, present.max(axis=0).data
-    scale = np.where(greatest > least, scale, rule.scale)
+    summary = ColumnSummary.of(values)
+    scale = np.where(summary.deviation > 0, summary.deviation, rule.scale)
     rule = replace(
         rule,
-        mean=mean,
+        mean=summary.mean,
         scale=scale,
-        least=least,
-        greatest=greatest,
+        least=summary.least,
+        greatest=summary.greatest,
         least_deviation=rule.least_deviation / rule.scale * scale,
-        reference=_adapted_reference(rule, cohort),
+        reference=as_reference([*(rule.reference or ())], cohort.reference),
         provenance=rule.provenance | {"adapted_to": n_samples, "absent": absent},
     )
     if rule.has_names:
@@ -74,14 +72,6 @@ def _check_size(n_samples: int) -> None:
             f"It is reliable from {_ENOUGH_SAMPLES}."
         )
         warn(OptionWarning(note))
-
-
-def _adapted_reference(rule: Rule, cohort: Cohort) -> dict[str, list[float]] | None:
-    present = np.ma.masked_invalid(cohort.reference)
-    varies = (present.max(axis=0) > present.min(axis=0)).filled(False)
-    moments = np.column_stack(mean_and_scale(present)).tolist()
-    by_feature = zip(rule.reference or (), moments, varies, strict=True)
-    return {name: its_moments for name, its_moments, keeps in by_feature if keeps} or None
 
 
 def _check_shares(shares: Any, rule: Rule) -> np.ndarray:

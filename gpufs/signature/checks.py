@@ -9,6 +9,7 @@ from gpufs.backends.host import to_host
 from gpufs.inputs.counts import sequencing_depths
 from gpufs.inputs.depths import GREATEST_LOGARITHM, look_like_logarithms, some_values
 from gpufs.inputs.matrix import Matrix
+from gpufs.signature.columns import ColumnSummary
 from gpufs.signature.rule import Rule
 
 ADAPT = Option("adapt", in_python="signature.adapt(X)")
@@ -80,8 +81,8 @@ def warn_of_history(rule: Rule, values: np.ndarray) -> None:
     """Warn if a cohort is the training data, or if the rule did badly in its own study."""
     provenance = rule.provenance
     if len(values) == provenance.get("samples") and "adapted_to" not in provenance:
-        present = np.ma.masked_invalid(values)
-        found = [each(axis=0).filled(0.0) for each in (present.mean, present.min, present.max)]
+        summary = ColumnSummary.of(values)
+        found = [summary.mean, summary.least, summary.greatest]
         moves = (np.array(found) - [rule.mean, rule.least, rule.greatest]) / rule.scale
         if np.allclose(moves, 0, atol=1e-5):
             note = (
@@ -136,17 +137,10 @@ def _find_empty_samples(rule: Rule, values: np.ndarray, depths: np.ndarray | Non
     return (values == 0).all(axis=1) & (np.mean(rule.least > 0) > 0.5)
 
 
-def _deviations(rule: Rule, values: np.ndarray) -> np.ndarray:
-    """Return each column's standard deviation, which for a constant is exactly 0."""
-    present = np.ma.masked_invalid(values / rule.scale)
-    varies = (present.max(axis=0) > present.min(axis=0)).filled(False)
-    return np.where(varies, present.std(axis=0).filled(0.0) * rule.scale, 0.0)
-
-
 def _of_all(rule: Rule, values: np.ndarray) -> str | None:
     is_present = ~np.isnan(values)
     distance = np.median(np.abs(rule.standardized(values))[is_present])
-    deviations = _deviations(rule, values)
+    deviations = ColumnSummary.of(values).deviation
     varies = (deviations > 0) & (rule.greatest > rule.least)
     spread = np.median((deviations / rule.scale)[varies]) if varies.any() else 1.0
     is_below_classes = (deviations < _SHARE_OF_DEVIATION * rule.least_deviation)[varies]
@@ -165,7 +159,7 @@ def _of_features(rule: Rule, values: np.ndarray) -> str | None:
     beyond = np.maximum(present - rule.greatest, rule.least - present) / rule.scale
     limit = np.where(has_enough, _BEYOND_RANGE, _BEYOND_RANGE_IN_FEW)
     is_far = (beyond > limit).mean(axis=0).filled(0.0) >= 0.25
-    deviations = _deviations(rule, values)
+    deviations = ColumnSummary.of(values).deviation
     is_narrow = has_enough & (deviations > 0) & (deviations < _FAR_NARROWER * rule.least_deviation)
     odd = np.flatnonzero((is_far | is_narrow) & (rule.greatest > rule.least))
     if len(odd) == 0:

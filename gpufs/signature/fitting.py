@@ -14,6 +14,7 @@ from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
 from gpufs.scoring.subsets import SubsetScorer
 from gpufs.signature import matching
+from gpufs.signature.columns import ColumnSummary, as_reference
 from gpufs.signature.rule import Rule
 from gpufs.signature.training import Origin
 
@@ -54,10 +55,10 @@ def fit_selected(
         raise ValueError("The selector chose no features, so there is no signature.")
     _refuse_categories(matrix, features)
     if has_own_rule(fitted):
-        mean, scale = mean_and_scale(_read(matrix, features))
+        summary = ColumnSummary.of(_read(matrix, features))
         coef = fitted.coef_[:, selected]
-        intercepts = fitted.intercept_ + coef @ mean
-        return LinearFit(fitted, features, coef * scale, intercepts, "L1 discriminant")
+        intercepts = fitted.intercept_ + coef @ summary.mean
+        return LinearFit(fitted, features, coef * summary.scale, intercepts, "L1 discriminant")
     scorer = SubsetScorer(None, "balanced_accuracy" if balanced else None)
     weights, intercepts = scorer.fit_all_rows(matrix, target, features[None])
     return LinearFit(fitted, features, weights[0], intercepts[0], _MODELS[target.kind])
@@ -68,15 +69,14 @@ def make_rule(fit: LinearFit, matrix: Matrix, target: Target, origin: Origin) ->
     features = fit.features
     _refuse_categories(matrix, features)
     _refuse_shared_names(matrix, features)
-    present = _read(matrix, features)
-    mean, scale = mean_and_scale(present)
+    values = _read(matrix, features)
+    summary = ColumnSummary.of(values)
     names = list(map(str, range(matrix.n_features) if matrix.names is None else matrix.names))
     n_measured = matrix.n_features - len(origin.added)
-    stems = matching.repeated_stems(names)
-    is_repeated = np.array([unnumbered(name) in stems for name in names] if stems else False)
-    is_repeated = np.broadcast_to(is_repeated, len(names))
+    is_repeated = np.zeros(len(names), bool)
+    if matrix.names is not None and (stems := matching.repeated_stems(names)):
+        is_repeated = np.array([unnumbered(name) in stems for name in names])
     reference = _least_relevant(matrix, target, features, ~is_repeated[:n_measured])
-    moments = np.column_stack(mean_and_scale(_read(matrix, reference))).tolist()
     alleles = {}
     if matching.has_alleles(origin.annotations):
         for j in [*features[features < n_measured], *reference]:
@@ -93,11 +93,11 @@ def make_rule(fit: LinearFit, matrix: Matrix, target: Target, origin: Origin) ->
         classes=target.classes if isinstance(target, Classes) else None,
         names=tuple(names[j] for j in features),
         is_count=(features < n_measured) & (origin.transform is not None),
-        mean=mean,
-        scale=scale,
-        least=present.min(axis=0).filled(0.0),
-        greatest=present.max(axis=0).filled(0.0),
-        least_deviation=_least_deviation(present, target),
+        mean=summary.mean,
+        scale=summary.scale,
+        least=summary.least,
+        greatest=summary.greatest,
+        least_deviation=_least_deviation(values, target),
         weights=fit.weights,
         intercepts=fit.intercepts,
         transform=origin.transform,
@@ -105,13 +105,13 @@ def make_rule(fit: LinearFit, matrix: Matrix, target: Target, origin: Origin) ->
         has_names=matrix.names is not None,
         provenance=provenance | origin.provenance,
         has_probabilities=fit.has_probabilities,
-        reference=dict(zip((names[j] for j in reference), moments, strict=True)) or None,
+        reference=as_reference([names[j] for j in reference], _read(matrix, reference)),
         alleles=alleles or None,
         repeated_names=tuple(names[j] for j in features if is_repeated[j]),
         merges_repeats=origin.merges_repeats,
     )
     if isinstance(target, Survival):
-        return replace(rule, risk_cut=float(np.median(rule.decisions(present.filled(np.nan)))))
+        return replace(rule, risk_cut=float(np.median(rule.decisions(values))))
     return rule
 
 
@@ -135,29 +135,19 @@ def _least_relevant(
     return np.sort(sample[order[is_unrelated][:size]])
 
 
-def mean_and_scale(present: np.ma.MaskedArray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each column's mean, and its standard deviation, or 1 if it is constant."""
-    varies = (present.max(axis=0) > present.min(axis=0)).filled(False)
-    return present.mean(axis=0).filled(0.0), np.where(varies, _deviations(present), 1.0)
+def _read(matrix: Matrix, features: np.ndarray) -> np.ndarray:
+    return matrix.read(backends.numpy_backend(), features)
 
 
-def _deviations(present: np.ma.MaskedArray) -> np.ndarray:
-    """Scale by a power of two first, which is exact, so that no square overflows or vanishes."""
-    unit = np.ldexp(1.0, np.frexp(abs(present).max(axis=0).filled(1.0))[1] - 1)
-    values = np.ma.array(present.filled(0.0) / unit, mask=np.ma.getmaskarray(present))
-    return values.std(axis=0).filled(0.0) * unit
-
-
-def _read(matrix: Matrix, features: np.ndarray) -> np.ma.MaskedArray:
-    return np.ma.masked_invalid(matrix.read(backends.numpy_backend(), features))
-
-
-def _least_deviation(values: np.ma.MaskedArray, target: Target) -> np.ndarray:
+def _least_deviation(values: np.ndarray, target: Target) -> np.ndarray:
     """Return each feature's least standard deviation in a class that has several samples."""
-    parts = [values]
+    parts = [np.arange(len(values))]
     if isinstance(target, Classes):
-        parts += [values[target.values == k] for k in np.flatnonzero(target.sizes > 1)]
-    deviations = [np.where(part.count(axis=0) > 0, _deviations(part), np.inf) for part in parts]
+        parts += [np.flatnonzero(target.values == k) for k in np.flatnonzero(target.sizes > 1)]
+    deviations = [
+        np.where(each.is_present, each.deviation, np.inf)
+        for each in ColumnSummary.of_parts(values, parts)
+    ]
     return np.nan_to_num(np.min(deviations, axis=0), posinf=0.0)
 
 

@@ -44,6 +44,7 @@ __all__ = [
     "dense_columns",
     "dense_products",
     "dense_scalings",
+    "eigh",
     "fit_cuts",
     "fit_linear",
     "free_bytes",
@@ -75,6 +76,7 @@ __all__ = [
 ]
 
 xp = cupy
+eigh = cupy.linalg.eigh
 matmul = cupy.matmul
 IS_COMPILED = True
 SCALES_IN_CACHE = False

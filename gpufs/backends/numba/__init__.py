@@ -16,7 +16,7 @@ from gpufs.backends.host import (
 from gpufs.backends.numba.admm import admm_step
 from gpufs.backends.numba.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.numba.dense import dense_columns, dense_products, dense_scalings
-from gpufs.backends.numba.gradient import add_weighted_rows, certify, matmul, working_sets
+from gpufs.backends.numba.gradient import add_weighted_rows, certify, eigh, matmul, working_sets
 from gpufs.backends.numba.information import (
     information,
     information_rows,
@@ -47,6 +47,7 @@ __all__ = [
     "dense_columns",
     "dense_products",
     "dense_scalings",
+    "eigh",
     "fit_cuts",
     "fit_linear",
     "free_bytes",

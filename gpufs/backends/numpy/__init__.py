@@ -48,6 +48,7 @@ __all__ = [
     "dense_columns",
     "dense_products",
     "dense_scalings",
+    "eigh",
     "fit_cuts",
     "fit_linear",
     "free_bytes",
@@ -79,6 +80,7 @@ __all__ = [
 ]
 
 xp = np
+eigh = np.linalg.eigh
 matmul = np.matmul
 IS_COMPILED = False
 SCALES_IN_CACHE = False
