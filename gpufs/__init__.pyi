@@ -14,6 +14,8 @@ from .estimators.l1svc_cv import L1SVCCV as L1SVCCV
 from .estimators.mrmr import MRMR as MRMR
 from .estimators.qpfs import QPFS as QPFS
 from .estimators.qpfs_cv import QPFSCV as QPFSCV
+from .evaluation.added_value import AddedValue as AddedValue
+from .evaluation.added_value import added_value as added_value
 from .evaluation.compare import Comparison as Comparison
 from .evaluation.compare import compare as compare
 from .evaluation.error_curve import ErrorCurve as ErrorCurve
@@ -21,6 +23,8 @@ from .evaluation.error_curve import error_curve as error_curve
 from .evaluation.evaluate import Evaluation as Evaluation
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.stability import StabilitySelection as StabilitySelection
+from .inference.features import FeatureTests as FeatureTests
+from .inference.features import feature_tests as feature_tests
 from .l1svm.path import L1SVMBounds as L1SVMBounds
 from .l1svm.path import L1SVMPath as L1SVMPath
 from .l1svm.path import l1svm_bounds as l1svm_bounds

@@ -20,7 +20,7 @@ def run(options: Namespace) -> int:
         analysis = sweep(data, method, scoring, validation, options.one_standard_error)
         if options.report or (options.output and options.output.suffix.lower() == ".json"):
             say("Computing the error curve and the selection frequency.")
-            analysis = with_details(analysis, method, options.subsamples, options.seed)
+            analysis = with_details(analysis, method, validation, options.subsamples)
 
     summary = summarize(analysis) | runs.record(options)
     for finding in findings(summary):

@@ -8,6 +8,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from gpufs.estimators.base import BaseSelector
 from gpufs.estimators.pipelines import flatten, split_steps
+from gpufs.estimators.protocol import FoldModel
 from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.inputs.containers import decode_categories
 from gpufs.inputs.kept import check_keep
@@ -62,6 +63,19 @@ def kept_by(selector: Any, matrix: Matrix) -> tuple[int, ...]:
     if hasattr(selector, "selector"):
         return kept_by(selector.selector, matrix)
     return check_keep(getattr(selector, "keep", None), matrix)
+
+
+def takes_confounders(selector: Any) -> bool:
+    """Tell whether a selector can adjust, also from inside a pipeline or whatever wraps it."""
+    if selector is None:  # which is the default of SignatureCV
+        return True
+    if not isinstance(selector, FoldModel):
+        selector = split_steps(selector).selector
+    if isinstance(selector, BaseSelector | FoldModel) and hasattr(selector, "selector"):
+        return takes_confounders(selector.selector)
+    if isinstance(selector, BaseSelector) and hasattr(selector, "binning"):  # it has a measure
+        return getattr(selector, "measure", None) == "signed_correlation"
+    return has_fit_parameter(selector, "confounders")
 
 
 def fit_arguments_of(selector: Any, samples: Samples) -> dict[str, Any]:

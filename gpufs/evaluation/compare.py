@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from gpufs._utils.pickles import Versioned
-from gpufs.estimators.arguments import kept_by
-from gpufs.estimators.greedy_base import BaseGreedy
+from gpufs.estimators.arguments import kept_by, takes_confounders
 from gpufs.estimators.pipelines import split_steps
 from gpufs.estimators.qpfs import QPFS
-from gpufs.estimators.qpfs_base import BaseQPFS
 from gpufs.estimators.search import sizes_with_kept
 from gpufs.estimators.univariate import Univariate
 from gpufs.evaluation.evaluate import check_scored
@@ -147,7 +144,7 @@ def compare(
     first = next(iter(tasks.values()))
     _refuse_other_kinds(tasks, first)
     for name, task in tasks.items():
-        if confounders is not None and not _takes_confounders(task.steps.selector):
+        if confounders is not None and not takes_confounders(task.steps.selector):
             raise refusal_of_confounders(f"The method {name!r}")
     if BASELINE not in tasks:
         tasks[BASELINE] = check(_baseline(list(tasks.values())))
@@ -180,14 +177,6 @@ def _refuse_other_kinds(tasks: Mapping[str, EvaluationTask], first: EvaluationTa
                 f"{name!r} reads y as {task.samples.target.kind}, and the first selector as "
                 f"{first.samples.target.kind}, so their scores cannot be compared."
             )
-
-
-def _takes_confounders(selector: Any) -> bool:
-    if isinstance(selector, StabilitySelection):
-        return _takes_confounders(split_steps(selector.selector).selector)
-    if isinstance(selector, BaseQPFS | BaseGreedy):
-        return getattr(selector, "measure", None) == "signed_correlation"
-    return has_fit_parameter(selector, "confounders")
 
 
 def _baseline(tasks: Sequence[EvaluationTask]) -> Any:

@@ -1,23 +1,31 @@
 """How well a selector's features predict samples that had no part in selecting them."""
 
 import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gpufs._utils.options import check_integer
+from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.options import check_boolean, check_integer
 from gpufs._utils.pickles import Versioned
 from gpufs._utils.warnings import warn
+from gpufs.estimators.protocol import FoldModel
 from gpufs.evaluation.task import EvaluationTask, Repeats
+from gpufs.inference.adjusted import adjusted_scores, effective_size, exchangeable_blocks
+from gpufs.inference.chance import usual_guess
+from gpufs.inference.intervals import corrected_standard_error, nested_interval
+from gpufs.inputs.samples import Samples
 from gpufs.inputs.target import Classes
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.permutations import permuted
 from gpufs.resampling.splits import Split, fold_of_each_row
-from gpufs.scoring.folds import Scored
+from gpufs.scoring.folds import Decided, Scored, score_folds
 from gpufs.scoring.metrics import name_of_scoring, rounded
+from gpufs.scoring.subsets import SubsetScorer
+from gpufs.scoring.suitability import check_scoring_can_be_adjusted
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +52,12 @@ class Evaluation(Versioned):
     splits : for each repeat, a tuple of (training rows, test rows)
     scoring : str
         The name of the score.
+    interval : (low, high)
+        Holds the score on new samples in 19 studies of 20. Quote it beside the mean of `scores`.
+    standard_error : float
+        Of that mean, corrected for the training rows that the folds share.
+    adjusted : bool
+        Whether the scores count only what the confounders leave.
 
     Examples
     --------
@@ -66,6 +80,19 @@ class Evaluation(Versioned):
     selected: tuple[np.ndarray, ...]
     splits: tuple[tuple[Split, ...], ...]
     scoring: str
+    adjusted: bool = False
+    n_independent: float | None = None  # the samples that groups or weights leave, if fewer
+
+    @property
+    def standard_error(self) -> float:
+        return corrected_standard_error(self.all_scores, self.all_splits)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        tested = np.concatenate([test for _, test in self.all_splits])
+        n_trials = min(len(np.unique(tested)), self.n_independent or np.inf)
+        n_folds = np.count_nonzero(~np.isnan(self.scores), axis=1).max()
+        return nested_interval(self.all_scores, self.all_splits, n_folds, self.scoring, n_trials)
 
     @property
     def baseline(self) -> float:
@@ -104,6 +131,7 @@ def evaluate(
     cv: Any = 5,
     groups: Any = None,
     confounders: Any = None,
+    adjusted: bool = False,
     estimator: Any = None,
     scoring: Any = None,
     n_repeats: int = 1,
@@ -130,6 +158,9 @@ def evaluate(
     confounders, estimator
         As in `error_curve`. Without an estimator, an L1 discriminant that is not given a number of
         features predicts by its own rule.
+    adjusted : bool
+        Score only what the `confounders` leave, so that features which know nothing else score as
+        chance does, and permute labels only among samples with like confounders.
     scoring : str, callable or None
         None is accuracy, R² or concordance.
     n_repeats : int
@@ -152,7 +183,9 @@ def evaluate(
     task = EvaluationTask.check(
         selector, X, y, estimator=estimator, scoring=scoring, groups=groups, confounders=confounders
     )
-    validation = CrossValidation(cv, n_repeats, n_permutations, random_state, n_jobs, progress)
+    validation = CrossValidation(
+        cv, n_repeats, n_permutations, random_state, n_jobs, progress, adjusted
+    )
     return evaluate_candidates(task, validation)[0]
 
 
@@ -166,28 +199,42 @@ class CrossValidation:
     random_state: Any
     n_jobs: int | None
     progress: bool
+    adjusted: bool = False
 
 
 def evaluate_candidates(task: EvaluationTask, validation: CrossValidation) -> list[Evaluation]:
     """Evaluate each candidate that a task proposes. Only a `FoldModel` can have several."""
     n_permutations = check_integer("n_permutations", validation.n_permutations, 0)
-    hold_out = partial(task.hold_out, n_jobs=validation.n_jobs, progress=validation.progress)
+    is_adjusted = check_boolean("adjusted", validation.adjusted)
+    blocks = None
+    if is_adjusted:
+        _check_can_be_adjusted(task)
+        blocks = exchangeable_blocks(task.samples) if n_permutations else None
+    n_independent = _count_independent(task.samples, is_adjusted)
+
+    def hold_out(data: Resampling, runs: np.ndarray) -> tuple[Scored, np.ndarray]:
+        """Return the results and their scores. `runs` numbers the cross-validation of each fold."""
+        scored = task.hold_out(data, n_jobs=validation.n_jobs, progress=validation.progress)
+        return scored, _adjust(task, data, scored.folds, runs) if is_adjusted else scored.scores
+
     repeats = Repeats.split(task, validation.cv, validation.n_repeats, validation.random_state)
     folds = repeats.joined()
-    scored = hold_out(folds)
-    check_scored(scored.scores[:, 0])
-    baselines = repeats.by_repeat(_baseline_scores(task, folds), missing=np.nan)
+    runs = np.repeat(range(len(repeats.each)), [len(data.splits) for data in repeats.each])
+    scored, all_scores = hold_out(folds, runs)
+    check_scored(all_scores[:, 0])
+    baselines = repeats.by_repeat(_baseline_scores(task, folds, runs, is_adjusted), missing=np.nan)
 
-    permutation_scores = np.empty((0, scored.scores.shape[1]))
+    permutation_scores = np.empty((0, all_scores.shape[1]))
     if n_permutations:
         data, numbers = permuted(
-            repeats.each[0], repeats.first_splitter, n_permutations, repeats.rng
+            repeats.each[0], repeats.first_splitter, n_permutations, repeats.rng, blocks
         )
-        permutation_scores = pd.DataFrame(hold_out(data).scores).groupby(numbers).mean().to_numpy()
+        by_fold = pd.DataFrame(hold_out(data, numbers)[1])
+        permutation_scores = by_fold.groupby(numbers).mean().to_numpy()
 
     evaluations = []
-    for k, by_fold in enumerate(scored.scores.T):
-        scores = repeats.by_repeat(by_fold, missing=np.nan)
+    for k in range(all_scores.shape[1]):
+        scores = repeats.by_repeat(all_scores[:, k], missing=np.nan)
         selected = tuple(fold.selected[k] for fold in scored.folds)
         predictions, decisions = _out_of_fold(repeats, scored, k)
         evaluation = Evaluation(
@@ -201,6 +248,8 @@ def evaluate_candidates(task: EvaluationTask, validation: CrossValidation) -> li
             selected=selected,
             splits=tuple(data.splits for data in repeats.each),
             scoring=name_of_scoring(task.scorer.scoring, task.samples.target),
+            adjusted=is_adjusted,
+            n_independent=n_independent,
         )
         evaluations.append(evaluation)
     return evaluations
@@ -216,11 +265,57 @@ def check_scored(scores: np.ndarray) -> None:
         warn(f"{n_undefined} of {scores.size} scores are NaN, and are left out of means. {remedy}")
 
 
-def _baseline_scores(task: EvaluationTask, data: Resampling) -> list[float]:
+def _check_can_be_adjusted(task: EvaluationTask) -> None:
+    if task.samples.confounders is None:
+        raise OptionError(Option("adjusted", True), " needs ", Option("confounders"), ".")
+    check_scoring_can_be_adjusted(task.scorer.scoring, isinstance(task.selector, FoldModel))
+
+
+def _count_independent(samples: Samples, is_adjusted: bool) -> float | None:
+    if samples.groups is None and not is_adjusted:
+        return None
+    share = effective_size(samples) / len(samples) if is_adjusted else 1.0
+    return share * len(np.unique(samples.units))
+
+
+def _adjust(
+    task: EvaluationTask, data: Resampling, results: Sequence[Any], runs: np.ndarray
+) -> np.ndarray:
+    """Score each fold's kept decisions again, for what the confounders leave."""
+    scorer = SubsetScorer(None, task.scorer.scoring)
+    scores = np.empty((len(results), len(results[0].decisions)))
+    for run in np.unique(runs):
+        folds = np.flatnonzero(runs == run).tolist()
+        scores[folds] = adjusted_scores(
+            scorer,
+            data.samples_in(folds[0]),
+            [data.splits[fold][1] for fold in folds],
+            np.concatenate([results[fold].decisions for fold in folds], axis=1),
+            np.concatenate([results[fold].predictions for fold in folds], axis=1),
+        )
+    return scores
+
+
+def _baseline_scores(
+    task: EvaluationTask, data: Resampling, runs: np.ndarray, is_adjusted: bool
+) -> np.ndarray:
+    """Score each fold by a model that has no features."""
+
+    def guess(data: Resampling, folds: range) -> Iterator[Decided]:
+        for fold in folds:
+            decisions = usual_guess(data.training_samples(fold).target)
+            yield Decided(data, fold, np.tile(decisions, (1, len(data.splits[fold][1]), 1)), [])
+
+    scorer = SubsetScorer(None, task.scorer.scoring)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # a scorer may object to one answer for all
-        folds = range(len(data.splits))
-        return [task.scorer.score_subsets(data, fold, [[]]).item() for fold in folds]
+        if callable(scorer.scoring):  # which may look into the model
+            folds = range(len(data.splits))
+            return np.concatenate([task.scorer.score_subsets(data, fold, [[]]) for fold in folds])
+        scored = score_folds(guess, data, scorer, keep_decisions=True)
+        if is_adjusted and isinstance(data.target, Classes):
+            return _adjust(task, data, scored.folds, runs)[:, 0]
+    return scored.scores[:, 0]
 
 
 def _p_value(scores: np.ndarray, permutation_scores: np.ndarray) -> float:

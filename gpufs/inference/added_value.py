@@ -9,14 +9,56 @@ from scipy import stats
 
 from gpufs import backends
 from gpufs._utils.errors import Option, OptionError
-from gpufs.inference.covariates import basis_of, expand, outcomes, residuals
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Target
 from gpufs.resampling.folds import Resampling
+from gpufs.scoring.covariates import basis_of, expand, outcomes, residuals
 from gpufs.scoring.folds import Subsets, score_folds
 from gpufs.scoring.subsets import SubsetScorer
+from gpufs.similarity.correlation import standardize
 
 _ROUNDING = 1e-8  # a residual that is shorter than this share of its vector is none
+_WEAKEST = 1e-6  # a direction of the design that training rows span more weakly is not fitted
+# Two folds' scores each depend on the other's labels, which at most doubles the variance of their
+# sum. For more than pairs of folds, this rests on simulation.
+_OVERLAP_OF_FOLDS = 2
+
+
+def p_of_selections(
+    data: Resampling, covariates: np.ndarray, selected: Sequence[np.ndarray]
+) -> float:
+    """Test that the features which each fold `selected` say more of y than `covariates` do.
+
+    A ridge on their residuals scores the fold's test rows, and repeats are averaged.
+    """
+    design = np.column_stack([np.ones(len(covariates)), expand(covariates)])
+    scores = np.zeros(outcomes(data.target).shape)
+    counts = np.zeros(len(scores))
+    for (train, test), features in zip(data.splits, selected, strict=True):
+        values = data.matrix.read(backends.numpy_backend(), features, exact=False)
+        U = _standardised_residuals(values, design, train)
+        moments = U[train].T @ outcomes(data.target.take(train))
+        weights = np.linalg.solve(U[train].T @ U[train] + len(train) * np.eye(U.shape[1]), moments)
+        np.add.at(scores, test, U[test] @ weights)
+        np.add.at(counts, test, 1)
+    rows = np.flatnonzero(counts)
+    tested = data.samples.take(rows)
+    scores = scores[rows] / counts[rows, None]
+    return p_of_added_value(
+        scores, tested.target, covariates[rows], tested.units, _OVERLAP_OF_FOLDS
+    )
+
+
+def _standardised_residuals(
+    values: np.ndarray, design: np.ndarray, train: np.ndarray
+) -> np.ndarray:
+    """Fit the columns on the design in the rows `train`, and drop those that it explains."""
+    values = standardize(values)  # only to fill gaps, and so that nothing overflows
+    values = values - values[train].mean(axis=0)
+    left = values - design @ np.linalg.lstsq(design[train], values[train], rcond=_WEAKEST)[0]
+    deviations = left[train].std(axis=0)
+    is_left = deviations > _ROUNDING * values[train].std(axis=0) + _ROUNDING**2
+    return left[:, is_left] / deviations[is_left]
 
 
 def p_of_added_value(
@@ -25,7 +67,7 @@ def p_of_added_value(
     """Test that `scores` (samples, problems) go with the target beyond what `covariates` explain.
 
     It sums the products of their residuals, within each unit first. The variance is multiplied by
-    `overlap`, which is 1 for a fixed rule, and 2 for scores from folds that share training rows.
+    `overlap`, which is 1 for a fixed rule.
     """
     basis = basis_of(expand(covariates))
     n_samples, rank = basis.shape

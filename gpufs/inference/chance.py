@@ -16,6 +16,7 @@ LEVEL = 0.05  # of a test
 
 _ROWS_GUESSED = 5000  # over all the draws, which settles a share to about 0.01
 _LEAST_DRAWS = 10
+_NO_SAMPLES = 1e-9  # the size of a class that is absent, whose logarithm must be finite
 _QUANTILES = np.linspace(0, 1, 21)  # of a measurement, which are tried as constant answers
 
 
@@ -39,7 +40,7 @@ def score_chance(scoring: str, target: Target, tests: Sequence[np.ndarray]) -> n
     scorer = SubsetScorer(None, scoring)
     tested = [Samples(target.take(test)) for test in tests]
     if find_metric(scoring, target):  # nothing beats the commonest class or the mean
-        guess = _usual_guess(target)
+        guess = usual_guess(target)
         guesses = (np.tile(guess, (1, len(each), 1)) for each in tested)
         return np.concatenate(list(map(scorer.score_decisions, guesses, tested)))
     n_draws = max(_LEAST_DRAWS, _ROWS_GUESSED // sum(map(len, tests)))
@@ -49,11 +50,11 @@ def score_chance(scoring: str, target: Target, tests: Sequence[np.ndarray]) -> n
         return scores[:, np.nan_to_num(np.nanmean(scores, axis=0), nan=-np.inf).argmax()]
 
 
-def _usual_guess(target: Target) -> np.ndarray:
+def usual_guess(target: Target) -> np.ndarray:
     """Return the decision values (problems,) of the classes' shares, or of the mean."""
     if not isinstance(target, Classes):
         return target.values.mean(keepdims=True)
-    log_sizes = np.log(target.sizes)
+    log_sizes = np.log(np.maximum(target.sizes, _NO_SAMPLES))
     return np.diff(log_sizes) if len(log_sizes) == 2 else log_sizes
 
 
@@ -77,7 +78,7 @@ def _ways_to_guess(target: Target, n_rows: int, n_draws: int) -> list[np.ndarray
     votes = np.eye(len(target.classes))
     if len(votes) == 2:
         votes = np.array([[-1.0], [1.0]])
-    ways = [np.tile(vote, (1, n_rows, 1)) for vote in [*votes, _usual_guess(target)]]
+    ways = [np.tile(vote, (1, n_rows, 1)) for vote in [*votes, usual_guess(target)]]
     rng = np.random.default_rng(0)
     guesses = votes[rng.choice(values, (n_draws, n_rows))]
     return [*ways, guesses + rng.uniform(0, 0.5, guesses.shape)]  # a guessed order has no ties

@@ -1,58 +1,257 @@
-"""Each feature's direction and effect size, taken by itself on all the samples."""
+"""`feature_tests`: a p-value, a q-value and a shrunk effect for each feature by itself."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 
 from gpufs import backends
-from gpufs.inputs.matrix import Matrix
-from gpufs.inputs.target import Classes, Survival, Target
-from gpufs.scoring.subsets import SubsetScorer
+from gpufs._utils.arrays import chunks
+from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.pickles import Versioned
+from gpufs.inference.ranks import normal_scores
+from gpufs.inputs.matrix import Matrix, check_matrix
+from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
+from gpufs.inputs.target import Classes, Survival
+from gpufs.inputs.target_checks import guess_target
+from gpufs.scoring import covariates
+from gpufs.scoring.cox import PartialLikelihood
+from gpufs.similarity.columns import unit_columns
+from gpufs.similarity.leaks import EXPLAINED, span
+
+_N_PERMUTATIONS = 200
+_RARE = 0.25  # a class with less than this share of the samples
+_LEAST_P = 1e-300
+_EM_STEPS = 200
+_EXTRA_NULLS = 9  # counts that the prior gives to features without any effect
+_LEAST_VARIANCE = 1 / 16
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureTests(Versioned):
+    """Each field has an entry for every column of X. A constant has a p of 1 and an effect of 0.
+
+    Attributes
+    ----------
+    p_values : array of shape (n_features,)
+    q_values : array of shape (n_features,)
+        Benjamini and Hochberg's. Of the features with q ≤ 0.05, about 5% at most are false finds.
+    effects : array of shape (n_features,)
+        Cohen's d of the second class, or among more than two of the highest; the correlation; or
+        the logarithm of the hazard ratio for one standard deviation. Each is shrunk toward 0, so
+        that those of the best features are not too high.
+    names : array of shape (n_features,)
+        The columns' names, or else their positions.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> list(gpufs.feature_tests(X, y).to_frame())
+    ['feature', 'p_value', 'q_value', 'effect']
+    """
+
+    p_values: np.ndarray
+    q_values: np.ndarray
+    effects: np.ndarray
+    names: np.ndarray
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each feature, in the order of X."""
+        columns = {"p_value": self.p_values, "q_value": self.q_values, "effect": self.effects}
+        return pd.DataFrame({"feature": self.names, **columns})
+
+
+def feature_tests(X: Any, y: Any, *, confounders: Any = None) -> FeatureTests:
+    """Test each feature alone against y, given any confounders. The rows must be independent.
+
+    It is an F-test on the normal scores of the feature's ranks, so skew and outliers do no harm. It
+    does not test a selection: a selected feature may have a large p, and help only beside others.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or frame of shape (n_samples, n_features)
+    y : classes, measurements or survival, of shape (n_samples,)
+        Whole numbers are classes, unless there are too many for that.
+    confounders : array or frame with a row for each sample
+        A measured one is taken out as a curve, and not only as a line.
+
+    Examples
+    --------
+    >>> import gpufs
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> int((gpufs.feature_tests(X, y).q_values <= 0.05).sum()) > 500
+    True
+    """
+    matrix = check_matrix(X)
+    warn_if_reordered(X, y=y, confounders=confounders)
+    samples = check_samples(guess_target(y, matrix.n_samples), confounders=confounders)
+    if coded := matrix.coded_columns(least_categories=3):
+        raise ValueError(
+            f"Tests need numbers, but {matrix.describe(coded[0])} holds categories. Give each "
+            "category a column of its own."
+        )
+    design = _Design.of(samples)
+    p_values, is_tested = _p_values(matrix, samples, design)
+    effects = np.where(is_tested, _effects(matrix, samples, design), 0.0)
+    effects[is_tested] *= _shrinkage(stats.norm.isf(np.maximum(p_values[is_tested], _LEAST_P) / 2))
+    return FeatureTests(
+        p_values=p_values,
+        q_values=stats.false_discovery_control(p_values),
+        effects=effects,
+        names=np.arange(matrix.n_features) if matrix.names is None else np.asarray(matrix.names),
+    )
 
 
 @dataclass(frozen=True)
-class Effect:
-    """Both are None for a feature that does not vary, and the size where it would be infinite."""
+class _Design:
+    """Orthonormal bases (samples, directions), of centred vectors."""
 
-    highest_in: str | None = None
-    size: float | None = None
+    confounders: np.ndarray
+    target: np.ndarray  # of what the confounders leave of it
+    n_left: int  # the degrees of freedom that both leave
 
-
-def effects_of(matrix: Matrix, target: Target, features: np.ndarray) -> list[Effect]:
-    if len(features) == 0:
-        return []
-    if isinstance(target, Survival):  # the ridge of the scoring model keeps a weight finite
-        weights, _ = SubsetScorer(None, None).fit_all_rows(matrix, target, features[:, None])
-        return [_hazard_ratio(weight) for weight in weights.ravel()]
-
-    effects = []
-    for feature in features.tolist():
-        column = matrix.read(backends.numpy_backend(), slice(feature, feature + 1))[:, 0]
-        present = ~np.isnan(column)
-        values, truth = column[present], target.values[present]
-        if len(values) == 0 or np.ptp(values) == 0 or np.ptp(truth) == 0:
-            effects.append(Effect())
-        elif isinstance(target, Classes):
-            effects.append(_cohens_d(values, truth, target.classes))
-        else:
-            correlation = float(np.corrcoef(values, truth)[0, 1])
-            effects.append(Effect("high values" if correlation > 0 else "low values", correlation))
-    return effects
-
-
-def _cohens_d(values: np.ndarray, numbers: np.ndarray, classes: np.ndarray) -> Effect:
-    sizes = np.bincount(numbers)
-    present = np.flatnonzero(sizes)
-    highest = present[np.argmax(np.bincount(numbers, values)[present] / sizes[present])]
-    inside, outside = values[numbers == highest], values[numbers != highest]
-    if np.ptp(inside) == np.ptp(outside) == 0:
-        return Effect(str(classes[highest]))
-    squares = len(inside) * inside.var() + len(outside) * outside.var()
-    pooled_deviation = np.sqrt(squares / (len(values) - 2))
-    return Effect(str(classes[highest]), float((inside.mean() - outside.mean()) / pooled_deviation))
+    @classmethod
+    def of(cls, samples: Samples) -> "_Design":
+        given = np.empty((len(samples), 0)) if samples.confounders is None else samples.confounders
+        basis = covariates.basis_of(covariates.expand(given))
+        whole = span(covariates.outcomes(samples.target))
+        directions, lengths, _ = np.linalg.svd(
+            covariates.residuals(basis, whole), full_matrices=False
+        )
+        target = directions[:, lengths**2 > EXPLAINED]
+        n_left = len(samples) - basis.shape[1] - target.shape[1]
+        if target.shape[1] == 0:
+            raise OptionError(
+                "The target is determined by ",
+                Option("confounders"),
+                ", so there is nothing to test.",
+            )
+        if n_left < 1:
+            raise ValueError(
+                f"{len(samples)} samples are too few to test a feature in this design."
+            )
+        return cls(basis[:, 1:], target, n_left)
 
 
-def _hazard_ratio(weight: float) -> Effect:
-    if weight == 0:
-        return Effect()
-    return Effect("high risk" if weight > 0 else "low risk", float(np.exp(weight)))
+def _products(matrix: Matrix, vectors: np.ndarray) -> np.ndarray:
+    """Multiply centred `vectors` with the columns, each of length one: (vectors, columns)."""
+    backend = backends.current()
+    columns = unit_columns(backend, matrix, [np.arange(matrix.n_samples)], budget=0, clip=None)
+    return backend.to_host(columns.products(backend.to_device(vectors[None])))[0]
+
+
+def _explained_shares(scores: Matrix, design: _Design, targets: np.ndarray) -> np.ndarray:
+    """Return the share that each of some bases of the target explains, of what confounders leave.
+
+    `targets` is (bases, samples, directions), and the result (bases, columns). It is NaN where
+    nothing is left.
+    """
+    squares = _products(scores, np.hstack([design.confounders, *targets])) ** 2
+    of_confounders, of_targets = np.split(squares, [design.confounders.shape[1]])
+    left = 1 - of_confounders.sum(axis=0)
+    explained = of_targets.reshape(len(targets), targets.shape[2], -1).sum(axis=1)
+    return np.minimum(explained / np.where(left > EXPLAINED, left, np.nan), 1.0)
+
+
+def _p_values(matrix: Matrix, samples: Samples, design: _Design) -> tuple[np.ndarray, np.ndarray]:
+    """Return the p-values, and which features vary enough to have been tested."""
+    shares = np.empty(matrix.n_features)
+    is_mostly_tied = np.empty(matrix.n_features, bool)
+    for columns, scores, marks in normal_scores(backends.current(), matrix):
+        shares[columns] = _explained_shares(scores, design, design.target[None])[0]
+        is_mostly_tied[columns] = marks
+    is_tested = shares > 0
+    # The share has this distribution wherever the F statistic has Fisher's.
+    p_values = stats.beta.sf(np.nan_to_num(shares), design.target.shape[1] / 2, design.n_left / 2)
+
+    target = samples.target
+    is_even = isinstance(target, Classes) and target.sizes.min() >= _RARE * len(samples)
+    suspects = np.flatnonzero(is_mostly_tied & is_tested)
+    if len(suspects) and not is_even:
+        tails = _tails_by_permutation(matrix.narrowed(suspects), design, shares[suspects])
+        p_values[suspects] = np.maximum(p_values[suspects], tails)
+    return p_values, is_tested
+
+
+def _tails_by_permutation(matrix: Matrix, design: _Design, observed: np.ndarray) -> np.ndarray:
+    """Return how often any of these features explains as much of a permuted target.
+
+    A feature that is zero but in a few samples can have them all in a rare class, or at the extreme
+    of a measurement, far more often than the F-test supposes.
+    """
+    rng = np.random.default_rng(0)
+    orders = [rng.permutation(matrix.n_samples) for _ in range(_N_PERMUTATIONS)]
+    order = np.argsort(observed)
+    bounds = observed[order] * (1 - 1e-9)  # so that rounding cannot break a tie
+    counts = np.zeros(len(observed) + 1)
+    backend = backends.current()
+    for _, scores, _ in normal_scores(backend, matrix):
+        n_bytes = 8 * design.target.shape[1] * (matrix.n_samples + scores.n_features)
+        for run in chunks(_N_PERMUTATIONS, n_bytes, backend.BATCH_BYTES):
+            targets = covariates.residuals(design.confounders, design.target[np.array(orders[run])])
+            shares = _explained_shares(scores, design, np.linalg.qr(targets)[0])
+            counts += np.bincount(
+                np.searchsorted(bounds, shares.ravel(), "right"), minlength=len(counts)
+            )
+    tails = np.empty(len(observed))
+    tails[order] = np.cumsum(counts[:0:-1])[::-1] / counts.sum()
+    return tails
+
+
+def _effects(matrix: Matrix, samples: Samples, design: _Design) -> np.ndarray:
+    """Return each feature's effect given the confounders, from its values and not its ranks."""
+    target = samples.target
+    if isinstance(target, Survival):
+        return _log_hazard_ratios(matrix, target, design)
+    Y = covariates.outcomes(target)
+    totals = Y.sum(axis=0)
+    Y = covariates.residuals(design.confounders, (Y - Y.mean(axis=0)) / (np.ptp(Y) or 1.0))
+    lengths = np.maximum(np.linalg.norm(Y, axis=0), np.sqrt(EXPLAINED))
+    products = _products(matrix, np.hstack([design.confounders, Y]))
+    of_confounders, of_Y = np.split(products, [design.confounders.shape[1]])
+    left = np.maximum(1 - (of_confounders**2).sum(axis=0), EXPLAINED)
+    if not isinstance(target, Classes):
+        return of_Y[0] / lengths[0] / np.sqrt(left)
+
+    highest = (of_Y / totals[:, None]).argmax(axis=0)
+    along = np.take_along_axis(of_Y, highest[None], axis=0)[0] / lengths[highest]
+    variance = np.maximum(left - along**2, EXPLAINED) / (len(Y) - design.confounders.shape[1] - 2)
+    return along / lengths[highest] / np.sqrt(variance)
+
+
+def _log_hazard_ratios(matrix: Matrix, target: Survival, design: _Design) -> np.ndarray:
+    """Fit the scoring model to each feature's residual on the confounders. Its ridge is slight."""
+    backend = backends.current()
+    xp, n_rows = backend.xp, matrix.n_samples
+    rows = np.arange(n_rows)
+    likelihood = PartialLikelihood(backend, target, rows[None], np.ones((1, n_rows), bool))
+    columns = unit_columns(backend, matrix, [rows], budget=0, clip=None)
+    basis = backend.to_device(design.confounders)
+    ratios = []
+    for run in chunks(matrix.n_features, 8 * 16 * n_rows, backend.TILE_BYTES):
+        block = columns.take(xp.arange(run.start, run.stop)[None]) * np.sqrt(n_rows).item()
+        Z = xp.ascontiguousarray(likelihood.in_order(covariates.residuals(basis, block)).T)
+        ratios.append(backend.to_host(likelihood.fit(Z, xp.zeros((len(Z), 1, 1)))[0]).ravel())
+    return np.concatenate(ratios)
+
+
+def _shrinkage(z: np.ndarray) -> np.ndarray:
+    """Return E[μ|z]/z for z ~ N(μ, 1), under a prior of μ that is fitted to all the features.
+
+    The prior is a mixture of normals about 0, whose variances double from one to the next.
+    """
+    if len(z) == 0:
+        return z
+    n_doublings = np.ceil(np.log2(max(4 * z.max() ** 2 / _LEAST_VARIANCE, 1)))
+    variances = np.append(0, _LEAST_VARIANCE * 2 ** np.arange(n_doublings + 1))
+    logs = -(z[:, None] ** 2) / (2 * (1 + variances)) - np.log1p(variances) / 2
+    likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
+    shares = np.full(len(variances), 1 / len(variances))
+    for _ in range(_EM_STEPS):
+        shares *= (1 / (likelihoods @ shares)) @ likelihoods
+        shares[0] += _EXTRA_NULLS
+        shares /= shares.sum()
+    return likelihoods @ (shares * variances / (1 + variances)) / (likelihoods @ shares)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import stats
 
 from gpufs.resampling.splits import Split
+from gpufs.scoring.metrics import as_errors, is_share
 
 _UPPER = 0.975
 _Z = stats.norm.ppf(_UPPER)
@@ -41,6 +42,30 @@ def margin_of_noise(
     if n_folds < 2:
         return np.inf
     return float(stats.t.ppf(quantile, n_folds - 1) * corrected_standard_error(differences, splits))
+
+
+def nested_interval(
+    scores: np.ndarray, splits: Sequence[Split], n_folds: int, scoring: str, n_trials: float
+) -> tuple[float, float]:
+    """Return the interval for the mean of `scores`, from any repeats of `n_folds` folds.
+
+    Repeats see the same samples, so they add no degrees of freedom. Perfect folds have no spread,
+    so the interval of a share is widened to hold Wilson's for `n_trials` independent samples.
+    """
+    mean = float(np.nanmean(scores))
+    reach = stats.t.ppf(_UPPER, n_folds - 1) * corrected_standard_error(scores, splits)
+    if is_share(scoring) or scoring.startswith("roc_auc"):
+        _, low, high = wilson(np.clip(mean, 0, 1), n_trials)
+        return max(float(np.fmin(mean - reach, low)), 0.0), min(
+            float(np.fmax(mean + reach, high)), 1.0
+        )
+    reach = np.inf if np.isnan(reach) else float(reach)
+    best = (
+        np.inf
+        if scoring in ("score", "positive_likelihood_ratio")
+        else float(as_errors(scoring, 0.0))
+    )
+    return mean - reach, max(min(mean + reach, best), mean)
 
 
 def wilson(share: float, n: float) -> Interval:

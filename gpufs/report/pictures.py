@@ -52,6 +52,9 @@ def heat_map(
 
 def frequencies(ax: Axes, shown: dict[str, Any]) -> None:
     draw_frequencies(ax, list(map(shortened, shown["names"])), shown["shares"])
+    places = range(len(shown["names"]))
+    ax.plot(shown["by_chance"], places, "k|", markersize=9, label="by chance", clip_on=False)
+    ax.legend(loc="lower right")
 
 
 def scatter(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:

@@ -23,11 +23,19 @@ _MOST_DRAWS = 1000  # in search of one permutation that can be split
 
 
 def permuted(
-    data: Resampling, splitter: Any, n_permutations: int, rng: np.random.RandomState
+    data: Resampling,
+    splitter: Any,
+    n_permutations: int,
+    rng: np.random.RandomState,
+    within: np.ndarray | None = None,
 ) -> tuple[Resampling, np.ndarray]:
-    """Return the folds of all the permutations, and the number of the permutation of each."""
+    """Return the folds of all the permutations, and the number of the permutation of each.
+
+    `within` gives each row a block that its label may not leave. Those are always split again.
+    """
     units = _Units(data.samples)
-    blocks = _blocks(data, units, n_permutations)
+    blocks = _blocks(data, units, n_permutations) if within is None else None
+    within = np.zeros(len(data.samples), np.intp) if within is None else within
     if blocks is not None:
         permutations = [units.draw(blocks, rng) for _ in range(n_permutations)]
         # The permutations of one split are neighbours, since they share its bins.
@@ -36,7 +44,7 @@ def permuted(
         permutations = []
         folds = []
         for k in range(n_permutations):
-            rows, splits = _draw_and_split(data, units, splitter, rng)
+            rows, splits = _draw_and_split(data, units, within, splitter, rng)
             permutations.append(rows)
             folds += [(split, k) for split in splits]
     numbers = np.array([k for _, k in folds])
@@ -46,6 +54,11 @@ def permuted(
         permutations=tuple(permutations[k] for k in numbers),
     )
     return all_folds, numbers
+
+
+def permute_once(samples: Samples, blocks: np.ndarray, rng: np.random.RandomState) -> Samples:
+    """Return the samples with their labels permuted within `blocks`, and groups moved as one."""
+    return replace(samples, target=samples.target.take(_Units(samples).draw(blocks, rng)))
 
 
 class _Units:
@@ -106,12 +119,11 @@ def _blocks(data: Resampling, units: _Units, n_permutations: int) -> np.ndarray 
 
 
 def _draw_and_split(
-    data: Resampling, units: _Units, splitter: Any, rng: np.random.RandomState
+    data: Resampling, units: _Units, blocks: np.ndarray, splitter: Any, rng: np.random.RandomState
 ) -> tuple[np.ndarray, tuple[Split, ...]]:
-    """Permute freely, among the labels that can be cross-validated as the true ones could."""
-    one_block = np.zeros(len(data.samples), np.intp)
+    """Permute within blocks, until the labels can be cross-validated as the true ones could."""
     for _ in range(_MOST_DRAWS):
-        rows = units.draw(one_block, rng)
+        rows = units.draw(blocks, rng)
         relabeled = replace(data.samples, target=data.target.take(rows))
         try:
             with muted():  # the warnings of the true labels suffice

@@ -2,6 +2,7 @@
 
 It is the squared error, the negative log partial likelihood, or for classes the log loss of
 softmax(a·D). The slope a ≥ 0 is fitted for each candidate, and turns its decisions D into log odds.
+With confounders the loss is adjusted, so that they alone earn nothing.
 """
 
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from gpufs._utils.arrays import Array, chunks
 from gpufs.backends.interface import Backend
 from gpufs.inputs.target import Classes, Continuous, Survival
 from gpufs.resampling.folds import Resampling
+from gpufs.scoring.covariates import balancing_weights, basis_of, expand, without_covariates
 
 LOSSES = {
     Classes.kind: "neg_log_loss",
@@ -40,10 +42,16 @@ class PooledLoss:
         """
         backend = backends.current()
         tests = [test for _, test in data.splits]
-        target = data.target.take(np.concatenate(tests))
+        tested = data.samples.take(np.concatenate(tests))
+        target = tested.target
         weights = np.ones(len(target.values))
         if isinstance(target, Classes):
             weights = target.row_weights(self.class_weight)
+        basis = None
+        if tested.confounders is not None and isinstance(target, Classes):
+            weights *= balancing_weights(target, tested.confounders)
+        elif tested.confounders is not None:
+            basis = backend.to_device(basis_of(expand(tested.confounders)))
         weights /= weights.sum()
         folds = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
         parts = backend.to_device(weights[:, None] * (folds[:, None] == np.arange(len(tests))))
@@ -54,6 +62,8 @@ class PooledLoss:
         n_bytes = 8 * _TEMPORARIES * len(weights) * max(n_problems, 2)
         for run in chunks(n_candidates, n_bytes, backend.TILE_BYTES):
             D = backend.xp.concatenate([of_fold[run] for of_fold in decisions], axis=1)
+            if basis is not None:
+                D = without_covariates(basis, D)
             if isinstance(target, Classes):
                 smoothing = 1 / (len(data.samples) + 2)
                 losses, slopes[run] = _log_losses(backend, D, target, weights, smoothing)

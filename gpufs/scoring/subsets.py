@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn.metrics import brier_score_loss, check_scoring, get_scorer_names, log_loss
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 from sklearn.utils.validation import has_fit_parameter
@@ -22,13 +22,15 @@ from gpufs.backends.host import to_host
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
 from gpufs.inputs.survival_labels import labels_for_model, model_needs_residuals
-from gpufs.inputs.target import Survival, Target
+from gpufs.inputs.target import Classes, Survival, Target
 from gpufs.resampling.folds import Resampling
 from gpufs.scoring.cox import CoxModels
 from gpufs.scoring.designs import NO_FEATURE, Designs, Models, warn_unless_solved
 from gpufs.scoring.linear import LinearModels, bytes_per_design
-from gpufs.scoring.metrics import concordance, find_metric, is_balanced, truths
+from gpufs.scoring.metrics import concordance, find_metric, is_balanced, probabilities_of, truths
 from gpufs.scoring.stand_ins import as_fitted, featureless, passing_on
+
+_LOSSES_OF_PROBABILITIES = {"neg_log_loss": log_loss, "neg_brier_score": brier_score_loss}
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,19 @@ class SubsetScorer:
         """Score each candidate's decision values (candidates, rows, problems) for `samples`."""
         target = samples.target
         metric = find_metric(self.scoring, target)
+        if isinstance(target, Classes) and self.scoring in _LOSSES_OF_PROBABILITIES:
+            # Unlike scikit-learn's scorer, this is defined on rows that lack a class.
+            options = {"labels": np.arange(len(target.classes)), "sample_weight": samples.weights}
+            loss = _LOSSES_OF_PROBABILITIES[self.scoring]
+            return -np.array(
+                [loss(target.values, probabilities_of(D), **options) for D in decisions]
+            )
+        if (
+            isinstance(target, Classes)
+            and "roc_auc" in str(self.scoring)
+            and not target.sizes.all()
+        ):
+            return np.full(len(decisions), np.nan)
         if metric is None or samples.weights is not None:
             model = passing_on(target)
             return np.array([self.score_fitted(model, each, samples) for each in decisions])

@@ -20,6 +20,29 @@ def check_scoring_is_possible(scoring: Any, target: Target, has_probabilities: b
         raise OptionError(Option("scoring", scoring), f" {fault}")
 
 
+def check_scoring_can_be_adjusted(scoring: Any, has_probabilities: bool) -> None:
+    """Raise for a score that cannot be taken again from a model's held-out decision values."""
+    if callable(scoring):
+        fault = "must be a name"
+    elif scoring is not None and scoring.endswith(_OF_POSITIVE_VALUES):
+        fault = "is for positive values, which adjusted predictions need not be"
+    elif needs_probabilities(scoring) and not has_probabilities:
+        fault = "needs probabilities, which only SignatureCV gives"
+    else:
+        return
+    raise OptionError("Under ", Option("adjusted", True), ", ", Option("scoring"), f" {fault}.")
+
+
+def needs_probabilities(scoring: str | None) -> bool:
+    return any(word in str(scoring) for word in _OF_PROBABILITIES)
+
+
+def needs_only_classes(scoring: str | None) -> bool:
+    """Tell whether a score of classes reads the predictions, and not the decision values."""
+    of_order = scoring in ("roc_auc", "average_precision", "top_k_accuracy")
+    return not (of_order or needs_probabilities(scoring))
+
+
 def needs_varied_targets(scoring: str) -> bool:
     """Tell whether a score is undefined on test rows that all have the same target."""
     return scoring in (*_OF_TWO_CLASSES, "average_precision", *_OF_SPREAD)
@@ -48,6 +71,6 @@ def _fault(scoring: str, target: Target, has_probabilities: bool) -> str | None:
         return f"needs a class labelled 1. Use {scoring}_macro, which counts both classes."
     if scoring == "average_precision" and n_classes == 2 and not has_positive_class:
         return "needs a class labelled 1. Use roc_auc, which counts both classes."
-    if any(word in scoring for word in _OF_PROBABILITIES) and not has_probabilities:
+    if needs_probabilities(scoring) and not has_probabilities:
         return "needs probabilities, which the model does not give. Use balanced_accuracy."
     return None

@@ -90,7 +90,9 @@ def warn_of_history(rule: Rule, values: np.ndarray) -> None:
                 "them far better than new ones."
             )
             warn(OptionWarning(note))
-    if provenance.get("beats_chance") is False:
+    if provenance.get("verdict") == "inconclusive":
+        warn(OptionWarning("The signature's own study was inconclusive: it may be noise."))
+    elif provenance.get("beats_chance") is False:
         warn(OptionWarning("In its own study, this signature predicted no better than chance."))
     if provenance.get("is_due_to_covariates") is True:
         note = (

@@ -23,7 +23,7 @@ _EFFECT_NOTES = {
 
 
 def exhibits_of(analysis: Analysis, *, has_probabilities: bool) -> dict[str, Any]:
-    data, stability = analysis.data, analysis.stability
+    data, frequencies = analysis.data, analysis.frequencies
     shown = analysis.selection.features[:MOST_IN_HEAT_MAP]
     exhibits = {
         "kind": data.target.kind,
@@ -35,11 +35,13 @@ def exhibits_of(analysis: Analysis, *, has_probabilities: bool) -> dict[str, Any
         "held_out": _held_out(analysis, has_probabilities),
         "frequencies": None,
     }
-    if stability is not None:
+    if frequencies is not None:
+        stability = frequencies.stability
         leading = stability.order_[:_MOST_FREQUENCIES]
         exhibits["frequencies"] = {
             "names": list(map(str, data.names[leading])),
             "shares": stability.frequencies_[leading],
+            "by_chance": frequencies.chance_of_each(data.kept)[leading],
             "n_subsamples": len(stability.splits_),
         }
     return exhibits

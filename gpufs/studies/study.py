@@ -19,7 +19,6 @@ from gpufs._utils.warnings import muted, recorded, warn
 from gpufs.estimators.qpfs_base import NearConstantWarning
 from gpufs.evaluation.error_curve import ErrorCurve
 from gpufs.evaluation.evaluate import CrossValidation, Evaluation, evaluate_candidates
-from gpufs.evaluation.stability import StabilitySelection
 from gpufs.evaluation.task import EvaluationTask
 from gpufs.inputs.rules import InputRules
 from gpufs.inputs.target import Classes
@@ -35,6 +34,7 @@ from gpufs.studies.data import (
     data_of_arrays,
     data_of_dataset,
 )
+from gpufs.studies.evidence import Frequencies, count_selections
 from gpufs.studies.exhibits import exhibits_of
 from gpufs.studies.methods.interface import Selection
 from gpufs.studies.summary import (
@@ -49,7 +49,8 @@ from gpufs.studies.verdict import Scoring, Verdict, judge
 N_SUBSAMPLES = 20  # for the selection frequencies
 
 _PANELS = (5, 10, 20)
-_FIRST_COLUMNS = ("feature", "rank", "weight", "highest_in", "effect_size", "frequency", "kept")
+_FIRST_COLUMNS = ["feature", "rank", "weight", "highest_in", "effect_size", "shrunk_effect"]
+_FIRST_COLUMNS += ["p_value", "q_value", "frequency", "chance_frequency", "kept"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,10 +64,10 @@ class Study(Versioned):
     evaluation : Evaluation
         Nested: the whole search was repeated without the samples that it is tested on.
     verdict
-        Its `beats_chance` says whether the signature predicts better than guessing, and as text
-        it says why.
+        Its `kind` is "better than chance", "inconclusive" or "no better than chance", and
+        `beats_chance` is true for the first. As text it says why.
     features : frame
-        A row for each of the signature's features, best first.
+        A row for each of the signature's features, best first, with its weight, effect and q-value.
     panels : frame
         The nested error of a signature that is held to at most 5, 10 or 20 features.
     warnings : list of str
@@ -150,7 +151,8 @@ def study(
     cv : int, splitter or iterable of splits
         A number of folds is shuffled, and is the search's too. Otherwise the search takes five.
     groups, confounders
-        As in `evaluate`. With a `Dataset`, these and `keep` may also name its annotations.
+        As in `evaluate`. With a `Dataset`, these and `keep` may also name its annotations. With
+        confounders, the search and the evaluation are `adjusted` for them.
     scoring : str or None
         What the signature is judged by. None is accuracy, the root mean squared error or
         concordance. It does not choose the signature.
@@ -204,6 +206,7 @@ def run_study(
     if signature.class_weight is None and is_balanced(scoring.name) and "auc" not in scoring.name:
         signature.set_params(class_weight="balanced")
 
+    validation = replace(validation, adjusted=data.samples.confounders is not None)
     unfitted = clone(signature)
     signature._fit_checked(signature._steps()[1], data.matrix, data.samples, data.origin)
     data = replace(data, kept=signature._columns[: len(data.kept)].tolist())  # as the steps read it
@@ -231,7 +234,7 @@ def run_study(
         evaluation=evaluation,
         verdict=judge(data, scoring, evaluation),
         curve=_curve_of_search(losses, sizes, data),
-        stability=_stability(signature, data, validation, n_subsamples),
+        frequencies=_frequencies(signature, data, validation, n_subsamples),
     )
 
     summary = summarize(analysis)
@@ -293,20 +296,14 @@ def _curve_of_search(losses: np.ndarray, sizes: np.ndarray, data: StudyData) -> 
     return ErrorCurve(sizes, by_size[:, np.arange(len(sizes)), best], (), LOSSES[data.target.kind])
 
 
-def _stability(
+def _frequencies(
     signature: SignatureCV, data: StudyData, validation: CrossValidation, n_subsamples: int
-) -> StabilitySelection | None:
+) -> Frequencies | None:
     """Count how often random halves select each feature, unless they are too small to try."""
-    stability = StabilitySelection(
-        make_pipeline(*signature._steps()[1].before, clone(signature.selector_)),
-        n_subsamples=n_subsamples,
-        random_state=validation.random_state,
-        n_jobs=validation.n_jobs,
-        progress=validation.progress,
-    )
+    selector = make_pipeline(*signature._steps()[1].before, clone(signature.selector_))
     try:
         with muted():
-            return stability.fit(data.matrix, data.target, **data.known)
+            return count_selections(selector, data, validation, n_subsamples)
     except ValueError as error:
         warn(f"There are no selection frequencies, since half the samples are too few. {error}")
         return None

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from gpufs._utils.names import listing
 from gpufs.estimators.search import standard_error
 from gpufs.evaluation.error_curve import ErrorCurve
 from gpufs.evaluation.evaluate import Evaluation
-from gpufs.evaluation.stability import StabilitySelection
-from gpufs.inference.features import effects_of
-from gpufs.inputs.target import describe_target
+from gpufs.inference.effects import effects_of
+from gpufs.inputs.target import Classes, Survival, Target, describe_target
 from gpufs.signature.rule import Rule
 from gpufs.studies.data import StudyData
+from gpufs.studies.evidence import Frequencies, tests_of
 from gpufs.studies.methods.interface import Selection
 from gpufs.studies.verdict import Scoring, Verdict
 
@@ -31,7 +32,7 @@ class Analysis:
     verdict: Verdict
     # These are at the values that the search chose, and only the page needs them.
     curve: ErrorCurve | None = None
-    stability: StabilitySelection | None = None
+    frequencies: Frequencies | None = None
 
 
 def summarize(analysis: Analysis) -> dict[str, Any]:
@@ -47,18 +48,54 @@ def summarize(analysis: Analysis) -> dict[str, Any]:
         "features": feature_rows(data, selection),
         "candidates": _candidate_rows(analysis),
     }
-    curve, stability = analysis.curve, analysis.stability
     for row, feature in zip(summary["features"], selection.features, strict=True):
         row["kept"] = feature in data.kept
-        if stability is not None:
-            row["frequency"] = float(stability.frequencies_[feature])
-    if curve is not None:
-        summary["error_curve"] = [
-            {"n_features": size} | _mean_and_error(errors)
-            for size, errors in zip(curve.n_features.tolist(), curve.errors.T, strict=True)
-        ]
-        summary["stability"] = None if stability is None else number_or_none(stability.stability_)
+    if analysis.evaluation.adjusted:
+        summary["note_on_adjusting"] = _explain_adjusting(data)
+    if analysis.curve is not None:
+        _add_details(summary, analysis, analysis.curve)
     return summary
+
+
+def _explain_adjusting(data: StudyData) -> str:
+    names = listing(data.adjusted_for)
+    if isinstance(data.target, Classes):
+        meaning = f"the samples are weighted as if {names} did not go with the class"
+    else:
+        meaning = f"all that {names} can explain is taken out of the predictions"
+    return f"The error is adjusted: {meaning}. It credits only what the features know beyond that."
+
+
+def _add_details(summary: dict[str, Any], analysis: Analysis, curve: ErrorCurve) -> None:
+    data, frequencies = analysis.data, analysis.frequencies
+    summary["error_curve"] = [
+        {"n_features": size} | _mean_and_error(errors)
+        for size, errors in zip(curve.n_features.tolist(), curve.errors.T, strict=True)
+    ]
+    summary["stability"] = None
+    tests, summary["note_on_tests"] = tests_of(data)
+    if frequencies is not None:
+        summary["stability"] = number_or_none(frequencies.stability.stability_)
+        chance = frequencies.chance_of_each(data.kept)
+    for row, j in zip(summary["features"], analysis.selection.features, strict=True):
+        row |= dict.fromkeys(
+            ["frequency", "chance_frequency", "shrunk_effect", "p_value", "q_value"]
+        )
+        if frequencies is not None:
+            row["frequency"] = float(frequencies.stability.frequencies_[j])
+            row["chance_frequency"] = float(chance[j])
+        if tests is not None:
+            row["shrunk_effect"] = _as_effect_size(tests.effects[j], row["highest_in"], data.target)
+            row |= {"p_value": float(tests.p_values[j]), "q_value": float(tests.q_values[j])}
+
+
+def _as_effect_size(effect: float, highest_in: str | None, target: Target) -> float:
+    """Put an effect of `feature_tests` on the scale and the side of the effect size beside it."""
+    if isinstance(target, Survival):
+        return float(np.exp(effect))
+    if isinstance(target, Classes) and [highest_in] == list(map(str, target.classes[:-1])):
+        return float(-effect)  # the first of two classes
+    return float(effect)
 
 
 def describe_data(data: StudyData) -> dict[str, Any]:
@@ -99,11 +136,17 @@ def findings(summary: dict[str, Any]) -> list[str]:
     """Say in sentences what was chosen, how well it predicts, and what that shows."""
     chosen = ", ".join(f"{name} = {value:.4g}" for name, value in summary["chosen"].items())
     estimate = summary["nested_error"]
+    low, high, error = (
+        "undefined" if each is None else f"{each:.3g}"
+        for each in (*estimate["interval"], estimate["standard_error"])
+    )
     lines = [
         f"Chose {chosen}. Nested error ({summary['error_measure']}): {estimate['mean_error']:.3g}, "
-        f"with a standard error of {estimate['standard_error']:.2g}. The baseline, without "
-        f"features, is {summary['baseline_error']:.3g}."
+        f"with a 95% interval from {low} to {high}, and a standard error of {error}. The baseline, "
+        f"without features, is {summary['baseline_error']:.3g}."
     ]
+    if "note_on_adjusting" in summary:
+        lines.append(summary["note_on_adjusting"])
     if estimate["spread"] is not None:
         repeats = estimate["repeats"]
         lines.append(
@@ -113,6 +156,8 @@ def findings(summary: dict[str, Any]) -> list[str]:
     if panels := summary.get("panels"):
         errors = ", ".join(f"{row['mean_error']:.3g} with {row['n_features']}" for row in panels)
         lines.append(f"Held to a small panel, the error is {errors} features at most.")
+    if summary["features"] and summary["features"][0].get("p_value", 0) is None:
+        lines.append(summary["note_on_tests"])
     return [*lines, f"{summary['verdict']['headline']} {summary['verdict']['reason']}"]
 
 
@@ -122,6 +167,7 @@ def with_findings(rule: Rule, summary: dict[str, Any]) -> Rule:
         "error_measure": summary["error_measure"],
         "nested_error": summary["nested_error"]["mean_error"],
         "baseline_error": summary["baseline_error"],
+        "verdict": summary["verdict"]["kind"],
         "beats_chance": summary["verdict"]["beats_chance"],
         "is_due_to_covariates": summary["verdict"]["is_due_to_covariates"],
         "warnings": summary["warnings"],
@@ -130,18 +176,18 @@ def with_findings(rule: Rule, summary: dict[str, Any]) -> Rule:
 
 
 def number_or_none(value: float) -> float | None:
-    """JSON has no NaN."""
-    return None if np.isnan(value) else float(value)
+    """JSON has no NaN and no infinity."""
+    return float(value) if np.isfinite(value) else None
 
 
 def nested_error(scoring: Scoring, evaluation: Evaluation) -> dict[str, Any]:
-    """Repeats add no samples, so the standard error is that of one, averaged over them."""
     errors = scoring.errors(evaluation.scores)
     repeats = [row[~np.isnan(row)] for row in errors if not np.isnan(row).all()]
     means = [float(row.mean()) for row in repeats]
     return {
         "mean_error": float(np.mean(means)),
-        "standard_error": float(np.mean([standard_error(row) for row in repeats])),
+        "standard_error": number_or_none(evaluation.standard_error),
+        "interval": [number_or_none(each) for each in scoring.errors(evaluation.interval)[::-1]],
         "folds": np.concatenate(repeats).tolist(),
         "repeats": means,
         "spread": float(np.std(means, ddof=1)) if len(means) > 1 else None,

@@ -11,7 +11,6 @@ from gpufs.estimators.qpfs_base import NearConstantWarning
 from gpufs.estimators.search import check_sizes
 from gpufs.evaluation.error_curve import SIZES, ErrorCurve
 from gpufs.evaluation.evaluate import CrossValidation, evaluate_candidates
-from gpufs.evaluation.stability import StabilitySelection
 from gpufs.evaluation.task import EvaluationTask
 from gpufs.resampling.folds import Resampling
 from gpufs.scoring.metrics import is_balanced
@@ -19,6 +18,7 @@ from gpufs.scoring.suitability import needs_varied_targets
 from gpufs.signature.fitting import fit_selected, make_rule
 from gpufs.signature.rule import Rule
 from gpufs.studies.data import StudyData
+from gpufs.studies.evidence import count_selections
 from gpufs.studies.exhibits import MOST_IN_HEAT_MAP, exhibits_of
 from gpufs.studies.methods.interface import Method
 from gpufs.studies.summary import Analysis
@@ -57,7 +57,9 @@ def sweep(
     )
 
 
-def with_details(analysis: Analysis, method: Method, n_subsamples: int, seed: int) -> Analysis:
+def with_details(
+    analysis: Analysis, method: Method, validation: CrossValidation, n_subsamples: int
+) -> Analysis:
     """Add the error curve and the selection frequencies."""
     data, search, scoring = analysis.data, analysis.search, analysis.scoring
     selector = method.chosen_selector(search)
@@ -67,13 +69,10 @@ def with_details(analysis: Analysis, method: Method, n_subsamples: int, seed: in
     sizes = np.unique(np.maximum(sizes, max(len(data.kept), 1)))
     folds = Resampling(data.matrix, data.samples, search.cv)
     scores = _task(selector, data, scoring).score_sizes(folds, sizes, **workers).scores
-    stability = StabilitySelection(
-        selector, n_subsamples=n_subsamples, random_state=seed, **workers
-    )
     return replace(
         analysis,
         curve=ErrorCurve(sizes, scoring.errors(scores), folds.splits, scoring.name),
-        stability=stability.fit(data.matrix, data.target, **data.known),
+        frequencies=count_selections(selector, data, validation, n_subsamples),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import stats
 
 from gpufs import backends
 from gpufs._utils.errors import Option, OptionError
@@ -13,21 +14,30 @@ from gpufs._utils.options import bad_value
 from gpufs._utils.pickles import Versioned
 from gpufs.evaluation.compare import Comparison
 from gpufs.evaluation.evaluate import Evaluation, evaluate
-from gpufs.inference.added_value import score_with_covariates
+from gpufs.inference.added_value import p_of_selections, score_with_covariates
 from gpufs.inference.chance import LEVEL, gains_over, is_beyond_noise, score_chance
-from gpufs.inference.intervals import margin_of_noise
+from gpufs.inference.intervals import corrected_standard_error, margin_of_noise
 from gpufs.inputs.samples import Samples
 from gpufs.inputs.target import Classes, Target
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.splits import Folds, Split
 from gpufs.scoring import metrics
 from gpufs.scoring.subsets import SubsetScorer
-from gpufs.scoring.suitability import check_scoring_is_possible, needs_varied_targets
+from gpufs.scoring.suitability import (
+    check_scoring_is_possible,
+    needs_probabilities,
+    needs_varied_targets,
+)
+from gpufs.similarity.correlation import standardize
 from gpufs.studies import pitfalls
 from gpufs.studies.data import StudyData
 from gpufs.studies.methods.interface import Method
 
 _LEAST_PERMUTATIONS = 19  # that can reach the level
+_NOTABLE = 0.1  # a lead that removes this share of the error of chance is worth more samples
+_POWER = 0.8
+
+BETTER, INCONCLUSIVE, NO_BETTER = "better than chance", "inconclusive", "no better than chance"
 
 
 @dataclass(frozen=True)
@@ -77,14 +87,19 @@ class Scoring:
 
 @dataclass(frozen=True)
 class Verdict(Versioned):
-    """What a nested evaluation shows. As text, it is the headline and the reason."""
+    """What a nested evaluation shows. As text, it is the headline and the reason.
+
+    `kind` is "better than chance", "inconclusive" or "no better than chance".
+    """
 
     beats_chance: bool
     headline: str
     reason: str
     # These are None unless variables are kept or adjusted for.
     covariates_error: float | None = None  # of those variables alone
-    is_due_to_covariates: bool | None = None
+    is_due_to_covariates: bool | None = None  # they predict, and the features are not shown to add
+    added_value_p_value: float | None = None
+    kind: str = NO_BETTER
 
     def __str__(self) -> str:
         return f"{self.headline} {self.reason}"
@@ -93,20 +108,31 @@ class Verdict(Versioned):
 def judge(data: StudyData, scoring: Scoring, evaluation: Evaluation) -> Verdict:
     """Ask whether the features beat chance, and add to any kept and adjusted-for variables."""
     verdict = _against_chance(data, scoring, evaluation)
-    if not (names := data.covariate_names):
+    names = listing(data.covariate_names)
+    if not names:
         return verdict
-    alone, together, explains = _against_covariates(data, scoring, evaluation)
-    error = scoring.errors(alone).item()
+    if needs_probabilities(scoring.name):  # which the scoring model does not give
+        scoring = Scoring(metrics.usual_scoring(data.target))
+    found = _against_covariates(data, scoring, evaluation)
     figures = (
-        f"On the same folds, the error of {listing(names)} alone is {scoring.spell(alone)}, and "
-        f"with the selected features {scoring.spell(together)}."
+        f"On the same folds{', unadjusted' if evaluation.adjusted else ''}, the error of {names} "
+        f"alone is {scoring.spell(found.alone)}, and with the selected features "
+        f"{scoring.spell(found.together)}. {found.sentence(names)}"
     )
-    if verdict.beats_chance and explains:
-        headline = _deny_gain("the selected features", names, together > alone)
-        reason = f"{figures} The model does beat chance, but the features may have no part in that."
-        return Verdict(True, headline, reason, covariates_error=error, is_due_to_covariates=True)
-    reason = f"{verdict.reason} {figures}"
-    return replace(verdict, reason=reason, covariates_error=error, is_due_to_covariates=False)
+    verdict = replace(
+        verdict,
+        reason=f"{verdict.reason} {figures}",
+        covariates_error=scoring.errors(found.alone).item(),
+        is_due_to_covariates=verdict.beats_chance and found.may_explain_it,
+        added_value_p_value=found.p_value,
+    )
+    if not verdict.is_due_to_covariates:
+        return verdict
+    return replace(
+        verdict,
+        headline=f"The selected features are not shown to add to {names}.",
+        reason=f"{figures} The model does beat chance, but the features may have no part in that.",
+    )
 
 
 def _against_chance(data: StudyData, scoring: Scoring, evaluation: Evaluation) -> Verdict:
@@ -115,9 +141,11 @@ def _against_chance(data: StudyData, scoring: Scoring, evaluation: Evaluation) -
     Noise is judged by the permutation test if it had enough permutations to reach the level, and
     otherwise by a one-sided t-test over the folds, corrected for their shared rows.
     """
-    splits = evaluation.all_splits
-    scores = evaluation.all_scores
-    gains = gains_over(scores, scoring.of_chance(data.target, splits))
+    splits, scores = evaluation.all_splits, evaluation.all_scores
+    overall = scoring.of_chance(data.target).item()
+    is_pooled = evaluation.adjusted and isinstance(data.target, Classes)
+    by_fold = np.full(len(scores), overall) if is_pooled else scoring.of_chance(data.target, splits)
+    gains = gains_over(scores, by_fold)
 
     is_clear = is_beyond_noise(gains, splits)
     test = f" (by a corrected t-test over the folds, at {LEVEL:.0%})"
@@ -135,40 +163,73 @@ def _against_chance(data: StudyData, scoring: Scoring, evaluation: Evaluation) -
         permuted += "."
 
     failed = "These features predict no better than chance"
-    overall = scoring.of_chance(data.target).item()
-    if np.nanmean(gains) <= 0 or np.nanmean(scores) <= overall:
-        reason = f"Guessing without them does at least as well.{permuted}"
-        return Verdict(False, f"{failed}.", reason)
-    if not is_clear:
-        reason = f"Their lead over guessing is within the noise{test}.{permuted}"
+    lead = min(np.nanmean(gains), np.nanmean(scores) - overall)
+    if lead <= 0:
+        return Verdict(
+            False, f"{failed}.", f"Guessing without them does at least as well.{permuted}"
+        )
+    if is_clear:
+        reason = f"Their lead over guessing is beyond the noise{test}.{permuted}"
+        return Verdict(True, "These features predict better than chance.", reason, kind=BETTER)
+    reason = f"Their lead over guessing is within the noise{test}.{permuted}"
+    if lead < _NOTABLE * scoring.errors(overall) / (2 if "root" in scoring.name else 1):
         return Verdict(False, f"{failed}, as far as these samples can show.", reason)
-    reason = f"Their lead over guessing is beyond the noise{test}.{permuted}"
-    return Verdict(True, "These features predict better than chance.", reason)
+    low, high = evaluation.interval
+    reason += (
+        f" The error may be anywhere from {scoring.spell(high)} to {scoring.spell(low)}, where "
+        f"guessing has {scoring.spell(overall)}. {_what_would_settle_it(data, gains, splits)}"
+    )
+    headline = "The study is inconclusive: these features may predict, or may be noise."
+    return Verdict(False, headline, reason, kind=INCONCLUSIVE)
 
 
-def _against_covariates(
-    data: StudyData, scoring: Scoring, evaluation: Evaluation
-) -> tuple[float, float, bool]:
-    """Return the variables' mean score alone and with the features, and whether they explain it.
+def _what_would_settle_it(data: StudyData, gains: np.ndarray, splits: Sequence[Split]) -> str:
+    """Say how large a study would probably show a lead of this size, if it is real."""
+    needed = stats.norm.ppf([1 - LEVEL, _POWER]).sum() * corrected_standard_error(gains, splits)
+    factor = np.fmax((needed / np.nanmean(gains)) ** 2, 2)
+    n_units = float(f"{factor * len(np.unique(data.samples.units)):.2g}")
+    kind = "samples" if data.samples.groups is None else "groups"
+    return f"If the lead is real, a study of about {n_units:,.0f} {kind} would probably show it."
 
-    They do if they score above chance, and the features' gain is within the noise.
-    """
-    splits = evaluation.all_splits
-    parts = [data.matrix.read(backends.numpy_backend(), np.array(data.kept, np.intp))]
+
+@dataclass(frozen=True)
+class _Covariates:
+    """The mean scores of the kept and adjusted-for variables, and what the features add."""
+
+    alone: float
+    together: float
+    p_value: float
+    beat_chance: bool
+
+    @property
+    def may_explain_it(self) -> bool:
+        return self.beat_chance and self.p_value > LEVEL
+
+    def sentence(self, names: str) -> str:
+        if self.p_value <= LEVEL:
+            return f"The features add to {names} (p = {self.p_value:.2g})."
+        return f"That they add is not shown (p = {self.p_value:.2g}), though more samples might."
+
+
+def _against_covariates(data: StudyData, scoring: Scoring, evaluation: Evaluation) -> _Covariates:
+    kept = data.matrix.read(backends.numpy_backend(), np.array(data.kept, np.intp), exact=False)
+    parts = [standardize(kept)]  # which fills any gaps with the mean
     if data.samples.confounders is not None:
         parts.append(data.samples.confounders)
+    covariates = np.hstack(parts)
     others = [selected[~np.isin(selected, data.kept)] for selected in evaluation.selected]
-    folds = Resampling(data.matrix, data.samples, splits)
-    alone, together = score_with_covariates(folds, np.hstack(parts), others, scoring.name).T
-    leads = gains_over(alone, scoring.of_chance(data.target, splits))
-    explains = np.nanmean(leads) > 0 and not is_beyond_noise(gains_over(together, alone), splits)
-    return float(np.nanmean(alone)), float(np.nanmean(together)), bool(explains)
-
-
-def _deny_gain(features: str, names: list[str], has_lead: bool) -> str:
-    if has_lead:
-        return f"What {features} add to {listing(names)} is within the noise."
-    return f"{features.capitalize()} add nothing to {listing(names)}."
+    folds = Resampling(data.matrix, data.samples, evaluation.all_splits)
+    alone, together = score_with_covariates(
+        folds, np.hstack([kept, *parts[1:]]), others, scoring.name
+    ).T
+    leads = gains_over(alone, scoring.of_chance(data.target, folds.splits))
+    try:
+        p_value = p_of_selections(folds, covariates, others)
+    except OptionError:  # the variables leave no degrees of freedom, so nothing can be shown
+        p_value = 1.0
+    return _Covariates(
+        float(np.nanmean(alone)), float(np.nanmean(together)), p_value, bool(np.nanmean(leads) > 0)
+    )
 
 
 def judge_comparison(
@@ -192,13 +253,14 @@ def judge_comparison(
         selector = methods[best.method].selector(int(best.n_features))
         X, y = data.matrix, data.target
         again = evaluate(selector, X, y, cv=comparison.splits, scoring=scoring.name, **data.known)
-        alone, together, explains = _against_covariates(data, scoring, again)
+        found = _against_covariates(data, scoring, again)
         findings.append(
-            f"On the same folds, the score of {listing(names)} alone is {alone:.3g}, and with the "
-            f"best method's features {together:.3g}."
+            f"On the same folds, the score of {listing(names)} alone is {found.alone:.3g}, and "
+            f"with the best method's features {found.together:.3g}. "
+            f"{found.sentence(listing(names))}"
         )
-        if explains:
-            findings.insert(0, _deny_gain("even the best features", names, together > alone))
+        if found.may_explain_it:
+            findings.insert(0, f"Even the best features are not shown to add to {listing(names)}.")
 
     scores = comparison.scores[best.method][:, comparison.n_features == best.n_features][:, 0]
     gains = gains_over(scores, scoring.of_chance(data.target, comparison.splits))

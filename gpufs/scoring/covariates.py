@@ -5,8 +5,11 @@ Y is the class indicators, the measurement, or the martingale residual.
 """
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import SplineTransformer
 
+from gpufs._utils.arrays import Array
+from gpufs._utils.errors import Option, OptionError
 from gpufs.inputs.confounders import indicators
 from gpufs.inputs.target import Classes, Quantitative, Target
 from gpufs.similarity.leaks import span
@@ -14,6 +17,9 @@ from gpufs.similarity.leaks import span
 _KNOTS = 4
 _DEGREE = 2
 _MOST_LEVELS = _KNOTS + _DEGREE - 1  # a spline could fit so few values exactly
+_NEARLY_NO_PENALTY = 1e3  # which keeps the fit finite where a batch has one class
+_LEAST_PROBABILITY = 1e-12
+_LEAST_OVERLAP = 0.5  # a batch with one sample of each class has 1
 
 
 def is_measured(covariates: np.ndarray) -> np.ndarray:
@@ -41,7 +47,7 @@ def basis_of(expanded: np.ndarray) -> np.ndarray:
     return np.hstack([ones, span(expanded)]) if expanded.size else ones
 
 
-def residuals(basis: np.ndarray, values: np.ndarray) -> np.ndarray:
+def residuals(basis: Array, values: Array) -> Array:
     return values - basis @ (basis.T @ values)
 
 
@@ -52,3 +58,34 @@ def outcomes(target: Target) -> np.ndarray:
     assert isinstance(target, Classes)
     is_member = target.values[:, None] == np.arange(len(target.classes))
     return 1.0 * (is_member[:, 1:] if len(target.classes) == 2 else is_member)
+
+
+def without_covariates(basis: Array, predictions: Array) -> Array:
+    """Return predictions (..., samples, 1) less what D explains of them, but with their mean."""
+    return residuals(basis, predictions) + predictions.mean(axis=-2, keepdims=True)
+
+
+def balancing_weights(target: Classes, covariates: np.ndarray) -> np.ndarray:
+    """Weigh the samples so that their covariates z say nothing of their class y.
+
+    The weight is P(y) / (P(y|z)·Σₖ 1/P(k|z)), from a logistic fit on D. The sum takes the weight
+    off a batch that lacks a class, where nothing can be compared. Each class keeps its total.
+    """
+    present = target.as_labelled()
+    n_samples, n_classes = len(present.values), len(present.classes)
+    design = basis_of(expand(covariates))[:, 1:] * np.sqrt(n_samples)
+    if design.shape[1] == 0 or n_classes == 1:
+        return np.ones(n_samples)
+    model = LogisticRegression(C=_NEARLY_NO_PENALTY, solver="newton-cholesky", tol=1e-8)
+    probabilities = model.fit(design, present.values).predict_proba(design)
+    probabilities = np.maximum(probabilities, _LEAST_PROBABILITY)
+    overlap = 1 / (1 / probabilities).sum(axis=1)
+    if n_classes * overlap.sum() < _LEAST_OVERLAP:
+        raise OptionError(
+            "No batch, or value of ",
+            Option("confounders"),
+            ", has samples of every class, so no score can tell the classes from them. Leave out "
+            "the classes that share none, or adjust for less.",
+        )
+    weights = overlap / probabilities[np.arange(n_samples), present.values]
+    return weights * (present.sizes / np.bincount(present.values, weights))[present.values]

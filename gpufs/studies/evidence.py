@@ -1,0 +1,79 @@
+"""What is known of each chosen feature by itself: its test, and how often it is selected."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from gpufs.backends.host import to_host
+from gpufs.evaluation.evaluate import CrossValidation
+from gpufs.evaluation.stability import StabilitySelection
+from gpufs.inference.adjusted import exchangeable_blocks, is_fixed_within
+from gpufs.inference.features import FeatureTests, feature_tests
+from gpufs.inputs.matrix import check_matrix
+from gpufs.inputs.repeats import average_repeats
+from gpufs.resampling.permutations import permute_once
+from gpufs.studies.data import StudyData
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """How often each feature is selected in random halves of the samples."""
+
+    stability: StabilitySelection  # fitted
+    # Under permuted labels, in descending order. Noise has favourites too, since halves overlap.
+    by_chance: np.ndarray
+
+    def chance_of_each(self, kept: list[int]) -> np.ndarray:
+        """Return for each feature what the one of its rank gets by chance, or 1 if it is kept."""
+        order = self.stability.order_
+        chance = np.ones(len(order))
+        chance[order[~np.isin(order, kept)]] = self.by_chance
+        return chance
+
+
+def count_selections(
+    selector: Any, data: StudyData, validation: CrossValidation, n_subsamples: int
+) -> Frequencies:
+    stability = StabilitySelection(
+        selector,
+        n_subsamples=n_subsamples,
+        random_state=validation.random_state,
+        n_jobs=validation.n_jobs,
+        progress=validation.progress,
+    )
+    samples = data.samples
+    if samples.groups is not None and not _are_fixed_within_groups(data):
+        samples = replace(samples, confounders=None)  # labels then move within their groups
+    rng = np.random.RandomState(validation.random_state)
+    permuted = permute_once(samples, exchangeable_blocks(samples), rng).target
+    by_chance = clone(stability).fit(data.matrix, permuted, **data.known).frequencies_
+    stability.fit(data.matrix, data.target, **data.known)
+    return Frequencies(stability, -np.sort(-np.delete(by_chance, data.kept)))
+
+
+def tests_of(data: StudyData) -> tuple[FeatureTests | None, str]:
+    """Test every feature, or return None. Also return a sentence on how, or why not."""
+    samples, matrix = data.samples, data.matrix
+    note = "Each feature is tested alone, which is no test of the selection."
+    if len(np.unique(samples.units)) < len(samples):
+        if not _are_fixed_within_groups(data):
+            return None, (
+                "Features have no p-values, since those need independent samples, and the target "
+                "or a confounder varies within groups."
+            )
+        means, first_rows = average_repeats(to_host(matrix.values).T, samples.units.tolist())
+        matrix, samples = check_matrix(means.T), samples.take(first_rows)
+        note += " The tests are on each group's mean."
+    try:
+        return feature_tests(matrix, samples.target, confounders=samples.confounders), note
+    except ValueError as error:
+        return None, f"Features have no p-values. {error}"
+
+
+def _are_fixed_within_groups(data: StudyData) -> bool:
+    columns = [np.unique(data.target.labels, return_inverse=True)[1]]
+    if data.samples.confounders is not None:
+        columns.append(data.samples.confounders)
+    return bool(is_fixed_within(data.samples.units, np.column_stack(columns)).all())
