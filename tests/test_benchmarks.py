@@ -13,6 +13,7 @@ from sklearn.metrics import brier_score_loss
 
 from benchmarks import (
     baselines,
+    calibration,
     compare,
     contenders,
     glmnet,
@@ -284,3 +285,12 @@ def test_gcm_files_are_stacked(tmp_path):
     (labels := tmp_path / "a.cls").write_text("2 2 1\n# u v\n0 1\n")
     X, y = studies.load_gcm([data, labels] * 2)
     assert (X.ravel().tolist(), y.tolist()) == ([1, 2, 1, 2], list("uvuv"))
+
+
+def test_the_calibration_command_prints_a_table_for_each_claim(monkeypatch, capsys):
+    monkeypatch.setattr(calibration, "_N_PERMUTATIONS", 1)
+    calibration.main(["--studies", "1", "--jobs", "1"])
+    printed = capsys.readouterr().out
+    assert printed.startswith("Each figure is of 1 simulated studies")
+    assert printed.count("\n| --- ") == 5
+    assert "nan" not in printed

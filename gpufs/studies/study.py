@@ -49,8 +49,10 @@ from gpufs.studies.verdict import Scoring, Verdict, judge
 N_SUBSAMPLES = 20  # for the selection frequencies
 
 _PANELS = (5, 10, 20)
-_FIRST_COLUMNS = ["feature", "rank", "weight", "highest_in", "effect_size", "shrunk_effect"]
-_FIRST_COLUMNS += ["p_value", "q_value", "frequency", "chance_frequency", "kept"]
+_FIRST_COLUMNS = (
+    *("feature", "rank", "weight", "highest_in", "effect_size", "shrunk_effect"),
+    *("p_value", "q_value", "frequency", "chance_frequency", "kept"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

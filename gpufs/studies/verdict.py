@@ -107,13 +107,17 @@ class Verdict(Versioned):
 
 def judge(data: StudyData, scoring: Scoring, evaluation: Evaluation) -> Verdict:
     """Ask whether the features beat chance, and add to any kept and adjusted-for variables."""
-    verdict = _against_chance(data, scoring, evaluation)
     names = listing(data.covariate_names)
     if not names:
-        return verdict
+        return _against_chance(data, scoring, evaluation, None)
+    asked = scoring
     if needs_probabilities(scoring.name):  # which the scoring model does not give
         scoring = Scoring(metrics.usual_scoring(data.target))
     found = _against_covariates(data, scoring, evaluation)
+    # An adjusted score beats chance just if the features add to the confounders, and that test has
+    # more power than one of five folds' scores. But a kept variable may beat chance by itself.
+    is_same_question = evaluation.adjusted and not data.kept
+    verdict = _against_chance(data, asked, evaluation, found.p_value if is_same_question else None)
     figures = (
         f"On the same folds{', unadjusted' if evaluation.adjusted else ''}, the error of {names} "
         f"alone is {scoring.spell(found.alone)}, and with the selected features "
@@ -135,11 +139,13 @@ def judge(data: StudyData, scoring: Scoring, evaluation: Evaluation) -> Verdict:
     )
 
 
-def _against_chance(data: StudyData, scoring: Scoring, evaluation: Evaluation) -> Verdict:
+def _against_chance(
+    data: StudyData, scoring: Scoring, evaluation: Evaluation, p_of_adding: float | None
+) -> Verdict:
     """Ask for a lower error than that of the best guess without features, by more than noise.
 
-    Noise is judged by the permutation test if it had enough permutations to reach the level, and
-    otherwise by a one-sided t-test over the folds, corrected for their shared rows.
+    Noise is judged by the permutation test if it had enough permutations to reach the level; else
+    by any `p_of_adding`; else by a one-sided t-test over the folds, corrected for shared rows.
     """
     splits, scores = evaluation.all_splits, evaluation.all_scores
     overall = scoring.of_chance(data.target).item()
@@ -149,6 +155,8 @@ def _against_chance(data: StudyData, scoring: Scoring, evaluation: Evaluation) -
 
     is_clear = is_beyond_noise(gains, splits)
     test = f" (by a corrected t-test over the folds, at {LEVEL:.0%})"
+    if p_of_adding is not None:
+        is_clear, test = p_of_adding <= LEVEL, f" (by the test of added value, at {LEVEL:.0%})"
     permuted = ""
     if evaluation.p_value is not None:
         n_permutations = len(evaluation.permutation_scores)
