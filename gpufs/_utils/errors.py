@@ -1,12 +1,12 @@
-"""Errors and warnings that know which options they speak of.
+"""Errors, warnings and notes that know which options they speak of.
 
 Their message is given in parts, which are text or an `Option`. In Python an option is spelled as a
 keyword argument. The command line spells the same parts with its own flags.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,6 @@ class NamesOptions(Exception):
         named = (part.name for part in parts if isinstance(part, Option))
         self.option = option or next(named, None)
 
-    def spelled(self, spell: Callable[[Option], str]) -> str:
-        """Return the message, with each option as `spell` writes it."""
-        return "".join(spell(part) if isinstance(part, Option) else part for part in self.parts)
-
 
 class OptionError(NamesOptions, ValueError):
     """An option has a bad value, or the input needs one."""
@@ -44,3 +40,38 @@ class OptionError(NamesOptions, ValueError):
 
 class OptionWarning(NamesOptions, UserWarning):
     """An option was adjusted, or would help."""
+
+
+class Note(str):
+    """What was assumed or left out on reading. It is text, with the fields that code may read.
+
+    `kind` is a word for the notes that some code treats apart, and `names` are the columns or
+    samples that they are about. `changes_answer` marks a guess or a loss that the user should check.
+    """
+
+    parts: tuple[str | Option, ...]
+    kind: str | None
+    names: tuple[str, ...]
+    changes_answer: bool
+
+    def __new__(
+        cls,
+        *parts: str | Option,
+        kind: str | None = None,
+        names: Iterable[str] = (),
+        changes_answer: bool = False,
+    ) -> Self:
+        note = super().__new__(cls, "".join(map(str, parts)))
+        note.parts, note.kind, note.names = parts, kind, tuple(names)
+        note.changes_answer = changes_answer
+        return note
+
+
+def parts_of(message: object) -> tuple[str | Option, ...]:
+    """Return the parts of any error, warning or note, as for one that says more around them."""
+    return message.parts if isinstance(message, NamesOptions | Note) else (str(message),)
+
+
+def spell_out(message: object, spell: Callable[[Option], str]) -> str:
+    """Return a message, with each option as `spell` writes it."""
+    return "".join(spell(part) if isinstance(part, Option) else part for part in parts_of(message))

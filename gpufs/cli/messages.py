@@ -4,11 +4,12 @@ import os
 import sys
 from typing import Any, TextIO
 
-from gpufs._utils.errors import NamesOptions, Option
+from gpufs._utils.errors import NamesOptions, Option, spell_out
 
 # The flag for each option of the library that has one.
 _FLAGS = {
     "adapt": "--adapt",
+    "annotate": "--annotate",
     "binning": "--binning",
     "C": "--C",
     "candidates": "--candidates",
@@ -17,14 +18,23 @@ _FLAGS = {
     "covariates": "--adjust-for",
     "Cs": "--C",
     "cv": "--folds",
+    "decimal": "--decimal",
+    "drop_unlabeled": "--drop-unlabeled",
+    "encoding": "--encoding",
     "event": "--event",
+    "features_in": "--features-in",
     "groups": "--groups",
+    "header": "--header",
     "id_column": "--id-column",
     "ignore": "--ignore",
     "keep": "--keep",
+    "labels": "--labels",
+    "labels_sheet": "--labels-sheet",
+    "layer": "--layer",
     "max_size": "--max-size",
     "measure": "--measure",
     "merge_repeats": "--merge-repeats",
+    "method": "--method",
     "n_bins": "--bins",
     "n_features": "-k",
     "n_features_to_select": "-k",
@@ -34,18 +44,19 @@ _FLAGS = {
     "na": "--na",
     "rank_by": "--rank-by",
     "scoring": "--scoring",
+    "sep": "--sep",
     "shares": "--shares",
+    "sheet": "--sheet",
     "target": "--target-type",
+    "target_column": "--target",  # the reader's `target`
     "theta": "--theta",
     "thetas": "--theta",
     "time": "--time",
     "transform": "--transform",
+    "use_raw": "--use-raw",
 }
-_TAKE_NAMES = (
-    "groups",
-    "id_column",
-    "ignore",
-)  # whose values are the user's own words, and so are quoted
+# The values of these are the user's own words, and so are quoted.
+_TAKE_NAMES = ("groups", "id_column", "ignore")
 # What to add when an argument is at fault that a file supplies.
 _ADVICE = {"y": "--ignore NAME leaves out a sample."}
 
@@ -72,18 +83,20 @@ def printable(text: str) -> str:
 
 
 def in_flags(problem: object) -> str:
-    """Return the message of an error or a warning, with its options spelled as flags."""
-    if not isinstance(problem, NamesOptions):
-        return str(problem)
-    message = problem.spelled(_as_flag)
-    return f"{message} {_ADVICE[problem.option]}" if problem.option in _ADVICE else message
+    """Return an error, a warning or a note as text, with its options spelled as flags."""
+    message = spell_out(problem, _as_flag)
+    if isinstance(problem, NamesOptions) and problem.option in _ADVICE:
+        return f"{message} {_ADVICE[problem.option]}"
+    return message
 
 
 def _as_flag(option: Option) -> str:
     flag = _FLAGS.get(option.name)
     if flag is None:
         return str(option)
-    if option.value is None:
+    if option.name == "header" and option.value is not None:
+        return f"{flag} {'yes' if option.value else 'no'}"
+    if option.value is None or option.value is True:
         return flag
     return f"{flag} {option.value!r}" if option.name in _TAKE_NAMES else f"{flag} {option.value}"
 
