@@ -46,7 +46,7 @@ class Note(str):
     """What was assumed or left out on reading. It is text, with the fields that code may read.
 
     `kind` is a word for the notes that some code treats apart, and `names` are the columns or
-    samples that they are about. `changes_answer` marks a guess or a loss that the user should check.
+    samples that they are about. `changes_answer` marks a guess or loss that the user should check.
     """
 
     parts: tuple[str | Option, ...]
