@@ -287,8 +287,12 @@ class Backend(Protocol):
         A threaded back end shares out the folds, for callers that hold BLAS to one thread.
         """
 
-    def eigh(self, matrices: Array) -> tuple[Array, Array]:
-        """Return the eigenvalues and eigenvectors of each fold's matrix, shared out likewise."""
+    def solve_shifted(self, matrices: Array, shifts: Array, sides: Array) -> Array:
+        """Solve (matrices[f] + shifts[p, f]·I)·u = sides[f], shared out likewise.
+
+        `matrices` (folds, m, m) are positive semidefinite, `shifts` (penalties, folds) are
+        positive, and `sides` is (folds, m, k). Returns (penalties, folds, m, k).
+        """
 
     def dense_scalings(self, values: Array, folds: FoldRows, clip: float) -> Array:
         """Find the scaling of each column in each fold: (folds, SCALING_LENGTH, columns).

@@ -6,8 +6,7 @@ and the penalty is halved. gⱼ is feature j's correlation ratio rⱼ with the t
 mean square of r among the k features.
 
 With S = Z·r and w = r·u, that is a plain ridge in u, with the penalty μ = λn·mean(r²). Only μ
-depends on k, so the Gram matrix of S holds those of all the smaller sizes, and one
-eigendecomposition serves every λ.
+depends on k, so the Gram matrix of S holds those of all the smaller sizes.
 """
 
 from collections.abc import Iterator
@@ -69,7 +68,7 @@ def fit_ridges(
         mean_square = (ratios[:, :size, 0] ** 2).sum(axis=1) / n_features
         shifts = scaled_penalties * xp.where(mean_square > 0, mean_square, 1.0)
         with one_blas_thread:
-            u, intercepts = solver.solve(size, shifts[:, :, None, None])
+            u, intercepts = solver.solve(size, shifts)
         yield RidgeFits(u * ratios[:, :size], intercepts)
 
 
@@ -127,14 +126,12 @@ class _LeastSquares:
         self._moments = leading.mT @ self._Y
 
     def solve(self, size: int, shifts: Array) -> tuple[Array, Array]:
+        backend = self._backend
         S = self._S[:, :, :size]
         if size <= S.shape[1]:
-            values, vectors = self._backend.eigh(self._gram[:, :size, :size])
-            basis, moments = vectors, vectors.mT @ self._moments[:, :size]
+            u = backend.solve_shifted(self._gram[:, :size, :size], shifts, self._moments[:, :size])
         else:
-            values, vectors = self._backend.eigh(S @ S.mT)
-            basis, moments = S.mT @ vectors, vectors.mT @ self._Y
-        u = basis @ (moments / (values[:, :, None] + shifts))
+            u = S.mT @ backend.solve_shifted(S @ S.mT, shifts, self._Y)
         return u, self._mean_of_Y - self._mean_of_S[:, :, :size] @ u
 
 
@@ -151,6 +148,7 @@ class _Cox:
         self._u = self._xp.zeros((n_penalties, len(S), S.shape[2], 1))
 
     def solve(self, size: int, shifts: Array) -> tuple[Array, Array]:
+        shifts = shifts[:, :, None, None]
         S = self._xp.ascontiguousarray(self._S[:, :, :size])
         u, solved = self._likelihood.fit(S, self._u[:, :, :size].copy(), shifts)
         warn_unless_solved(solved)

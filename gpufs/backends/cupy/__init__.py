@@ -1,6 +1,7 @@
 """The GPU back end: kernels/*.cu through CuPy. `gpufs.backends.interface` documents it."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import cupy
@@ -30,6 +31,7 @@ from gpufs.backends.cupy.sparse import (
 )
 from gpufs.backends.host import to_csc
 from gpufs.backends.interface import Array
+from gpufs.backends.shifted import solve_by_eigenvectors
 
 __all__ = [
     "BATCH_BYTES",
@@ -44,7 +46,6 @@ __all__ = [
     "dense_columns",
     "dense_products",
     "dense_scalings",
-    "eigh",
     "fit_cuts",
     "fit_linear",
     "free_bytes",
@@ -62,6 +63,7 @@ __all__ = [
     "pack",
     "smo",
     "solve_on_support",
+    "solve_shifted",
     "sparse_moments",
     "sparse_products",
     "summarize",
@@ -76,8 +78,8 @@ __all__ = [
 ]
 
 xp = cupy
-eigh = cupy.linalg.eigh
 matmul = cupy.matmul
+solve_shifted = partial(solve_by_eigenvectors, cupy)
 IS_COMPILED = True
 SCALES_IN_CACHE = False
 TILE_BYTES = 512 << 20

@@ -16,7 +16,7 @@ from gpufs.backends.host import (
 from gpufs.backends.numba.admm import admm_step
 from gpufs.backends.numba.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.numba.dense import dense_columns, dense_products, dense_scalings
-from gpufs.backends.numba.gradient import add_weighted_rows, certify, eigh, matmul, working_sets
+from gpufs.backends.numba.gradient import add_weighted_rows, certify, matmul, working_sets
 from gpufs.backends.numba.information import (
     information,
     information_rows,
@@ -24,7 +24,7 @@ from gpufs.backends.numba.information import (
     joint_entropy_sum,
 )
 from gpufs.backends.numba.lasso import walk_lasso
-from gpufs.backends.numba.linear import fit_linear
+from gpufs.backends.numba.linear import fit_linear, solve_shifted
 from gpufs.backends.numba.lists import list_by_sample, listed_information
 from gpufs.backends.numba.parametric import walk
 from gpufs.backends.numba.smo import smo, solve_on_support
@@ -47,7 +47,6 @@ __all__ = [
     "dense_columns",
     "dense_products",
     "dense_scalings",
-    "eigh",
     "fit_cuts",
     "fit_linear",
     "free_bytes",
@@ -65,6 +64,7 @@ __all__ = [
     "pack",
     "smo",
     "solve_on_support",
+    "solve_shifted",
     "sparse_moments",
     "sparse_products",
     "summarize",

@@ -18,16 +18,6 @@ def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return product
 
 
-def eigh(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = np.empty(matrices.shape[:2]), np.empty(matrices.shape)
-
-    def decompose(first: int, last: int) -> None:
-        values[first:last], vectors[first:last] = np.linalg.eigh(matrices[first:last])
-
-    spread(decompose, len(matrices), 80 * matrices.size)
-    return values, vectors
-
-
 def add_weighted_rows(
     total: np.ndarray, weights: np.ndarray, features: np.ndarray, rows: np.ndarray
 ) -> None:

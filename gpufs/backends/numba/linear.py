@@ -7,6 +7,7 @@ from gpufs.backends.numba.runtime import compiled, compiled_for_sums, spread
 
 _NO_GRAM = np.empty((1, 0, 0))
 _TYPICAL_STEPS = 5
+_LEAST_SHIFT = 1e-15  # as a share of the trace; with less, rounding can make a pivot negative
 
 
 def fit_linear(problems: LinearProblems, n_columns: int, weights: np.ndarray) -> np.ndarray:
@@ -102,7 +103,7 @@ def _solve_by_samples(
             system[r, c] = gram[i, np.uint64(active[c])]
         system[r, r] += 0.5 / costs[i]
         system[size, r] = targets[i]
-    multipliers = _solve(system)
+    multipliers = _solve(system, size)[0]
     for j in range(len(weights)):
         weights[j] = 0.0
     for r, i in enumerate(active):
@@ -130,20 +131,45 @@ def _solve_by_columns(
     system = np.dot(scaled.T, scaled)
     for j in range(size):
         system[j, j] += 0.5
-    for j, weight in enumerate(_solve(system)):
+    for j, weight in enumerate(_solve(system, size)[0]):
         weights[j] = weight
 
 
+def solve_shifted(matrices: np.ndarray, shifts: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """Factor for each shift, since an eigendecomposition costs as much as twenty factorings."""
+    _, m, k = sides.shape
+    systems = np.concatenate([matrices, sides.mT], axis=1)
+    shifts = np.maximum(shifts, _LEAST_SHIFT * np.trace(matrices, axis1=1, axis2=2))
+    solutions = np.empty((*shifts.shape, k, m))
+    nanoseconds = shifts.size * m * m * (2 + m / 100 + k / 10)
+    spread(_solve_shifted, shifts.size, nanoseconds, systems, shifts, solutions)
+    return solutions.mT
+
+
+@compiled
+def _solve_shifted(
+    first: int, last: int, systems: np.ndarray, shifts: np.ndarray, solutions: np.ndarray
+) -> None:
+    size = systems.shape[2]
+    for task in range(first, last):
+        fold, penalty = divmod(task, len(shifts))
+        system = systems[fold].copy()
+        for j in range(size):
+            system[j, j] += shifts[penalty, fold]
+        for k, solution in enumerate(_solve(system, size)):
+            for j in range(size):
+                solutions[penalty, fold, k, j] = solution[j]
+
+
 @compiled_for_sums
-def _solve(system: np.ndarray) -> np.ndarray:
-    """Solve a positive definite system whose right side is its last row, by Cholesky's method.
+def _solve(system: np.ndarray, size: int) -> np.ndarray:
+    """Solve a positive definite system by Cholesky's method. Rows from `size` on are right sides.
 
     Only the lower triangle is read. It is overwritten by the factor, with its diagonal inverted.
     Rows go four at a time, so that they share their loads of each earlier row.
     """
-    size = len(system) - 1
-    for top in range(0, size + 1, 4):
-        n_shared = top if top + 3 <= size else 0
+    for top in range(0, len(system), 4):
+        n_shared = min(top, size) if top + 4 <= len(system) else 0
         for c in range(n_shared):
             first = second = third = fourth = 0.0
             for p in range(c):
@@ -153,19 +179,20 @@ def _solve(system: np.ndarray) -> np.ndarray:
                 fourth += system[top + 3, p] * system[c, p]
             for k, total in enumerate((first, second, third, fourth)):
                 system[top + k, c] = (system[top + k, c] - total) * system[c, c]
-        for r in range(top, min(top + 4, size + 1)):
+        for r in range(top, min(top + 4, len(system))):
             for c in range(n_shared, min(r + 1, size)):
                 value = system[r, c]
                 for p in range(c):
                     value -= system[r, p] * system[c, p]
                 system[r, c] = 1 / np.sqrt(value) if c == r else value * system[c, c]
 
-    solution = system[size, :size]
-    for r in range(size - 1, -1, -1):
-        value = solution[r] = solution[r] * system[r, r]
-        for p in range(r):
-            solution[p] -= value * system[r, p]
-    return solution
+    for side in range(size, len(system)):
+        solution = system[side]
+        for r in range(size - 1, -1, -1):
+            value = solution[r] = solution[r] * system[r, r]
+            for p in range(r):
+                solution[p] -= value * system[r, p]
+    return system[size:, :size]
 
 
 @compiled

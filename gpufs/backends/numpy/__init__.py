@@ -1,5 +1,7 @@
 """The back end that runs anywhere. `gpufs.backends.interface` documents each primitive."""
 
+from functools import partial
+
 import numpy as np
 
 from gpufs.backends.host import (
@@ -34,6 +36,7 @@ from gpufs.backends.numpy.lists import (
 from gpufs.backends.numpy.parametric import walk
 from gpufs.backends.numpy.smo import smo, solve_on_support
 from gpufs.backends.numpy.sparse import sparse_moments, sparse_products
+from gpufs.backends.shifted import solve_by_eigenvectors
 
 __all__ = [
     "BATCH_BYTES",
@@ -48,7 +51,6 @@ __all__ = [
     "dense_columns",
     "dense_products",
     "dense_scalings",
-    "eigh",
     "fit_cuts",
     "fit_linear",
     "free_bytes",
@@ -66,6 +68,7 @@ __all__ = [
     "pack",
     "smo",
     "solve_on_support",
+    "solve_shifted",
     "sparse_moments",
     "sparse_products",
     "summarize",
@@ -80,8 +83,8 @@ __all__ = [
 ]
 
 xp = np
-eigh = np.linalg.eigh
 matmul = np.matmul
+solve_shifted = partial(solve_by_eigenvectors, np)
 IS_COMPILED = False
 SCALES_IN_CACHE = False
 
