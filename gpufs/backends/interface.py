@@ -314,8 +314,8 @@ class Backend(Protocol):
     ) -> Array:
         """Multiply centred `vectors` (folds, samples, k) with what `dense_columns` gives.
 
-        Returns (folds, k, m). Only a tile of the scaled columns exists at a time, and a fold
-        whose vectors are all 0 may cost nothing.
+        Returns (folds, k, m). Only a tile of the scaled columns exists at a time. A fold whose
+        vectors are all 0 may cost nothing, and so may repeats of a fold's last feature.
         """
 
     def summarize_sparse(self, X: SparseFolds, n_distinct: int) -> Summary:

@@ -198,10 +198,11 @@ class _Path:
         fall = leg.penalties[:, :1] - leg.penalties
         along = fall / np.where(fall[:, -1:] > 0, fall[:, -1:], 1.0)
         chord = np.stack([1 - along, along], axis=2) @ leg.weights[:, [0, -1]]
-        strays = backend.to_device(leg.weights - chord)
-        images = backend.matmul(strays, Q)
-        images += _ROUNDING_OF_Q * Q.shape[1] * strays  # so that no square is too small
-        squares = backend.to_host(backend.xp.einsum("ftm,ftm->ft", images, strays))
+        strays = leg.weights - chord
+        on_device = backend.to_device(strays)
+        images = backend.matmul(on_device, Q)
+        squares = backend.to_host(backend.xp.einsum("ftm,ftm->ft", images, on_device))
+        squares += _ROUNDING_OF_Q * Q.shape[1] * np.vecdot(strays, strays)  # so none is too small
         # λ is 0 only at the end of a chord, where nothing strays.
         ratios = np.sqrt(np.abs(squares)) / np.maximum(leg.penalties, LAST_PENALTY)
         return ratios.max(axis=1, keepdims=True) * leg.penalties[:, [0, -1]]
@@ -256,9 +257,10 @@ class _Path:
         suspects = backend.marked_first(is_suspect)
         if suspects.shape[1] == 0:
             return np.full(n_folds, n_points - 1), np.ones(n_folds)
-        relevance = xp.where(is_suspect, self._relevance, -np.inf)
+        relevance = take_columns(xp, xp.where(is_suspect, self._relevance, -np.inf), suspects)
+        suspects = xp.where(relevance > -np.inf, suspects, 0)  # repeats cost a back end less
         gradients = self._times_Q(leg.features, leg.weights, suspects)
-        gradients -= take_columns(xp, relevance, suspects)[:, None]
+        gradients -= relevance[:, None]
         least_slacks = backend.to_host(gradients.min(axis=2)) + leg.penalties
         n_proved = np.logical_and.accumulate(least_slacks[:, 1:] >= -TIE, axis=1).sum(axis=1)
         shares = np.ones(n_folds)

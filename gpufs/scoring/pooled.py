@@ -26,6 +26,8 @@ LOSSES = {
 
 _MAX_STEPS = 100  # about five are usual
 _SETTLED = 1e-5  # the last step, as a share of the slope; the error after it is about its square
+_MAX_ROUGH_STEPS = 10  # rounding can keep a slope near 0 from settling in float32
+_WIDEST_ROUGH_GAP = 1e12  # its square is finite in float32
 _NO_SPREAD = 1e-12  # decisions that differ by less tell no class from another
 _TEMPORARIES = 16  # more than there are, so that those of a run of candidates stay in cache
 
@@ -116,25 +118,32 @@ def _fit_slopes(xp: Any, gaps: Array, true_gaps: Array, weights: Array) -> Array
     wanted = true_gaps @ weights
     has_root = gaps.mean(axis=0) @ weights > wanted + _NO_SPREAD
     wanted = xp.where(has_root, wanted, 1.0)
-    slopes, low = xp.zeros(len(wanted)), xp.zeros(len(wanted))
-    high = xp.where(has_root, np.inf, 0.0)
-    terms = xp.empty(gaps.shape)
-    for _ in range(_MAX_STEPS):
-        xp.exp(xp.multiply(-slopes[:, None], gaps, out=terms), out=terms)
-        total = terms.sum(axis=0)
-        terms *= gaps
-        means = terms.sum(axis=0) / total
-        terms *= gaps
-        variance = (terms.sum(axis=0) / total - means * means) @ weights
-        expected = xp.maximum(means @ weights, np.finfo(float).tiny)
 
-        low = xp.where(expected >= wanted, slopes, low)
-        high = xp.where(expected < wanted, slopes, high)
-        step = xp.log(expected / wanted) * expected / xp.where(variance > 0, variance, np.nan)
-        is_inside = (slopes + step >= low) & (slopes + step <= high)
-        moved = xp.where(is_inside, slopes + step, (low + high) / 2)
-        is_settled = ((is_inside | ~has_root) & (xp.abs(moved - slopes) <= _SETTLED * moved)).all()
-        slopes = moved
-        if is_settled:
-            break
-    return slopes
+    def improve(slopes: Array, gaps: Array, settled: float, max_steps: int) -> Array:
+        low, high = 0.0, xp.where(has_root, np.inf, 0.0)
+        terms = xp.empty(gaps.shape, gaps.dtype)
+        for _ in range(max_steps):
+            xp.exp(xp.multiply(-slopes[:, None], gaps, out=terms, dtype=gaps.dtype), out=terms)
+            total = terms.sum(axis=0)
+            terms *= gaps
+            means = terms.sum(axis=0) / total
+            terms *= gaps
+            variance = (terms.sum(axis=0) / total - means * means) @ weights
+            expected = xp.maximum(means @ weights, np.finfo(float).tiny)
+
+            low = xp.where(expected >= wanted, slopes, low)
+            high = xp.where(expected < wanted, slopes, high)
+            step = xp.log(expected / wanted) * expected / xp.where(variance > 0, variance, np.nan)
+            stepped = slopes + step
+            is_inside = (stepped >= low) & (stepped <= high)
+            moved = xp.where(is_inside, stepped, (low + high) / 2)
+            is_settled = (is_inside | ~has_root) & (xp.abs(moved - slopes) <= settled * moved)
+            slopes = moved
+            if is_settled.all():
+                break
+        return slopes
+
+    # Single precision is four times as fast, and brings most slopes within one step of the end.
+    rough_gaps = xp.minimum(gaps, _WIDEST_ROUGH_GAP).astype(np.float32)
+    rough = improve(xp.zeros(len(wanted)), rough_gaps, _SETTLED**0.5, _MAX_ROUGH_STEPS)
+    return improve(rough, gaps, _SETTLED, _MAX_STEPS)

@@ -114,7 +114,7 @@ class SignedCorrelation(TiledSimilarity):
             residuals *= directions
             return self.backend.matmul(residuals.mT, residuals)
         block = self.backend.matmul(residuals.mT, residuals)
-        block *= directions.mT @ directions
+        block *= self.backend.matmul(directions.mT, directions)
         return block
 
     def times(self, features: Array, weights: Array, columns: Array | None = None) -> Array:

@@ -243,6 +243,10 @@ def _products(
             products[fold, :, start : start + _STRIP] = 0.0
             continue
 
+        width = n_needed = len(chosen)
+        while n_needed > 1 and chosen[n_needed - 1] == chosen[n_needed - 2]:
+            n_needed -= 1
+        chosen = chosen[:n_needed]
         scaling = _take_scalings(scalings[fold], chosen)
         if n_vectors == 1 and _are_adjacent(chosen):
             sums = _sums_with_one(values, rows, chosen[0], scaling, own.ravel())
@@ -253,8 +257,9 @@ def _products(
         inverse_length = scaling[5]
         for k in range(n_vectors):
             source, target = sums[k], products[fold, k, start:]
-            for j in range(len(chosen)):
+            for j in range(n_needed):
                 target[j] = source[j] * inverse_length[j]
+            target[n_needed:width].fill(target[n_needed - 1])
 
 
 # Each of these multiplies vectors (rows, k) with a strip's clipped positions, and gives (k, width).
