@@ -26,6 +26,7 @@ LOSSES = {
 
 _MAX_STEPS = 100  # about five are usual
 _SETTLED = 1e-5  # the last step, as a share of the slope; the error after it is about its square
+_ROUGHLY_SETTLED = 1e-3
 _MAX_ROUGH_STEPS = 10  # rounding can keep a slope near 0 from settling in float32
 _WIDEST_ROUGH_GAP = 1e12  # its square is finite in float32
 _NO_SPREAD = 1e-12  # decisions that differ by less tell no class from another
@@ -131,19 +132,18 @@ def _fit_slopes(xp: Any, gaps: Array, true_gaps: Array, weights: Array) -> Array
             variance = (terms.sum(axis=0) / total - means * means) @ weights
             expected = xp.maximum(means @ weights, np.finfo(float).tiny)
 
-            low = xp.where(expected >= wanted, slopes, low)
-            high = xp.where(expected < wanted, slopes, high)
+            is_low = expected >= wanted
+            low, high = xp.where(is_low, slopes, low), xp.where(is_low, high, slopes)
             step = xp.log(expected / wanted) * expected / xp.where(variance > 0, variance, np.nan)
             stepped = slopes + step
+            is_settled = xp.abs(step) <= settled * slopes  # rounding may put it outside the bracket
             is_inside = (stepped >= low) & (stepped <= high)
-            moved = xp.where(is_inside, stepped, (low + high) / 2)
-            is_settled = (is_inside | ~has_root) & (xp.abs(moved - slopes) <= settled * moved)
-            slopes = moved
-            if is_settled.all():
+            slopes = xp.where(is_inside | is_settled, stepped, (low + high) / 2)
+            if (is_settled | ~has_root).all():
                 break
         return slopes
 
     # Single precision is four times as fast, and brings most slopes within one step of the end.
     rough_gaps = xp.minimum(gaps, _WIDEST_ROUGH_GAP).astype(np.float32)
-    rough = improve(xp.zeros(len(wanted)), rough_gaps, _SETTLED**0.5, _MAX_ROUGH_STEPS)
+    rough = improve(xp.zeros(len(wanted)), rough_gaps, _ROUGHLY_SETTLED, _MAX_ROUGH_STEPS)
     return improve(rough, gaps, _SETTLED, _MAX_STEPS)
