@@ -105,6 +105,7 @@ class _Path:
         self._similarity = similarity
         self._backend = backend
         self._least_added = _LEAST_ADDED
+        self._takes_part = backend.to_device(takes_part(similarity))
         self._barrier = backend.to_device(np.where(takes_part(similarity), 0.0, np.inf))
         self._relevance = similarity.relevance - self._barrier
 
@@ -242,7 +243,7 @@ class _Path:
         backend = self._backend
         least = backend.to_device(margins - TIE)
         is_suspect = (self._slacks < least[:, :1]) | (end_slacks < least[:, 1:])
-        is_suspect &= self._barrier == 0
+        is_suspect &= self._takes_part
         put_columns(backend.xp, is_suspect[:, None], members, False)
         return is_suspect
 
@@ -313,47 +314,53 @@ class _Path:
         else:
             self.is_walking &= ~is_stalled
 
-    def _by_gradient(self) -> np.ndarray:
-        """Return all the features by ascending gradient: (folds, features).
+    def _by_gradient(self, folds: np.ndarray) -> np.ndarray:
+        """Return all the features of some `folds` by ascending gradient: (folds, features).
 
         At the end of a path that fits y, every gradient is 0 but for rounding. Ties keep the order
         that they had at the last clear breakpoint, and then go by relevance.
         """
         backend = self._backend
         xp = backend.xp
-        relevance = self._similarity.relevance
         support = marked_first(self._clear_weights > 0)
         weights = take_columns(np, self._clear_weights, support)
-        clear_gradient = self._times_Q(support, weights[:, None])[:, 0] - relevance
-        is_at_end = backend.to_device(self._penalties[:, None] <= _CLEAR_PENALTY)
-        slacks = xp.where(is_at_end & (self._slacks < _CLEAR_PENALTY), 0.0, self._slacks)
-        earlier = descending_by_two(xp, -clear_gradient, relevance, TIE)
+        clear_products = self._times_Q(support, weights[:, None])[:, 0]
+        relevance, clear_products, slacks = (
+            of_all.take(backend.to_device(folds), axis=0)
+            for of_all in (self._similarity.relevance, clear_products, self._slacks)
+        )
+        is_at_end = backend.to_device(self._penalties[folds, None] <= _CLEAR_PENALTY)
+        slacks = xp.where(is_at_end & (slacks < _CLEAR_PENALTY), 0.0, slacks)
+        earlier = descending_by_two(xp, relevance - clear_products, relevance, TIE)
         places = descending(xp, -take_columns(xp, slacks, earlier), TIE)
         return backend.to_host(take_columns(xp, earlier, places))
 
-    def _order_by_entry_alone(self, depth: int) -> np.ndarray | None:
-        """Return the first `depth` features, if so many have entered and no two did so together."""
-        orders = []
-        for entry in self._entry:
-            entered = np.flatnonzero(np.isfinite(entry))
-            if len(entered) < depth or len(np.unique(entry[entered])) < len(entered):
-                return None
-            orders.append(entered[np.argsort(entry[entered])[:depth]])
-        return np.array(orders)
-
-    def _order(self, depth: int | None) -> np.ndarray:
-        """Return the features by entry, and then by gradient within each tier."""
-        if depth is not None and (order := self._order_by_entry_alone(depth)) is not None:
-            return order
+    def _whole_orders(self, folds: np.ndarray) -> np.ndarray:
+        """Return the features of some `folds` by entry, and then by gradient within each tier."""
         similarity = self._similarity
         n_features = self._entry.shape[1]
-        by_gradient = self._by_gradient()
-        turn = self._entry * n_features + np.arange(n_features)
+        by_gradient = self._by_gradient(folds)
+        turn = self._entry[folds] * n_features + np.arange(n_features)
         last_turn = (self._n_breakpoints.max() + 1) * n_features
         tier = np.where(takes_part(similarity), 0, np.where(similarity.varies, 1, 2))
-        turn = np.minimum(turn, last_turn + tier)
+        turn = np.minimum(turn, last_turn + tier[folds])
         by_turn = np.argsort(take_columns(np, turn, by_gradient), axis=1, kind="stable")
-        return take_columns(np, by_gradient, by_turn[:, :depth])
+        return take_columns(np, by_gradient, by_turn)
+
+    def _order(self, depth: int | None) -> np.ndarray:
+        """Return the first `depth` features, by entry alone where enough entered singly."""
+        n_folds, n_listed = self._entry[:, :depth].shape
+        orders = np.empty((n_folds, n_listed), np.int32)
+        unordered = []
+        for fold, entry in enumerate(self._entry):
+            entered = np.flatnonzero(np.isfinite(entry))
+            if len(entered) < n_listed or len(np.unique(entry[entered])) < len(entered):
+                unordered.append(fold)
+            else:
+                orders[fold] = entered[np.argsort(entry[entered])[:depth]]
+        if unordered:
+            orders[unordered] = self._whole_orders(np.array(unordered))[:, :depth]
+        return orders
 
     def result(self, depth: int | None) -> Entered:
         """Turn β into θ and weights that sum to 1, and certify those."""
@@ -373,6 +380,6 @@ class _Path:
             weights=weights,
             objective=objective,
             violation=violation,
-            order=self._order(depth).astype(np.int32),
+            order=self._order(depth),
             n_breakpoints=self._n_breakpoints,
         )

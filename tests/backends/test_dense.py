@@ -72,7 +72,12 @@ def test_columns_are_clipped_centred_and_of_length_one(dtype, clip):
         assert_array_equal(found, call("dense_columns", X, clip, in_order(X)))
 
 
-@pytest.mark.parametrize("choose", [in_order, scattered])
+def padded_with_repeats(X):
+    """The repeats start inside a strip, in its last place, and at once."""
+    return np.minimum(in_order(X), [[40], [255], [0]])
+
+
+@pytest.mark.parametrize("choose", [in_order, scattered, padded_with_repeats])
 @pytest.mark.parametrize("n_vectors", [1, 3, 20])
 def test_products_are_those_of_the_columns(n_vectors, choose):
     X, vectors = study(np.float64), centred_vectors(n_vectors)
