@@ -63,10 +63,12 @@ def fit_ridges(
             solver = _LeastSquares(designs, Z * ratios.mT, class_weight)
 
     scaled_penalties = backend.to_device(np.outer(penalties, designs.is_train.sum(axis=1)))
+    r = ratios[:, :, 0]
+    n_features = xp.maximum(xp.cumsum(r > 0, axis=1), 1)  # at each size, without constants
+    mean_squares = xp.cumsum(r * r, axis=1) / n_features
+    mean_squares = xp.where(mean_squares > 0, mean_squares, 1.0)
     for size in sizes.tolist():
-        n_features = xp.maximum((ratios[:, :size, 0] > 0).sum(axis=1), 1)  # without constants
-        mean_square = (ratios[:, :size, 0] ** 2).sum(axis=1) / n_features
-        shifts = scaled_penalties * xp.where(mean_square > 0, mean_square, 1.0)
+        shifts = scaled_penalties * mean_squares[:, size - 1]
         with one_blas_thread:
             u, intercepts = solver.solve(size, shifts)
         yield RidgeFits(u * ratios[:, :size], intercepts)

@@ -15,6 +15,7 @@ from gpufs._utils import memory
 from gpufs._utils.arrays import Array, chunks
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import bad_value, check_integer, check_positive
+from gpufs._utils.threads import one_blas_thread
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
 from gpufs.estimators.arguments import input_rules_of, kept_by
@@ -256,7 +257,8 @@ class _Recipe:
     def _decide(self, designs: Designs) -> Array:
         """Return the test rows' decision values: (candidates, designs, rows, problems)."""
         by_size = fit_ridges(designs, self.sizes, self.penalties, self.class_weight)
-        return designs.backend.xp.concatenate([fits.decisions(designs) for fits in by_size])
+        with one_blas_thread:  # once for all the sizes, since setting the limit is slow
+            return designs.backend.xp.concatenate([fits.decisions(designs) for fits in by_size])
 
 
 def _check_penalties(penalties: Any) -> np.ndarray:

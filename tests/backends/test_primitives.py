@@ -94,3 +94,22 @@ def test_the_exact_solve_drops_a_feature_whose_weight_would_be_negative(size):
     kept = relevance[1:] + (1 - relevance[1:].sum()) / (size - 1)
     assert_allclose(solved, np.r_[0, kept], atol=1e-14)
     assert_array_equal(singular, 1 / size)
+
+
+@pytest.mark.parametrize("n_sides", [1, 3, 14])
+@pytest.mark.parametrize("size", [1, 2, 7, 8, 61])
+def test_shifted_systems_are_solved_even_if_the_matrices_are_singular(size, n_sides):
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(3, size, 5))
+    factors[2] = 0.0
+    matrices, sides = factors @ factors.mT, rng.normal(size=(3, size, n_sides))
+    shifts = rng.uniform(0.1, 2, size=(2, 3))
+    expected = np.linalg.solve(matrices + shifts[:, :, None, None] * np.eye(size), sides[None])
+    assert_allclose(call("solve_shifted", matrices, shifts, sides), expected, atol=1e-11)
+
+
+def test_a_shift_that_is_lost_in_rounding_still_gives_a_solution():
+    factors = np.random.default_rng(0).normal(size=(4, 60, 5))
+    matrices, sides = factors @ factors.mT, factors[:, :, :2]
+    (found,) = call("solve_shifted", matrices, np.full((1, 4), 1e-18), sides)
+    assert_allclose(matrices @ found, sides, atol=1e-9)
