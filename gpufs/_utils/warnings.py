@@ -12,12 +12,16 @@ from contextvars import ContextVar
 
 _muted: ContextVar[tuple[type[Warning], ...]] = ContextVar("gpufs_muted", default=())
 _records: ContextVar[tuple[list[Warning], ...]] = ContextVar("gpufs_records", default=())
+_held: ContextVar[list[Warning] | None] = ContextVar("gpufs_held", default=None)
 
 
 def warn(message: str | Warning, category: type[Warning] = UserWarning) -> None:
     """Issue a warning from the first caller outside gpufs. An instance has its own category."""
     warning = category(message) if isinstance(message, str) else message
     if isinstance(warning, _muted.get()):
+        return
+    if (held := _held.get()) is not None:
+        held.append(warning)
         return
     if any(str(warning) in map(str, record) for record in _records.get()):
         return
@@ -50,3 +54,14 @@ def recorded() -> Iterator[list[Warning]]:
         yield record
     finally:
         _records.reset(token)
+
+
+@contextmanager
+def withheld() -> Iterator[list[Warning]]:
+    """List the warnings of a `with` block without issuing them, as a worker does for its caller."""
+    held: list[Warning] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)

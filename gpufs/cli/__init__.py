@@ -23,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options.warnings = Warnings()
     with warnings.catch_warnings(), redirect_stderr(ForgivingStream(sys.stderr)):
         warnings.simplefilter("always", OptionWarning)
+        warnings.filterwarnings("ignore", "The least populated class")  # ours names the class
+        warnings.filterwarnings("ignore", module="joblib")  # which lists what Ctrl-C cancels
         warnings.showwarning = lambda message, *_: options.warnings.add(in_flags(message))
         try:
             status = import_module(f"gpufs.cli.{options.command}").run(options)

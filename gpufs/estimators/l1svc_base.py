@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpufs.backends.host import is_cupy, namespace_of, to_host
 from gpufs.estimators.base import BaseSelector, check_columns
 from gpufs.inputs.containers import column_names
-from gpufs.inputs.rules import InputRules, training_means
+from gpufs.inputs.rules import InputRules
 from gpufs.inputs.samples import warn_if_reordered
 from gpufs.l1svm.batch import rank_folds, solve_folds
 from gpufs.l1svm.diagnostics import warn_of_faults
@@ -130,7 +130,7 @@ class BaseL1SVC(ClassifierMixin, BaseSelector):
 
         self._set_order(X, order[0], n_features or path.n_active.item())
         if self.impute:
-            self._means = training_means(matrix, data.splits[0][0], training.samples.weights)
+            self._means = matrix.means(data.splits[0][0], training.samples.weights)
         self.classes_ = training.classes
         self.copy_of_ = training.programs_of_all_rows(plan.backend).design.copy_of[0]
         self._adopt(path, fold=0, step=0, coef=path.coef.toarray()[0, :, 0])

@@ -33,8 +33,18 @@ def split_steps(selector: Any) -> Steps:
         )
     last = places[-1]
     if len(places) > 1 and last == len(steps) - 1 and hasattr(steps[last], "predict"):
-        last = places[-2]  # L1SVC both selects and classifies, and here it is the classifier
+        # L1SVC both selects and classifies. It is the classifier if the selector before it takes a
+        # number of features, and it has been given none.
+        has_no_size = getattr(steps[last], "n_features_to_select", None) is None
+        if has_no_size and size_option(steps[places[-2]]):
+            last = places[-2]
     return Steps(before=steps[:last], selector=steps[last], after=steps[last + 1 :])
+
+
+def size_option(selector: Any) -> str | None:
+    """Return the name of the option that sets a selector's number of features, if it has one."""
+    options = selector.get_params(deep=False)
+    return next((name for name in ("n_features_to_select", "k") if name in options), None)
 
 
 def flatten(step: Any) -> list[Any]:

@@ -7,6 +7,7 @@ import numpy as np
 from gpufs._utils.errors import Option, OptionWarning
 from gpufs._utils.warnings import warn
 from gpufs.estimators.base import BaseSelector
+from gpufs.estimators.protocol import selected_first
 from gpufs.inputs.kept import check_keep
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
@@ -96,10 +97,11 @@ class BaseQPFS(BaseSelector):
         warn_if_unconverged(plan.stopping, path.kkt_violation)
 
         is_weighted = kept_or_weighted(plan, path)[0]
-        self._set_order(X, path.order[0, 0], n_features or int(is_weighted.sum()))
-        # On an exact path, a feature can enter early and still have no weight at the end.
-        is_scattered = n_features is None and follows_path(self._measure(), theta)
-        self._support = is_weighted if is_scattered else None
+        order = path.order[0, 0]
+        if n_features is None and follows_path(self._measure(), theta):
+            order = selected_first(order, is_weighted)  # a feature can enter early, and leave again
+        self._set_order(X, order, n_features or int(is_weighted.sum()))
+        self._support = None
         self.weights_ = path.weights.toarray()[0, 0]
         self.relevance_ = similarity.backend.to_host(similarity.relevance)[0]
         self.copy_of_ = similarity.copy_of[0]
@@ -112,7 +114,7 @@ class BaseQPFS(BaseSelector):
             self._warn_of_near_constants(similarity, matrix, n_kept=len(plan.kept))
 
     def _get_support_mask(self) -> np.ndarray:
-        support = getattr(self, "_support", None)
+        support = getattr(self, "_support", None)  # which a pickle of 0.2.0 may have
         return super()._get_support_mask() if support is None else support.copy()
 
     def _warn_of_near_constants(self, similarity: Information, matrix: Matrix, n_kept: int) -> None:

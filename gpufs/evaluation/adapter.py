@@ -17,14 +17,12 @@ from gpufs.estimators.arguments import (
     kept_by,
     labels_for,
 )
-from gpufs.estimators.pipelines import Steps, in_place, preprocess, split_steps
+from gpufs.estimators.pipelines import Steps, in_place, preprocess, size_option, split_steps
 from gpufs.estimators.protocol import FoldSelector, Ranked, selected_first
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.rules import InputRules
 from gpufs.inputs.samples import Samples
 from gpufs.resampling.folds import Resampling
-
-_SIZE_OPTIONS = ("n_features_to_select", "k")
 
 
 def as_fold_selector(selector: Any) -> FoldSelector:
@@ -119,7 +117,7 @@ def fit_and_order(
     selector: Any, X: Any, y: Any, sizes: np.ndarray | None = None, **fit_arguments: Any
 ) -> Ordered:
     """Fit a clone of `selector`. With `sizes`, the first k of the order are its best k for each."""
-    option = _size_option(selector)
+    option = size_option(selector)
     n_features = X.shape[1]
 
     def fit(size: int | None) -> Any:
@@ -157,11 +155,6 @@ def fit_and_order(
     return Ordered(fitted, order, n_selected)
 
 
-def _size_option(selector: Any) -> str | None:
-    options = selector.get_params(deep=False)
-    return next((name for name in _SIZE_OPTIONS if name in options), None)
-
-
 def _own_order(fitted: Any) -> np.ndarray | None:
     """Return the order that a fitted selector's attributes give, or None if they give none."""
     if hasattr(fitted, "order_"):
@@ -178,7 +171,7 @@ def _own_order(fitted: Any) -> np.ndarray | None:
     if importances is None:
         return None
     if hasattr(fitted, "ranking_"):  # recursive elimination, whose model sees only what is left
-        if _size_option(fitted):
+        if size_option(fitted):
             return None  # it would choose a smaller subset by fitting again
         among_all = np.zeros(len(support))
         among_all[support] = importances

@@ -1,6 +1,5 @@
 """How well a selector's features predict samples that had no part in selecting them."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ import pandas as pd
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import check_boolean, check_integer
 from gpufs._utils.pickles import Versioned
-from gpufs._utils.warnings import warn
+from gpufs._utils.warnings import muted, warn
 from gpufs.estimators.protocol import FoldModel
 from gpufs.evaluation.task import EvaluationTask, Repeats
 from gpufs.inference.adjusted import adjusted_scores, effective_size, exchangeable_blocks
@@ -38,6 +37,7 @@ class Evaluation(Versioned):
         Greater is better. NaN where the score is not defined on a fold's test rows.
     baseline_scores : array of shape (repeats, folds)
         Those of always giving the training rows' commonest class, or their mean, or one risk.
+        If most folds test only one class, it is the commonest class of all the rows.
     p_value : float, or None without permutations
         How often permuted labels score as well as the true ones do in the first repeat.
     permutation_scores : array of shape (permutations,)
@@ -300,15 +300,17 @@ def _baseline_scores(
     task: EvaluationTask, data: Resampling, runs: np.ndarray, is_adjusted: bool
 ) -> np.ndarray:
     """Score each fold by a model that has no features."""
+    # Leaving out rows of one class makes it the rarer in training, so that guess would always lose.
+    is_of_all_rows = data.tests_lone_classes
 
     def guess(data: Resampling, folds: range) -> Iterator[Decided]:
         for fold in folds:
-            decisions = usual_guess(data.training_samples(fold).target)
-            yield Decided(data, fold, np.tile(decisions, (1, len(data.splits[fold][1]), 1)), [])
+            seen = data.samples if is_of_all_rows else data.training_samples(fold)
+            decisions = np.tile(usual_guess(seen.target), (1, len(data.splits[fold][1]), 1))
+            yield Decided(data, fold, decisions, [])
 
     scorer = SubsetScorer(None, task.scorer.scoring)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # a scorer may object to one answer for all
+    with muted():
         if callable(scorer.scoring):  # which may look into the model
             folds = range(len(data.splits))
             return np.concatenate([task.scorer.score_subsets(data, fold, [[]]) for fold in folds])

@@ -1,6 +1,5 @@
 """A selector with its checked data and its scorer: what every way of judging it starts from."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -160,12 +159,12 @@ class Repeats:
         rng = check_random_state(random_state)
         n_repeats = check_integer("n_repeats", n_repeats)
         splitters = repeated_splitters(5 if cv is None else cv, n_repeats, rng)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The groups parameter is ignored")  # said below
-            repeats = cls(tuple(map(task.split, splitters)), splitters[0], rng)
-        _warn_of_divided_groups(repeats.joined())
-        if task.scorer.scoring == "balanced_accuracy":
-            _warn_of_lone_classes(repeats.joined())
+        repeats = cls(tuple(map(task.split, splitters)), splitters[0], rng)
+        if task.scorer.scoring == "balanced_accuracy" and repeats.joined().tests_lone_classes:
+            warn(
+                "Most folds test only one class, so their balanced accuracy is plain accuracy. Use "
+                "fewer folds."
+            )
         return repeats
 
     def joined(self) -> Resampling:
@@ -186,28 +185,6 @@ def warn_of_unconverged_folds(converged: Iterable[bool]) -> None:
         warn(
             "The selector did not converge in every fold. Raise its max_iter or tol.",
             ConvergenceWarning,
-        )
-
-
-def _warn_of_divided_groups(data: Resampling) -> None:
-    groups = data.samples.groups
-    if groups is None:
-        return
-    for train, test in data.splits:
-        if len(divided := np.intersect1d(groups[train], groups[test])):
-            warn(
-                f"cv puts the group {divided[0]} among both the training and the test rows, which "
-                "flatters the score. Give a number of folds, or a splitter that takes groups."
-            )
-            return
-
-
-def _warn_of_lone_classes(data: Resampling) -> None:
-    is_lone = [len(np.unique(data.target.values[test])) == 1 for _, test in data.splits]
-    if np.mean(is_lone) > 0.5:
-        warn(
-            "Most folds test only one class, so their balanced accuracy is plain accuracy. Use "
-            "fewer folds."
         )
 
 

@@ -1,9 +1,9 @@
 """What can be scored without any features, and whether a lead over that is noise."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from gpufs.inference.intervals import margin_of_noise
 from gpufs.inputs.samples import Samples
@@ -44,10 +44,8 @@ def score_chance(scoring: str, target: Target, tests: Sequence[np.ndarray]) -> n
         guesses = (np.tile(guess, (1, len(each), 1)) for each in tested)
         return np.concatenate(list(map(scorer.score_decisions, guesses, tested)))
     n_draws = max(_LEAST_DRAWS, _ROWS_GUESSED // sum(map(len, tests)))
-    with warnings.catch_warnings():  # such as that a class is never predicted
-        warnings.simplefilter("ignore")
-        scores = np.array([_score_each_way(scorer, target, each, n_draws) for each in tested])
-        return scores[:, np.nan_to_num(np.nanmean(scores, axis=0), nan=-np.inf).argmax()]
+    scores = np.array([_score_each_way(scorer, target, each, n_draws) for each in tested])
+    return scores[:, pd.DataFrame(scores).mean().fillna(-np.inf).argmax()]
 
 
 def usual_guess(target: Target) -> np.ndarray:
@@ -62,7 +60,7 @@ def _score_each_way(
     scorer: SubsetScorer, target: Target, tested: Samples, n_draws: int
 ) -> list[float]:
     ways = _ways_to_guess(target, len(tested), n_draws)
-    return [float(np.nanmean(scorer.score_decisions(way, tested))) for way in ways]
+    return [pd.Series(scorer.score_decisions(way, tested)).mean() for way in ways]
 
 
 def _ways_to_guess(target: Target, n_rows: int, n_draws: int) -> list[np.ndarray]:

@@ -68,6 +68,8 @@ def in_memory(values: Any) -> Any:
 
 def with_names(X: Any) -> Any:
     """Return X, or a frame of no rows if scikit-learn could not read the names from X itself."""
+    if _is_instance(X, "polars", "LazyFrame"):
+        raise TypeError("X is a LazyFrame, which has no values yet. Call its collect() first.")
     if _is_arrow(X):
         return X.slice(0, 0).to_pandas()
     if _is_anndata(X):
@@ -96,7 +98,7 @@ def is_beyond_sklearn(X: Any) -> bool:
     """Tell whether scikit-learn's own `transform` could refuse or misread X."""
     if _is_anndata(X) or _is_arrow(X) or repeats_names(X) or _has_polars_categories(X):
         return True
-    if is_cupy(X) or is_cupy_sparse(X):
+    if is_cupy(X) or is_cupy_sparse(X) or _is_instance(X, "polars", "LazyFrame"):
         return True
     return isinstance(X, pd.DataFrame) and any(
         isinstance(dtype, pd.CategoricalDtype) and not are_numbers(dtype.categories)

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.impute import SimpleImputer
 from sklearn.utils import check_array
 
 from gpufs import backends
@@ -120,10 +119,23 @@ class Matrix:
     def has_nan(self) -> bool:
         return _find(self, "isnan") is not None
 
-    def means(self, rows: np.ndarray) -> np.ndarray:
-        """Average each column over `rows`, leaving NaN out. A column with nothing else gets 0."""
-        imputer = SimpleImputer(keep_empty_features=True, copy=False)
-        return imputer.fit(to_host(self.values)[rows].astype(np.float64)).statistics_
+    def means(self, rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Average each column over `rows`, leaving NaN out. A column with nothing else gets 0.
+
+        `weights` has an entry for every row of X.
+        """
+        weights = np.ones(self.n_samples) if weights is None else weights
+        rows = rows[weights[rows] > 0]
+        values, weights = to_host(self.values)[rows].astype(np.float64), weights[rows]
+        if self.is_sparse:
+            low, high = (each.toarray().ravel() for each in (values.nanmin(0), values.nanmax(0)))
+        else:
+            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        present = weights.sum() - weights @ (values != values)
+        sums = weights @ Matrix(values).filled(np.zeros(self.n_features)).values
+        means = np.divide(sums, present, out=np.zeros(len(sums)), where=~np.isnan(low))
+        # Rounding could put the mean of a constant beside it, and filling would then make it vary.
+        return np.nan_to_num(np.clip(means, low, high))
 
     def filled(self, means: np.ndarray) -> Self:
         """Replace NaN by its column's entry of `means`."""

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gpufs.backends.host import to_host
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.inputs.target import Target
 from gpufs.inputs.target_checks import check_classes, check_target, guess_target
@@ -40,18 +39,5 @@ class InputRules:
     ) -> Matrix:
         """Return the values that `transform` would pass on, after a fit on the rows `train`."""
         if self.fills_nan and matrix.has_nan:
-            return matrix.filled(training_means(matrix, train, weights))
+            return matrix.filled(matrix.means(train, weights))
         return matrix
-
-
-def training_means(matrix: Matrix, train: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """Average each column's present values over the rows `train`. A column with none gets 0."""
-    if weights is None:
-        return matrix.means(train)
-    values = to_host(matrix.values)[train].astype(np.float64)
-    is_missing = values != values
-    weights = weights[train]
-    n_present = (weights > 0).sum() - (weights > 0).astype(np.float64) @ is_missing
-    present = weights.sum() - weights @ is_missing
-    sums = weights @ Matrix(values).filled(np.zeros(matrix.n_features)).values
-    return np.divide(sums, present, out=np.zeros(len(sums)), where=n_present > 0)

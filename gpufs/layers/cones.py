@@ -8,7 +8,6 @@
 - Everything is float64 on the CPU; callers convert back.
 """
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -92,16 +91,13 @@ def _are_finite(tensors: Sequence[torch.Tensor]) -> bool:
 
 @contextmanager
 def _explained() -> Iterator[None]:
-    """Turn diffcp's errors into ones with advice, and hide warnings that need no action."""
+    """Turn diffcp's errors into ones with advice."""
     from diffcp import SolverError
 
-    with warnings.catch_warnings():
-        # The caller judges accuracy. The others are between cvxpylayers, torch and NumPy.
-        warnings.filterwarnings("ignore", "Solved/Inaccurate|Sparse |__array__ implementation")
-        try:
-            yield
-        except SolverError as error:
-            raise failure(str(error)) from None
+    try:
+        yield
+    except SolverError as error:
+        raise failure(str(error)) from None
 
 
 def failure(why: str) -> RuntimeError:

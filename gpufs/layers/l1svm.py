@@ -4,7 +4,6 @@ A column without weight has no gradient, and diffcp's dense derivative grows as 
 problem. So a plain solve finds the support first, and cvxpylayers sees only those columns.
 """
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -158,9 +157,7 @@ class L1SVMLayer(Versioned, torch.nn.Module):
     def _screen_smooth(self, X: np.ndarray, signs: np.ndarray, C: float) -> _Screening:
         """A column has weight exactly when its product with the dual exceeds 1."""
         problem, _, b = self._problem(X, signs, C)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            problem.solve(solver="CLARABEL", **cones.settings(self.max_iter))
+        problem.solve(solver="CLARABEL", **cones.settings(self.max_iter))
         if not problem.status.startswith("optimal"):
             raise cones.failure(f"Clarabel's status is {problem.status}")
         dual_correlation = np.abs(X.T @ (signs * problem.constraints[0].dual_value))

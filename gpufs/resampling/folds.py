@@ -10,7 +10,7 @@ from gpufs._utils.warnings import warn
 from gpufs.backends.interface import Backend, FoldRows
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
-from gpufs.inputs.target import Survival, Target
+from gpufs.inputs.target import Classes, Survival, Target
 from gpufs.resampling.splits import Split, make_splits
 
 
@@ -52,6 +52,12 @@ class Resampling:
         if self.permutations is None:
             return self.samples
         return replace(self.samples, target=self.target.take(self.permutations[fold]))
+
+    @property
+    def tests_lone_classes(self) -> bool:
+        """Whether most folds test only one class, as in leave-one-out."""
+        is_lone = [np.ptp(self.target.values[test]) == 0 for _, test in self.splits]
+        return isinstance(self.target, Classes) and bool(np.mean(is_lone) > 0.5)
 
     def training_samples(self, fold: int) -> Samples:
         return self.samples_in(fold).take(self.splits[fold][0])

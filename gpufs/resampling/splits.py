@@ -1,6 +1,5 @@
 """From the user's `cv` to checked lists of training and test rows."""
 
-import warnings
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -22,7 +21,7 @@ Split: TypeAlias = tuple[np.ndarray, np.ndarray]  # training rows, test rows
 _MOST_SEEDS = 2**31 - 1
 _TOO_FEW = (
     "Each class, and for survival the events, needs two samples in different groups. A nested "
-    "search needs three, or four with two folds."
+    "search needs three samples or groups of each class, or four with two folds."
 )
 
 
@@ -81,6 +80,8 @@ class Folds:
             most = min(most, len(samples) if strata is None else int(np.bincount(strata).max()))
         elif isinstance(samples.target, Classes) and samples.target.sizes.max() < most:
             _check_class_sizes(samples.target, most, "StratifiedKFold")
+        elif most > len(samples):
+            raise OptionError(Option("cv", most), f" is more than the {len(samples)} samples.")
         if most < 2:
             raise ValueError(f"There are too few samples to split into folds. {_TOO_FEW}")
         return most
@@ -169,6 +170,8 @@ def make_splits(cv: Any, samples: Samples) -> tuple[Split, ...]:
         training_target.check_varies(f" in the training rows of fold {fold}")
         samples.take(train).check_weighted_target(f" in the training rows of fold {fold}")
         splits.append((train, test))
+    if samples.groups is not None and not isinstance(splitter, Folds):
+        _warn_of_divided_groups(splits, samples.groups)
     return tuple(splits)
 
 
@@ -183,11 +186,14 @@ def fold_of_each_row(splits: Sequence[Split], n_samples: int) -> np.ndarray | No
 
 
 def _split_into(n_folds: int, samples: Samples, seed: int | None) -> list[Split]:
-    is_stratified = samples.target.strata is not None
-    if samples.groups is None:
-        kind = model_selection.StratifiedKFold if is_stratified else model_selection.KFold
-    else:
-        kind = model_selection.StratifiedGroupKFold if is_stratified else model_selection.GroupKFold
+    strata = samples.target.strata
+    if samples.groups is None and strata is not None:
+        return _deal(strata, n_folds, seed)
+    kind = model_selection.KFold
+    if samples.groups is not None:
+        kind = (
+            model_selection.GroupKFold if strata is None else model_selection.StratifiedGroupKFold
+        )
     splits = _call_splitter(kind(n_folds, shuffle=seed is not None, random_state=seed), samples)
     if samples.groups is None or all(len(test) for _, test in splits):
         return splits
@@ -202,12 +208,40 @@ def _split_into(n_folds: int, samples: Samples, seed: int | None) -> list[Split]
     return [(np.flatnonzero(~marks), np.flatnonzero(marks)) for marks in is_tested]
 
 
+def _deal(strata: np.ndarray, n_folds: int, seed: int | None) -> list[Split]:
+    """Deal the rows out like cards, one stratum after another.
+
+    These are `StratifiedKFold`'s folds, without its warning of a class that it does not name.
+    """
+    rng = np.random.RandomState(seed)
+    folds = np.empty(len(strata), np.intp)
+    n_dealt = 0
+    for stratum in dict.fromkeys(strata.tolist()):
+        rows = np.flatnonzero(strata == stratum)
+        hand = np.sort((n_dealt + np.arange(len(rows))) % n_folds)
+        folds[rows] = hand if seed is None else rng.permutation(hand)
+        n_dealt += len(rows)
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_folds)]
+
+
 def _call_splitter(splitter: Any, samples: Samples) -> list[Split]:
     target = samples.target
     y = target.values if target.strata is None else target.strata
-    with warnings.catch_warnings():  # `_check_class_sizes` says it, with the name of the class
-        warnings.filterwarnings("ignore", "The least populated class")
-        return list(splitter.split(np.arange(len(y))[:, None], y, samples.groups))
+    # Most of scikit-learn's own would warn that they ignore groups, even if they divide none.
+    kind = type(splitter)
+    ignores_groups = kind.__module__.startswith("sklearn.") and "Group" not in kind.__name__
+    groups = None if ignores_groups else samples.groups
+    return list(splitter.split(np.arange(len(y))[:, None], y, groups))
+
+
+def _warn_of_divided_groups(splits: Sequence[Split], groups: np.ndarray) -> None:
+    for train, test in splits:
+        if len(divided := np.intersect1d(groups[train], groups[test])):
+            warn(
+                f"cv puts the group {divided[0]} among both the training and the test rows, which "
+                "flatters the score. Give a number of folds, or a splitter that takes groups."
+            )
+            return
 
 
 def _check_two_classes(target: Classes, fold: int, is_stratified: bool) -> None:

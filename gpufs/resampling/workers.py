@@ -17,7 +17,7 @@ from gpufs import backends
 from gpufs._utils import memory, threads
 from gpufs._utils.arrays import chunks
 from gpufs._utils.options import bad_value, check_boolean
-from gpufs._utils.warnings import warn
+from gpufs._utils.warnings import warn, withheld
 
 Result = TypeVar("Result")
 # A job is given some folds, and yields each run of them that it completes with its result.
@@ -55,37 +55,48 @@ def map_folds(
         if client is None and min(n_workers, n_folds) <= 1:
             runs = job(range(n_folds))
         else:
-            runs = _in_workers(job, n_folds, n_jobs, max(n_workers, 1), client)
+            size = -(-n_folds // (_TASKS_PER_WORKER * max(n_workers, 1)))
+            tasks = [range(part.start, part.stop) for part in chunks(n_folds, 1, size)]
+            if client is None:
+                runs = _in_local_workers(job, tasks, n_jobs, min(n_workers, n_folds))
+            else:
+                runs = _on_cluster(job, tasks, client)
         with closing(runs):  # type: ignore[type-var]
             for folds, result in runs:
                 bar.update(len(folds))
                 yield result
 
 
-def _in_workers(
-    job: Job[Result], n_folds: int, n_jobs: int | None, n_workers: int, client: Any
+def _in_local_workers(
+    job: Job[Result], tasks: list[range], n_jobs: int | None, n_workers: int
 ) -> Iterator[tuple[range, Result]]:
-    # Local workers follow the caller. A cluster's machines may differ, so each chooses for itself.
-    caller = None
-    if client is None:
-        device = backends.current().current_device()
-        caller = _Caller(backends.get_backend(), device, n_workers=min(n_workers, n_folds))
-    shared = job if client is None else _share(client, job)
-    size = -(-n_folds // (_TASKS_PER_WORKER * n_workers))
-    tasks = (
-        joblib.delayed(_run)(shared, part.start, part.stop, caller, _this_process())
-        for part in chunks(n_folds, 1, size)
-    )
+    caller = _Caller(backends.get_backend(), backends.current().current_device(), n_workers)
+    calls = (joblib.delayed(_run)(job, folds, caller, _this_process()) for folds in tasks)
     if not joblib.parallel.get_active_backend()[0].supports_return_generator:
-        yield from _unpack(joblib.Parallel(n_jobs)(tasks))
+        yield from _unpack(joblib.Parallel(n_jobs)(calls))
         return
-    results = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)(tasks)
-    try:
+    with closing(joblib.Parallel(n_jobs, return_as="generator", batch_size=1)(calls)) as results:
         yield from _unpack(results)
+
+
+def _on_cluster(
+    job: Job[Result], tasks: list[range], client: Any
+) -> Iterator[tuple[range, Result]]:
+    """Submit the tasks to Dask itself, since joblib would keep those of a lone worker at home.
+
+    A cluster's machines may differ, so each chooses its own back end.
+    """
+    import cloudpickle
+    import dask
+
+    # The job and its data go once, as a task: unlike scattered data, that survives a worker.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        shared = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
+    futures = [client.submit(_run, shared, folds, None, None, pure=False) for folds in tasks]
+    try:
+        yield from _unpack(future.result() for future in futures)
     finally:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # joblib would list the tasks that Ctrl-C cancels
-            results.close()
+        client.cancel(futures)
 
 
 def _unpack(outcomes: Iterable[_Outcome[Result]]) -> Iterator[tuple[range, Result]]:
@@ -103,31 +114,22 @@ def _this_process() -> tuple[str, int]:
     return platform.node(), getpid()
 
 
-def _share(client: Any, job: Job[Result]) -> Any:
-    """Send the job and its data once, as a task: unlike scattered data, that survives a worker."""
-    import cloudpickle
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
-
-
 def _run(
-    job: Job[Result], start: int, stop: int, caller: _Caller | None, home: tuple[str, int]
+    job: Job[Result], folds: range, caller: _Caller | None, home: tuple[str, int] | None
 ) -> _Outcome[Result]:
-    """Do one task in a worker. `home` is the process that asked for it."""
-    is_home = _this_process() == home
-    caught: list[warnings.WarningMessage] = []
+    """Do one task in a worker. A local one has a `caller`, whose process is `home`."""
     with ExitStack() as stack:
         if caller is not None:
             stack.enter_context(backends.use_backend(caller.backend))
             stack.enter_context(backends.current().use_device(caller.device))
             stack.enter_context(memory.shared_among(caller.n_workers))
-        # Dask and joblib's threads run a task on each core. Its processes are given their share.
-        if caller is None or is_home:
+        if caller is None or _this_process() == home:
+            # Dask and joblib's threads run a task on each core, in a process that is not ours.
             stack.enter_context(threads.single_threaded())
-        if not is_home:
-            caught = stack.enter_context(warnings.catch_warnings(record=True))
-            warnings.simplefilter("always", UserWarning)
-        runs = list(job(range(start, stop)))
+            held = stack.enter_context(withheld())
+            return _Outcome(list(job(folds)), held)
+        # joblib's process runs this task alone, so other libraries' warnings can be caught too.
+        caught = stack.enter_context(warnings.catch_warnings(record=True))
+        warnings.simplefilter("always", UserWarning)
+        runs = list(job(folds))
     return _Outcome(runs, [each.message for each in caught if isinstance(each.message, Warning)])

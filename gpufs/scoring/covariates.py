@@ -10,7 +10,6 @@ from sklearn.preprocessing import SplineTransformer
 
 from gpufs._utils.arrays import Array
 from gpufs._utils.errors import Option, OptionError
-from gpufs.inputs.confounders import indicators
 from gpufs.inputs.target import Classes, Quantitative, Target
 from gpufs.similarity.leaks import span
 
@@ -32,7 +31,7 @@ def expand(covariates: np.ndarray) -> np.ndarray:
     parts = [np.empty((len(covariates), 0))]
     for column, measured in zip(covariates.T, is_measured(covariates), strict=True):
         if not measured:
-            parts.append(indicators(column)[:, 1:])
+            parts.append(1.0 * (column[:, None] == np.unique(column)[1:]))
             continue
         scaled = (column - column.min()) / np.ptp(column)
         knots = np.unique(np.percentile(scaled, np.linspace(0, 100, _KNOTS)))

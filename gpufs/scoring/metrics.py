@@ -10,12 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.special import softmax
 
-from gpufs._utils.arrays import Array, chunks
+from gpufs._utils.arrays import Array
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
 
 Metric: TypeAlias = Callable[[Any, Array, Array, Array], Array]
 
-_PAIRS_AT_ONCE = 1 << 24
 _DIGITS = 12  # that count in a mean score
 
 DECIMALS = 9  # that count in a classifier's decision, so that rounding cannot break a tie
@@ -184,15 +183,40 @@ def concordance(xp: Any, decisions: Array, truth: Array, counted: Array) -> Arra
     `truth` is `Survival.sequence`. Equal risks count a half, and without pairs the result is NaN.
     """
     risks = decisions[:, :, 0].round(DECIMALS)
+    truth, counted = (xp.broadcast_to(each, risks.shape) for each in (truth, counted))
     is_event = counted & (truth % 2 == 0)
-    n_right = n_pairs = 0
-    for rows in chunks(truth.shape[1], truth.size, _PAIRS_AT_ONCE):
-        is_pair = is_event[:, rows, None] & counted[:, None]
-        is_pair &= truth[:, rows, None] < truth[:, None]
-        credit = (1 + xp.sign(risks[:, rows, None] - risks[:, None])) / 2
-        n_right += (credit * is_pair).sum(axis=(1, 2))
-        n_pairs += is_pair.sum(axis=(1, 2))
-    return n_right / xp.where(n_pairs > 0, n_pairs, np.nan)
+    by_time = xp.argsort(truth, axis=1)
+    ascending = xp.take_along_axis(truth, by_time, axis=1)
+    is_new = xp.concatenate([xp.zeros_like(counted[:, :1]), xp.diff(ascending) > 0], axis=1)
+    ranks = xp.take_along_axis(xp.cumsum(is_new, axis=1), xp.argsort(by_time, axis=1), axis=1)
+
+    # A risk that falls with time has every comparable pair right, and so counts them.
+    both = [xp.concatenate([each, each]) for each in (ranks, is_event, counted)]
+    lead, n_pairs = _lead_of_right_pairs(xp, xp.concatenate([risks, -ranks]), *both).reshape(2, -1)
+    is_defined = (n_pairs > 0) & ~(xp.isnan(risks) & counted).any(axis=1)
+    return (n_pairs + lead) / xp.where(is_defined, 2.0 * n_pairs, np.nan)
+
+
+def _lead_of_right_pairs(
+    xp: Any, risks: Array, ranks: Array, is_event: Array, counted: Array
+) -> Array:
+    """Count the comparable pairs in the right order, less those in the wrong one, in n log n steps.
+
+    Two `ranks` of time first differ in one bit, and the pair is counted at that bit. Rows whose
+    higher bits agree stand together there, in order of risk, and each event with a 0 counts the 1s
+    before it. The same with descending risks is subtracted, which cancels ties and unrelated rows.
+    """
+    n_designs, n_rows = risks.shape
+    codes = 4 * ranks + 2 * is_event + counted  # so that all three move together
+    order = xp.argsort(xp.concatenate([risks, -risks]), axis=1, kind="stable")
+    codes = xp.take_along_axis(xp.concatenate([codes, codes]), order, axis=1)
+    counts = xp.zeros(len(codes), np.int64)
+    for bit in reversed(range((n_rows - 1).bit_length())):
+        is_later = codes & (4 << bit) > 0
+        later_so_far = xp.cumsum(is_later & (codes & 1 > 0), axis=1)
+        counts += (later_so_far * (~is_later & (codes & 2 > 0))).sum(axis=1)
+        codes = xp.take_along_axis(codes, xp.argsort(is_later, axis=1, kind="stable"), axis=1)
+    return counts[:n_designs] - counts[n_designs:]
 
 
 def _mean(xp: Any, values: Array, counted: Array) -> Array:

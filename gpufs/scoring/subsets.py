@@ -7,7 +7,17 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import brier_score_loss, check_scoring, get_scorer_names, log_loss
+from sklearn.metrics import (
+    brier_score_loss,
+    check_scoring,
+    f1_score,
+    get_scorer_names,
+    jaccard_score,
+    log_loss,
+    make_scorer,
+    precision_score,
+    recall_score,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 from sklearn.utils.validation import has_fit_parameter
@@ -30,6 +40,12 @@ from gpufs.scoring.linear import LinearModels, bytes_per_design
 from gpufs.scoring.metrics import concordance, find_metric, is_balanced, probabilities_of, truths
 from gpufs.scoring.stand_ins import as_fitted, featureless, passing_on
 
+_SCORES_OF_A_CLASS = {
+    "f1": f1_score,
+    "jaccard": jaccard_score,
+    "precision": precision_score,
+    "recall": recall_score,
+}
 _LOSSES_OF_PROBABILITIES = {"neg_log_loss": log_loss, "neg_brier_score": brier_score_loss}
 
 
@@ -121,7 +137,7 @@ class SubsetScorer:
             risks = np.reshape(model.predict(X), (1, -1, 1))
             counted = np.ones((1, len(y)), bool)
             return concordance(np, risks, truths(samples.target)[None], counted).item()
-        scorer = check_scoring(model, self.scoring)
+        scorer = check_scoring(model, _without_warning_of_zero(self.scoring))
         return float(scorer(model, X, y, **_weights_for(scorer, samples)))
 
     def score_decisions(self, decisions: np.ndarray, samples: Samples) -> np.ndarray:
@@ -255,6 +271,15 @@ def _weights_for_fit(model: Any, samples: Samples) -> dict[str, np.ndarray]:
     steps = ((name, step) for name, step in model.steps if hasattr(step, "fit"))
     takers = (name for name, step in steps if has_fit_parameter(step, "sample_weight"))
     return {f"{name}__sample_weight": samples.weights for name in takers}
+
+
+def _without_warning_of_zero(scoring: Any) -> Any:
+    """A class that is never predicted has a precision of 0. A baseline needs no warning of that."""
+    stem, _, average = scoring.partition("_") if isinstance(scoring, str) else ("", "", "")
+    if stem not in _SCORES_OF_A_CLASS:
+        return scoring
+    options = {"average": average, "pos_label": None} if average else {}
+    return make_scorer(_SCORES_OF_A_CLASS[stem], zero_division=0, **options)
 
 
 def _weights_for(function: Callable[..., Any], samples: Samples) -> dict[str, np.ndarray]:

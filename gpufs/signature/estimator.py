@@ -181,7 +181,7 @@ class Signature(Versioned, BaseEstimator):
     def _fit_weights(self, steps: Steps, matrix: Matrix, samples: Samples) -> LinearFit:
         balanced = self._is_balanced(steps.selector, samples.target)
         found = fit_steps(steps, matrix, np.arange(len(samples)), samples, sizes=None)
-        return fit_selected(found.selector, found.columns, matrix, samples.target, balanced)
+        return fit_selected(found, matrix, samples.target, balanced)
 
     def _steps(self) -> tuple[str | None, Steps]:
         transform, steps = split_off_transform(self.selector)

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpufs import __version__, backends
 from gpufs._utils.names import placeholders_among, unnumbered
+from gpufs.estimators.arguments import input_rules_of
 from gpufs.estimators.l1svc_base import has_own_rule
 from gpufs.estimators.univariate import Univariate
+from gpufs.evaluation.adapter import FittedSteps
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
 from gpufs.scoring.subsets import SubsetScorer
@@ -40,27 +43,22 @@ class LinearFit:
     has_probabilities: bool = False
 
 
-def fit_selected(
-    fitted: Any, columns: np.ndarray, matrix: Matrix, target: Target, balanced: bool
-) -> LinearFit:
-    """Return the discriminant's own rule, or else fit the scoring model on what was selected.
-
-    `fitted` was given the `columns` of `matrix`.
-    """
-    support = fitted.get_support()
-    order = getattr(fitted, "order_", np.arange(len(support)))
-    selected = order[support[order]]
-    features = columns[selected]
+def fit_selected(found: FittedSteps, matrix: Matrix, target: Target, balanced: bool) -> LinearFit:
+    """Return the discriminant's own rule, or else fit the scoring model on what was selected."""
+    fitted, features = found.selector, found.order[: found.n_selected]
     if len(features) == 0:
         raise ValueError("The selector chose no features, so there is no signature.")
     _refuse_categories(matrix, features)
+    summary = ColumnSummary.of(_read(matrix, features))
     if has_own_rule(fitted):
-        summary = ColumnSummary.of(_read(matrix, features))
-        coef = fitted.coef_[:, selected]
+        coef = fitted.coef_[:, pd.Index(found.columns).get_indexer(pd.Index(features))]
         intercepts = fitted.intercept_ + coef @ summary.mean
         return LinearFit(fitted, features, coef * summary.scale, intercepts, "L1 discriminant")
     scorer = SubsetScorer(None, "balanced_accuracy" if balanced else None)
-    weights, intercepts = scorer.fit_all_rows(matrix, target, features[None])
+    passed_on = input_rules_of(fitted).as_passed_on(matrix, np.arange(matrix.n_samples))
+    weights, intercepts = scorer.fit_all_rows(passed_on, target, features[None])
+    if passed_on is not matrix:  # it has filled the gaps, which makes the deviations smaller
+        weights = weights * summary.scale / ColumnSummary.of(_read(passed_on, features)).scale
     return LinearFit(fitted, features, weights[0], intercepts[0], _MODELS[target.kind])
 
 

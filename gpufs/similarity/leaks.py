@@ -1,7 +1,6 @@
 """Finding variables that give the target away, though no line through them fits it."""
 
 import numpy as np
-from scipy import linalg
 from scipy.stats import rankdata
 
 from gpufs.inputs.covariates import are_codes
@@ -16,8 +15,41 @@ _LEAST_RANK_CORRELATION = 0.9  # which a variable of two values cannot reach
 
 
 def span(columns: np.ndarray) -> np.ndarray:
-    """Return an orthonormal basis of the centred columns: (rows, directions)."""
-    return linalg.orth(standardize(columns), _DEPENDENT)
+    """Return an orthonormal basis of the centred columns: (rows, directions).
+
+    That of the largest set of categories is written down, since to factorise it would take a time
+    that grows with the square of their number.
+    """
+    run = _longest_run_of_categories(columns)
+    contrasts = _contrasts(columns[:, run] @ np.arange(1, len(run) + 1))
+    others = standardize(np.delete(columns, run, axis=1))
+    for _ in range(2):  # the second pass takes out the rounding of the first
+        others = others - contrasts @ (contrasts.T @ others)
+    directions, lengths, _ = np.linalg.svd(others, full_matrices=False)
+    return np.hstack([contrasts, directions[:, lengths > _DEPENDENT]])
+
+
+def _longest_run_of_categories(columns: np.ndarray) -> list[int]:
+    """Return the most indicators that follow each other, and of which no row has two."""
+    runs: list[list[int]] = [[]]
+    is_marked = np.ascontiguousarray((columns == 1).T)
+    is_taken = np.zeros(len(columns), bool)
+    for j in np.flatnonzero((is_marked.T | (columns == 0)).all(axis=0)).tolist():
+        if (is_taken & is_marked[j]).any():
+            runs.append([])
+            is_taken[:] = False
+        runs[-1].append(j)
+        is_taken |= is_marked[j]
+    return max(runs, key=len)
+
+
+def _contrasts(categories: np.ndarray) -> np.ndarray:
+    """Return Helmert's orthonormal contrasts, each of one category with all those before it."""
+    _, codes, sizes = np.unique(categories, return_inverse=True, return_counts=True)
+    own, before = sizes[1:], np.cumsum(sizes)[:-1]
+    numbers = np.arange(len(sizes))[:, None]
+    table = (numbers < numbers.T[:, 1:]) / before - (numbers == numbers.T[:, 1:]) / own
+    return (table / np.sqrt(1 / before + 1 / own))[codes]
 
 
 def gives_away(columns: np.ndarray, target: Target) -> bool:
@@ -52,10 +84,10 @@ def _spans(columns: np.ndarray, values: np.ndarray) -> bool:
 
 def _codes_classes(column: np.ndarray, classes: np.ndarray) -> bool:
     """Tell whether each value belongs to one class, and there are too few for that to be chance."""
-    n_values = len(np.unique(column))
-    if n_values != len(np.unique(classes)) and not are_codes(column):
+    values, first_rows, codes = np.unique(column, return_index=True, return_inverse=True)
+    if (classes != classes[first_rows[codes]]).any():
         return False
-    return len(np.unique(np.column_stack([column, classes]), axis=0)) == n_values
+    return len(values) == len(np.unique(classes)) or are_codes(column)
 
 
 def _is_monotone(column: np.ndarray, values: np.ndarray) -> bool:

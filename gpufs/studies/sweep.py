@@ -7,8 +7,10 @@ import numpy as np
 from sklearn.base import clone
 
 from gpufs._utils.warnings import muted
+from gpufs.estimators.protocol import selected_first
 from gpufs.estimators.qpfs_base import NearConstantWarning
 from gpufs.estimators.search import check_sizes
+from gpufs.evaluation.adapter import FittedSteps
 from gpufs.evaluation.error_curve import SIZES, ErrorCurve
 from gpufs.evaluation.evaluate import CrossValidation, evaluate_candidates
 from gpufs.evaluation.task import EvaluationTask
@@ -99,9 +101,10 @@ def sweep_exhibits(analysis: Analysis, method: Method) -> dict[str, Any]:
 def sweep_rule(analysis: Analysis, method: Method) -> Rule:
     """Return the model that the nested error is an estimate for, fitted on all the samples."""
     data = analysis.data
-    columns = np.arange(data.matrix.n_features)
-    balanced = is_balanced(analysis.scoring.name)
-    fit = fit_selected(analysis.search, columns, data.matrix, data.target, balanced)
+    search, columns = analysis.search, np.arange(data.matrix.n_features)
+    order = selected_first(search.order_, search.get_support())
+    found = FittedSteps(search, order, int(search.get_support().sum()), columns, data.matrix)
+    fit = fit_selected(found, data.matrix, data.target, is_balanced(analysis.scoring.name))
     fit = replace(fit, selector=method.chosen_selector(analysis.search))
     return make_rule(fit, data.matrix, data.target, data.origin)
 

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.names import listing
 from gpufs._utils.warnings import warn
+from gpufs.inputs.kept import check_keep
+from gpufs.inputs.matrix import Matrix
 from gpufs.tl.names import unknown_name
 
 NOT_IN_VAR = -1
@@ -51,6 +55,27 @@ def find_candidates(adata: Any, use_raw: bool, mask_var: Any) -> Candidates:
         var_rows=var_rows[columns],
         is_repeated=names.duplicated(keep=False)[columns],
     )
+
+
+def keeping_among(selector: Any, candidates: Candidates, all_names: pd.Index) -> Any:
+    """Return a selector whose `keep`, given for all the genes, is for the candidates."""
+    everything = Matrix(np.empty((0, len(all_names))), all_names.astype(str))
+    changes = {}
+    for option, keep in selector.get_params().items():
+        if option.rpartition("__")[2] != "keep" or keep is None:
+            continue
+        columns = pd.Index(check_keep(keep, everything))
+        places = pd.Index(candidates.columns).get_indexer(columns)
+        if (places < 0).any():
+            raise OptionError(
+                Option("keep"),
+                f" has {listing(all_names[columns[places < 0]].tolist())}, which ",
+                Option("mask_var"),
+                " leaves out.",
+            )
+        # A name stays right when a step before the selector drops genes.
+        changes[option] = [k if candidates.is_repeated[k] else candidates.names[k] for k in places]
+    return clone(selector).set_params(**changes) if changes else selector
 
 
 def _match(names: pd.Index, var_names: pd.Index) -> np.ndarray:

@@ -14,7 +14,7 @@ from gpufs.estimators.qpfs import QPFS
 from gpufs.inputs.depths import unequal_depths
 from gpufs.tl.cell_types import read_cell_types
 from gpufs.tl.expression import candidate_matrix, check_source, load_values, normalize
-from gpufs.tl.genes import NOT_IN_VAR, Candidates, find_candidates
+from gpufs.tl.genes import NOT_IN_VAR, Candidates, find_candidates, keeping_among
 from gpufs.tl.markers import find_markers
 from gpufs.tl.ranking import rank_genes
 
@@ -26,10 +26,11 @@ def select_genes(
     *,
     selector: Any = None,
     layer: str | None = None,
-    use_raw: bool = False,
+    use_raw: bool | None = False,
     mask_var: Any = None,
     key_added: str = "gpufs",
-) -> None:
+    copy: bool = False,
+) -> Any:
     """Select a panel of genes that together tell the cell types apart, and store it in `adata`.
 
     Parameters
@@ -48,14 +49,17 @@ def select_genes(
         None is `QPFS(measure="signed_correlation")`.
     layer : str or None
         Read this layer instead of X.
-    use_raw : bool
+    use_raw : bool or None
         Read `adata.raw` instead of X, and select among its genes. They are matched to
-        `adata.var` by name, with a warning if that lacks any of the panel.
+        `adata.var` by name, with a warning if that lacks any of the panel. None reads it if there
+        is one and no `layer` is given.
     mask_var : str, boolean array or None
         The genes to choose from, or the column of `adata.var` that marks them. With `use_raw`,
         it may also be of `adata.raw.var`.
     key_added : str
         The name of the results.
+    copy : bool
+        Return a copy of `adata` with the results, and leave `adata` as it is.
 
     Notes
     -----
@@ -90,7 +94,10 @@ def select_genes(
     _check_anndata(adata)
     if n_genes is not None:
         n_genes = check_integer("n_genes", n_genes)
+    if use_raw is None:
+        use_raw = adata.raw is not None and layer is None
     use_raw = check_boolean("use_raw", use_raw)
+    copy = check_boolean("copy", copy)
     if not isinstance(key_added, str) or key_added in ("", ".", "_index") or "/" in key_added:
         raise bad_value("key_added", "a name that a file can hold, without a slash", key_added)
     if selector is None:
@@ -99,6 +106,7 @@ def select_genes(
     check_source(adata, layer, use_raw)
     types = read_cell_types(adata.obs, groupby)
     candidates = find_candidates(adata, use_raw, mask_var)
+    last = keeping_among(steps.selector, candidates, (adata.raw if use_raw else adata).var_names)
 
     values = load_values(adata, layer, use_raw)
     _warn_of_raw_counts(values, steps)
@@ -108,7 +116,7 @@ def select_genes(
     columns = np.arange(matrix.n_features)
     if later_steps:
         matrix, columns = preprocess(later_steps, matrix, np.arange(adata.n_obs), types.labels)
-    ranked, n_selected = rank_genes(steps.selector, matrix, types.labels, n_genes)
+    ranked, n_selected = rank_genes(last, matrix, types.labels, n_genes)
     cell_types, markers = find_markers(matrix, ranked[:n_selected], types)
     order = columns[ranked]
     panel = order[:n_selected]
@@ -124,6 +132,8 @@ def select_genes(
         "mask_var": mask_var if isinstance(mask_var, str | None) else np.array(mask_var, bool),
     }
     ranks = _ranks_in_var(candidates.var_rows[order], adata.n_vars)
+    if copy:
+        adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
     adata.var[key_added] = ranks <= n_selected
     adata.var[f"{key_added}_rank"] = ranks
     adata.uns[key_added] = {
@@ -132,6 +142,7 @@ def select_genes(
         "cell_types": cell_types,
         "markers": markers,
     }
+    return adata if copy else None
 
 
 def _check_anndata(adata: Any) -> None:

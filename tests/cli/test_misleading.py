@@ -273,7 +273,7 @@ def test_the_page_marks_kept_features_and_doubts_the_others(gpufs_, tmp_path):
     gpufs_(f"{QUICK} --keep age --subsamples 2 --report r.html")
     page = Page(tmp_path / "r.html")
     assert [row[1] for row in page.tables[0] if "kept" in row[1]] == ["age (kept)"]
-    assert "add nothing to 'age'" in page.text
+    assert "are not shown to add to 'age'" in page.text
     assert "Do not report these as markers" in page.text
 
 

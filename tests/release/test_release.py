@@ -182,6 +182,9 @@ def assert_same_figures(found, expected, key=None):
     if key in PROSE | CORRECTED_FIGURES:
         assert type(found) is type(expected), key
     elif isinstance(expected, dict):
+        if key == "nested_error":  # whose standard error allows for the rows that folds share
+            assert 1.2 < found["standard_error"] / expected["standard_error"] < 1.7
+            found = found | {"standard_error": expected["standard_error"]}
         for name, value in expected.items():
             assert_same_figures(found[name], value, name)
     elif isinstance(expected, list):

@@ -227,7 +227,7 @@ def test_the_command_prints_the_features_and_predict_adds_probabilities(files, c
     labels = ["genes.csv", "--labels", "clinic.csv", "--target", "y"]
     assert main(["study", *labels, "--save", "s.json"]) == 0
     printed = capsys.readouterr()
-    assert printed.out.startswith("feature,rank,weight,highest_in,effect_size,frequency,")
+    assert printed.out.startswith("feature,rank,weight,highest_in,effect_size,shrunk_effect,")
     assert repr(study).splitlines()[-1] in printed.err
     assert main(["predict", "s.json", *labels, "-o", "p.csv"]) == 0
     table = pd.read_csv("p.csv")[[f"probability_{name}" for name in study.signature.classes_]]
