@@ -29,7 +29,17 @@ _DATA = {
     "l1-sweep": ["synthetic"],
 }
 _OTHERS = ["protocol", "report", "permutations", "device", "launches", "floors", "scaling"]
-_OTHERS += ["large", "cells", "startup", "files", "layers", "panel", "signature", "cohorts"]
+_OTHERS += [
+    "growth",
+    "large",
+    "cells",
+    "startup",
+    "files",
+    "layers",
+    "panel",
+    "signature",
+    "cohorts",
+]
 
 
 def main() -> int:

@@ -1,10 +1,11 @@
 """Simulate studies whose truth is known, and count how often our statistics are right.
 
-All the data is synthetic. Prints Markdown.
+All their data is synthetic. With GPUFS_DATA it also times a real study. Prints Markdown.
 """
 
 import argparse
 import math
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,11 +13,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
 from scipy import sparse
+from sklearn.metrics import check_scoring
 
 import gpufs
-from benchmarks.studies import survival
+from benchmarks.measuring import median_seconds
+from benchmarks.studies import load, survival
 from gpufs._utils.threads import n_threads, single_threaded
 from gpufs.inference.added_value import score_with_covariates
 from gpufs.inference.chance import is_beyond_noise
@@ -24,6 +28,7 @@ from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import Samples
 from gpufs.inputs.target_checks import guess_target
 from gpufs.resampling.folds import Resampling
+from gpufs.scoring.metrics import is_balanced
 
 KINDS = ("two classes", "three classes", "measurement", "survival")
 
@@ -46,6 +51,7 @@ class Design:
     signal: float = 0.0  # the weight of the trait in those features, whose noise is 1
     n_patients: int = 60
     n_per_patient: int = 1
+    threshold: float = 0.0  # of the risk, above which a sample is a case
     confounder: str | None = None  # "batch", "one-class batches", "age" or "curved age"
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, Any, Any]:
@@ -80,17 +86,23 @@ class Design:
         if self.kind == "survival":
             times, ends = rng.exponential([np.exp(-risk), np.full(len(risk), 3.0)])
             return survival(times < ends, np.minimum(times, ends))
-        return np.digitize(risk, [0] if self.kind == "two classes" else [-0.5, 0.5])
+        return np.digitize(risk, [self.threshold] if self.kind == "two classes" else [-0.5, 0.5])
 
 
 def interval(design: Design, seed: int, **options: Any) -> tuple[bool, float, float]:
     """Return whether the interval holds the signature's true score, its width, and the miss."""
     rng = np.random.default_rng(seed)
-    X, y, groups, _ = design.draw(rng)
-    result = gpufs.evaluate(_selector(), X, y, groups=groups, **options)
-    new = replace(design, n_patients=_N_NEW // design.n_per_patient).draw(rng)
-    signature = gpufs.Signature(_selector()).fit(X, y)
-    truth = signature.score(*new[:2])
+    X, y, groups, batch = design.draw(rng)
+    result = gpufs.evaluate(
+        _selector(), X, y, groups=groups, confounders=batch, adjusted=batch is not None, **options
+    )
+    class_weight = "balanced" if is_balanced(result.scoring) else None
+    signature = gpufs.Signature(_selector(), class_weight=class_weight).fit(X, y, confounders=batch)
+    X, y, _, batch = replace(design, n_patients=_N_NEW // design.n_per_patient).draw(rng)
+    if batch is not None:  # each class of each batch then counts alike
+        truth = pd.Series(signature.predict(X) == y).groupby([batch, y]).mean().mean()
+    else:
+        truth = check_scoring(signature, options.get("scoring"))(signature, X, y)
     low, high = result.interval
     return low <= truth <= high, high - low, np.nanmean(result.scores) - truth
 
@@ -135,7 +147,11 @@ def false_finds(
         X = np.exp(1.5 * X)
     elif values == "sparse counts":
         X = sparse.csr_array(rng.poisson(np.exp(rng.normal(-2.5, 1, 1000) + 2 * shifts)))
-    is_found = gpufs.feature_tests(X, y).q_values <= 0.05
+    batch = None
+    if values == "batches of unequal spread":  # the first has all the cases, and twice the spread
+        batch = np.arange(100) < 50
+        X = X * (1 + batch[:, None])
+    is_found = gpufs.feature_tests(X, y, confounders=batch).q_values <= 0.05
     n_true = 50 if effect else 0
     return is_found[n_true:].sum() / max(is_found.sum(), 1), is_found[:n_true].sum() / 50
 
@@ -155,6 +171,20 @@ def excess_effect(effect: float, seed: int) -> tuple[float, float]:
     return np.mean(signs * (seen - truth[top])), np.mean(signs * (tests.effects[top] - truth[top]))
 
 
+def time_on_gordon() -> str:
+    X, y = load("gordon")
+    jobs: dict[str, Any] = {
+        "tests": partial(gpufs.feature_tests, X, y),
+        "study": partial(gpufs.study, X, y),
+    }
+    with warnings.catch_warnings(action="ignore"):
+        for job in jobs.values():  # so that compiling is not timed
+            job()
+        times = median_seconds(jobs, 3)
+    share = times["tests"] / times["study"]
+    return f"On gordon, feature_tests takes {times['tests']:.2f} s, {share:.0%} of a study."
+
+
 def _quietly(simulate: Callable[[int], Any], seed: int) -> Any:
     with single_threaded(), warnings.catch_warnings(action="ignore"):
         return simulate(seed)
@@ -172,6 +202,10 @@ def _tables(run: Callable[..., np.ndarray]) -> Iterator[list[str]]:
     studies["the same, strong"] = Design(signal=2.0, n_patients=30, n_per_patient=4), {}
     studies["two classes, 4 repeats"] = Design(signal=0.5), {"n_repeats": 4}
     studies["measurement, 4 repeats"] = Design("measurement", 0.5), {"n_repeats": 4}
+    rare = Design(signal=1.0, n_patients=100, threshold=1.3)
+    studies["one case in nine, balanced accuracy"] = rare, {"scoring": "balanced_accuracy"}
+    studies["two classes, strong, F1"] = Design(signal=2.0), {"scoring": "f1"}
+    studies["adjusted for a batch"] = Design(signal=1.0, n_patients=80, confounder="batch"), {}
     for title, (design, options) in studies.items():
         covers, widths, misses = run(partial(interval, design, **options)).T
         ratio = np.median(widths) / (2 * np.quantile(np.abs(misses), 0.95))
@@ -216,6 +250,7 @@ def _tables(run: Callable[..., np.ndarray]) -> Iterator[list[str]]:
         ("skewed", 0.08),
         ("sparse counts", 0.5),
         ("sparse counts", 0.08),
+        ("batches of unequal spread", 0.25),
     ):
         null = run(partial(false_finds, values, share, 0.0))[:, 0].mean()
         false, found = run(partial(false_finds, values, share, 1.3)).mean(axis=0)
@@ -249,6 +284,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if is_header:
             print("| --- " * len(row) + "|")
         is_header = not row
+    if "GPUFS_DATA" in os.environ:
+        print(f"\n{time_on_gordon()}")
 
 
 if __name__ == "__main__":

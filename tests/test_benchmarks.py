@@ -289,6 +289,7 @@ def test_gcm_files_are_stacked(tmp_path):
 
 def test_the_calibration_command_prints_a_table_for_each_claim(monkeypatch, capsys):
     monkeypatch.setattr(calibration, "_N_PERMUTATIONS", 1)
+    monkeypatch.delenv("GPUFS_DATA", raising=False)
     calibration.main(["--studies", "1", "--jobs", "1"])
     printed = capsys.readouterr().out
     assert printed.startswith("Each figure is of 1 simulated studies")

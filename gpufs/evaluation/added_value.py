@@ -12,6 +12,8 @@ from gpufs._utils.pickles import Versioned
 from gpufs.estimators.arguments import takes_confounders
 from gpufs.evaluation.task import EvaluationTask, Repeats
 from gpufs.inference.added_value import p_of_selections, score_with_covariates
+from gpufs.inputs.confounders import check_confounders
+from gpufs.inputs.samples import warn_if_reordered
 from gpufs.resampling.splits import Folds, seed_of
 from gpufs.scoring.metrics import name_of_scoring
 
@@ -82,13 +84,11 @@ def added_value(
     """
     if covariates is None:
         raise OptionError(Option("covariates"), " must have a row for each sample; got None.")
-    task = EvaluationTask.check(
-        selector, X, y, estimator=None, scoring=None, groups=groups, confounders=covariates
-    )
-    columns = task.samples.confounders
-    assert columns is not None
-    if not takes_confounders(selector):
-        task = replace(task, samples=replace(task.samples, confounders=None))
+    task = EvaluationTask.check(selector, X, y, estimator=None, scoring=None, groups=groups)
+    warn_if_reordered(X, covariates=covariates)
+    columns = check_confounders(covariates, len(task.samples), "covariate")
+    if takes_confounders(selector):
+        task = replace(task, samples=replace(task.samples, confounders=columns))
     seed = seed_of(random_state)
     cv = Folds(int(cv), seed) if isinstance(cv, Integral) else cv
     data = Repeats.split(task, cv, 1, seed).joined()

@@ -13,7 +13,7 @@ from gpufs._utils.pickles import Versioned
 from gpufs._utils.warnings import muted, warn
 from gpufs.estimators.protocol import FoldModel
 from gpufs.evaluation.task import EvaluationTask, Repeats
-from gpufs.inference.adjusted import adjusted_scores, effective_size, exchangeable_blocks
+from gpufs.inference.adjusted import adjusted_scores, exchangeable_blocks
 from gpufs.inference.chance import usual_guess
 from gpufs.inference.intervals import corrected_standard_error, nested_interval
 from gpufs.inputs.samples import Samples
@@ -21,6 +21,7 @@ from gpufs.inputs.target import Classes
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.permutations import permuted
 from gpufs.resampling.splits import Split, fold_of_each_row
+from gpufs.scoring.covariates import balancing_weights
 from gpufs.scoring.folds import Decided, Scored, score_folds
 from gpufs.scoring.metrics import name_of_scoring, rounded
 from gpufs.scoring.subsets import SubsetScorer
@@ -81,7 +82,7 @@ class Evaluation(Versioned):
     splits: tuple[tuple[Split, ...], ...]
     scoring: str
     adjusted: bool = False
-    n_independent: float | None = None  # the samples that groups or weights leave, if fewer
+    n_independent: float | None = None  # the samples that groups and weights leave
 
     @property
     def standard_error(self) -> float:
@@ -210,7 +211,8 @@ def evaluate_candidates(task: EvaluationTask, validation: CrossValidation) -> li
     if is_adjusted:
         _check_can_be_adjusted(task)
         blocks = exchangeable_blocks(task.samples) if n_permutations else None
-    n_independent = _count_independent(task.samples, is_adjusted)
+    scoring = name_of_scoring(task.scorer.scoring, task.samples.target)
+    n_independent = _count_independent(task.samples, scoring, is_adjusted)
 
     def hold_out(data: Resampling, runs: np.ndarray) -> tuple[Scored, np.ndarray]:
         """Return the results and their scores. `runs` numbers the cross-validation of each fold."""
@@ -247,7 +249,7 @@ def evaluate_candidates(task: EvaluationTask, validation: CrossValidation) -> li
             n_features=repeats.by_repeat(list(map(len, selected)), missing=0),
             selected=selected,
             splits=tuple(data.splits for data in repeats.each),
-            scoring=name_of_scoring(task.scorer.scoring, task.samples.target),
+            scoring=scoring,
             adjusted=is_adjusted,
             n_independent=n_independent,
         )
@@ -271,11 +273,16 @@ def _check_can_be_adjusted(task: EvaluationTask) -> None:
     check_scoring_can_be_adjusted(task.scorer.scoring, isinstance(task.selector, FoldModel))
 
 
-def _count_independent(samples: Samples, is_adjusted: bool) -> float | None:
-    if samples.groups is None and not is_adjusted:
-        return None
-    share = effective_size(samples) / len(samples) if is_adjusted else 1.0
-    return share * len(np.unique(samples.units))
+def _count_independent(samples: Samples, scoring: str, is_adjusted: bool) -> float:
+    """Return how many independent samples of equal weight a score is worth."""
+    target, weights = samples.target, np.ones(len(samples))
+    if isinstance(target, Classes):
+        if scoring != "accuracy":  # the others depend on a rare class as much as on a common one
+            weights /= target.sizes[target.values]
+        if is_adjusted and samples.confounders is not None:
+            weights *= balancing_weights(target, samples.confounders)
+    of_units = np.bincount(samples.units, weights)
+    return float(of_units.sum() ** 2 / (of_units**2).sum())
 
 
 def _adjust(

@@ -48,19 +48,11 @@ def adjusted_scores(
     # The weights balance all the rows, and not each fold: one that happens to have only the usual
     # class of each batch would flatter the batch. So the rows are scored together, and a fold's
     # score is that plus its pull on it, which is the jackknife's pseudo-value.
-    pooled = score(folds >= 0)
+    pooled = scorer.score_decisions(decisions, tested)
     if len(tests) == 1:
         return pooled[None]
     without = np.array([score(folds != fold) for fold in range(len(tests))])
     return pooled - (len(tests) - 1) * (without - np.nanmean(without, axis=0))
-
-
-def effective_size(samples: Samples) -> float:
-    """Return how many equally weighted samples an adjusted score is worth."""
-    if not isinstance(samples.target, Classes) or samples.confounders is None:
-        return len(samples)
-    weights = covariates.balancing_weights(samples.target, samples.confounders)
-    return float(weights.sum() ** 2 / (weights**2).sum())
 
 
 def exchangeable_blocks(samples: Samples) -> np.ndarray:
@@ -86,7 +78,9 @@ def exchangeable_blocks(samples: Samples) -> np.ndarray:
     first_rows = np.unique(units, return_index=True)[1]
     is_category = is_fixed & ~covariates.is_measured(samples.confounders)
     categories = samples.confounders[first_rows][:, is_category]
-    cells = np.unique(np.column_stack([0 * first_rows, categories]), axis=0, return_inverse=True)[1]
+    cells = np.zeros(len(first_rows), np.intp)
+    if is_category.any():
+        cells = np.unique(categories, axis=0, return_inverse=True)[1]
     if is_category.all():
         return cells[units]
 

@@ -1,5 +1,6 @@
 """`feature_tests`: a p-value, a q-value and a shrunk effect for each feature by itself."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from gpufs import backends
-from gpufs._utils.arrays import chunks
+from gpufs._utils.arrays import Array, chunks
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.pickles import Versioned
 from gpufs.inference.ranks import normal_scores
@@ -41,7 +42,8 @@ class FeatureTests(Versioned):
     effects : array of shape (n_features,)
         Cohen's d of the second class, or among more than two of the highest; the correlation; or
         the logarithm of the hazard ratio for one standard deviation. Each is shrunk toward 0, so
-        that those of the best features are not too high.
+        that those of the best features are not too high. d is infinite if a feature varies only
+        between the classes.
     names : array of shape (n_features,)
         The columns' names, or else their positions.
 
@@ -162,6 +164,8 @@ def _p_values(matrix: Matrix, samples: Samples, design: _Design) -> tuple[np.nda
     is_mostly_tied = np.empty(matrix.n_features, bool)
     for columns, scores, marks in normal_scores(backends.current(), matrix):
         shares[columns] = _explained_shares(scores, design, design.target[None])[0]
+        if design.confounders.size:
+            shares[columns] /= _inflation(scores, design)
         is_mostly_tied[columns] = marks
     is_tested = shares > 0
     # The share has this distribution wherever the F statistic has Fisher's.
@@ -174,6 +178,31 @@ def _p_values(matrix: Matrix, samples: Samples, design: _Design) -> tuple[np.nda
         tails = _tails_by_permutation(matrix.narrowed(suspects), design, shares[suspects])
         p_values[suspects] = np.maximum(p_values[suspects], tails)
     return p_values, is_tested
+
+
+def _inflation(scores: Matrix, design: _Design) -> np.ndarray:
+    """Return how much more each feature explains by chance than the F-test supposes, at least 1.
+
+    That happens if it varies most in the batches where the target does.
+    """
+    backend = backends.current()
+    squares = (design.target**2).sum(axis=1)
+    squares /= squares.mean()
+    variances = np.maximum(1 + design.confounders @ (design.confounders.T @ squares), 0)
+    weights = backend.to_device(np.array([variances / variances.mean(), np.ones(len(variances))]))
+    sums = [backend.to_host(weights @ block**2) for block in _residuals(scores, design)]
+    weighted, plain = np.hstack(sums)
+    return np.maximum(weighted / np.maximum(plain, EXPLAINED), 1.0)
+
+
+def _residuals(matrix: Matrix, design: _Design) -> Iterator[Array]:
+    """Yield blocks (samples, columns) of what the confounders leave of columns of length one."""
+    backend = backends.current()
+    columns = unit_columns(backend, matrix, [np.arange(matrix.n_samples)], budget=0, clip=None)
+    basis = backend.to_device(design.confounders)
+    for run in chunks(matrix.n_features, 8 * 16 * matrix.n_samples, backend.TILE_BYTES):
+        block = columns.take(backend.xp.arange(run.start, run.stop)[None])[0]
+        yield covariates.residuals(basis, block)
 
 
 def _tails_by_permutation(matrix: Matrix, design: _Design, observed: np.ndarray) -> np.ndarray:
@@ -218,8 +247,10 @@ def _effects(matrix: Matrix, samples: Samples, design: _Design) -> np.ndarray:
 
     highest = (of_Y / totals[:, None]).argmax(axis=0)
     along = np.take_along_axis(of_Y, highest[None], axis=0)[0] / lengths[highest]
-    variance = np.maximum(left - along**2, EXPLAINED) / (len(Y) - design.confounders.shape[1] - 2)
-    return along / lengths[highest] / np.sqrt(variance)
+    within = left - along**2
+    variance = np.maximum(within, EXPLAINED) / (len(Y) - design.confounders.shape[1] - 2)
+    d = along / lengths[highest] / np.sqrt(variance)
+    return np.where(within > EXPLAINED, d, np.copysign(np.inf, along))
 
 
 def _log_hazard_ratios(matrix: Matrix, target: Survival, design: _Design) -> np.ndarray:
@@ -228,12 +259,9 @@ def _log_hazard_ratios(matrix: Matrix, target: Survival, design: _Design) -> np.
     xp, n_rows = backend.xp, matrix.n_samples
     rows = np.arange(n_rows)
     likelihood = PartialLikelihood(backend, target, rows[None], np.ones((1, n_rows), bool))
-    columns = unit_columns(backend, matrix, [rows], budget=0, clip=None)
-    basis = backend.to_device(design.confounders)
     ratios = []
-    for run in chunks(matrix.n_features, 8 * 16 * n_rows, backend.TILE_BYTES):
-        block = columns.take(xp.arange(run.start, run.stop)[None]) * np.sqrt(n_rows).item()
-        Z = xp.ascontiguousarray(likelihood.in_order(covariates.residuals(basis, block)).T)
+    for block in _residuals(matrix, design):
+        Z = xp.ascontiguousarray(likelihood.in_order(block[None] * np.sqrt(n_rows).item()).T)
         ratios.append(backend.to_host(likelihood.fit(Z, xp.zeros((len(Z), 1, 1)))[0]).ravel())
     return np.concatenate(ratios)
 

@@ -7,12 +7,18 @@ import numpy as np
 from scipy import stats
 
 from gpufs.resampling.splits import Split
-from gpufs.scoring.metrics import as_errors, is_share
+from gpufs.scoring.metrics import as_errors
 
 _UPPER = 0.975
 _Z = stats.norm.ppf(_UPPER)
 _MOST_LEFT_OUT = 300  # beyond so many samples or groups, the jackknife leaves out blocks of them
 _N_BLOCKS = 100
+# The names of scores that run from 0 to 1 begin so.
+_SHARES = (
+    *("accuracy", "average_precision", "balanced_accuracy", "concordance", "f1", "jaccard"),
+    *("precision", "recall", "roc_auc", "top_k_accuracy"),
+)
+_UNBOUNDED = ("score", "positive_likelihood_ratio")  # the first stands for any callable
 
 
 class Interval(NamedTuple):
@@ -54,18 +60,17 @@ def nested_interval(
     """
     mean = float(np.nanmean(scores))
     reach = stats.t.ppf(_UPPER, n_folds - 1) * corrected_standard_error(scores, splits)
-    if is_share(scoring) or scoring.startswith("roc_auc"):
-        _, low, high = wilson(np.clip(mean, 0, 1), n_trials)
-        return max(float(np.fmin(mean - reach, low)), 0.0), min(
-            float(np.fmax(mean + reach, high)), 1.0
-        )
+    if scoring == "matthews_corrcoef" or scoring.startswith(_SHARES):
+        least = -1.0 if scoring == "matthews_corrcoef" else 0.0
+        share = wilson(np.clip((mean - least) / (1 - least), 0, 1), n_trials)
+        low = np.fmin(mean - reach, least + (1 - least) * share.low)
+        high = np.fmax(mean + reach, least + (1 - least) * share.high)
+        return max(float(low), least), min(float(high), 1.0)
     reach = np.inf if np.isnan(reach) else float(reach)
-    best = (
-        np.inf
-        if scoring in ("score", "positive_likelihood_ratio")
-        else float(as_errors(scoring, 0.0))
-    )
-    return mean - reach, max(min(mean + reach, best), mean)
+    if scoring in _UNBOUNDED:
+        return mean - reach, mean + reach
+    perfect = float(as_errors(scoring, 0.0))
+    return mean - reach, max(min(mean + reach, perfect), mean)
 
 
 def wilson(share: float, n: float) -> Interval:

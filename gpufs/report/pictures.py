@@ -99,7 +99,7 @@ def kaplan_meier(ax: Axes, curves: list[dict[str, Any]]) -> None:
     for k, (curve, colour) in enumerate(zip(curves, colours, strict=True)):
         style: dict[str, Any] = {"xytext": (0, -46 - 13 * k), "textcoords": "offset points"}
         ax.annotate(
-            "at risk", (-0.02, 0), xycoords="axes fraction", ha="right", color=colour, **style
+            curve["name"], (-0.02, 0), xycoords="axes fraction", ha="right", color=colour, **style
         )
         for time in ticks:
             n_at_risk = str(np.count_nonzero(curve["follow_up"] >= time))

@@ -75,7 +75,7 @@ def balancing_weights(target: Classes, covariates: np.ndarray) -> np.ndarray:
     design = basis_of(expand(covariates))[:, 1:] * np.sqrt(n_samples)
     if design.shape[1] == 0 or n_classes == 1:
         return np.ones(n_samples)
-    model = LogisticRegression(C=_NEARLY_NO_PENALTY, solver="newton-cholesky", tol=1e-8)
+    model = LogisticRegression(C=_NEARLY_NO_PENALTY, solver="newton-cholesky", tol=1e-6)
     probabilities = model.fit(design, present.values).predict_proba(design)
     probabilities = np.maximum(probabilities, _LEAST_PROBABILITY)
     overlap = 1 / (1 / probabilities).sum(axis=1)
@@ -84,7 +84,7 @@ def balancing_weights(target: Classes, covariates: np.ndarray) -> np.ndarray:
             "No batch, or value of ",
             Option("confounders"),
             ", has samples of every class, so no score can tell the classes from them. Leave out "
-            "the classes that share none, or adjust for less.",
+            "the classes that share none, or adjust for less: a measurement needs some 20 samples.",
         )
     weights = overlap / probabilities[np.arange(n_samples), present.values]
     return weights * (present.sizes / np.bincount(present.values, weights))[present.values]

@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 
 from gpufs import backends
+from gpufs._utils.arrays import Array
+from gpufs.backends.host import is_cupy, to_host
 from gpufs.resampling.folds import fold_rows
 
 
@@ -25,26 +27,29 @@ class ColumnSummary:
         return np.where(self.deviation > 0, self.deviation, 1.0)
 
     @classmethod
-    def of(cls, values: np.ndarray) -> Self:
+    def of(cls, values: Array) -> Self:
         return cls.of_parts(values, [np.arange(len(values))])[0]
 
     @classmethod
-    def of_parts(cls, values: np.ndarray, parts: Sequence[np.ndarray]) -> list[Self]:
+    def of_parts(cls, values: Array, parts: Sequence[np.ndarray]) -> list[Self]:
         """Summarise each set of rows. Nothing overflows or vanishes, whatever the units."""
-        backend = backends.numpy_backend()
-        found = backend.summarize(np.ascontiguousarray(values), fold_rows(backend, parts), 1)
-        is_present = np.isfinite(found.distinct[:, 0])
-        least = np.where(is_present, found.distinct[:, 0], 0.0)
-        greatest = np.where(is_present, found.greatest, 0.0)
+        backend = backends.current() if is_cupy(values) else backends.numpy_backend()
+        found = backend.summarize(
+            backend.xp.ascontiguousarray(values), fold_rows(backend, parts), 1
+        )
+        least = to_host(found.distinct[:, 0])
+        is_present = np.isfinite(least)
+        least = np.where(is_present, least, 0.0)
+        greatest = np.where(is_present, to_host(found.greatest), 0.0)
         half_range = greatest / 2 - least / 2
-        mean = 2 * (least / 2 + np.nan_to_num(found.mean) * half_range)
-        deviation = 2 * np.nan_to_num(found.deviation) * half_range
+        mean = 2 * (least / 2 + np.nan_to_num(to_host(found.mean)) * half_range)
+        deviation = 2 * np.nan_to_num(to_host(found.deviation)) * half_range
         return [
             cls(*each) for each in zip(mean, deviation, least, greatest, is_present, strict=True)
         ]
 
 
-def as_reference(names: Sequence[str], values: np.ndarray) -> dict[str, list[float]] | None:
+def as_reference(names: Sequence[str], values: Array) -> dict[str, list[float]] | None:
     """Return `Rule.reference` for those of some columns that vary."""
     if not names:
         return None

@@ -105,7 +105,9 @@ def make_rule(fit: LinearFit, matrix: Matrix, target: Target, origin: Origin) ->
         has_names=matrix.names is not None,
         provenance=provenance | origin.provenance,
         has_probabilities=fit.has_probabilities,
-        reference=as_reference([names[j] for j in reference], _read(matrix, reference)),
+        reference=as_reference(
+            [names[j] for j in reference], matrix.read(backends.current(), reference)
+        ),
         alleles=alleles or None,
         repeated_names=tuple(names[j] for j in features if is_repeated[j]),
         merges_repeats=origin.merges_repeats,

@@ -63,7 +63,9 @@ def tests_of(data: StudyData) -> tuple[FeatureTests | None, str]:
                 "Features have no p-values, since those need independent samples, and the target "
                 "or a confounder varies within groups."
             )
-        means, first_rows = average_repeats(to_host(matrix.values).T, samples.units.tolist())
+        means, first_rows = average_repeats(
+            to_host(matrix.values).T, list(map(str, samples.units)), {}
+        )
         matrix, samples = check_matrix(means.T), samples.take(first_rows)
         note += " The tests are on each group's mean."
     try:

@@ -85,7 +85,8 @@ def _add_details(summary: dict[str, Any], analysis: Analysis, curve: ErrorCurve)
             row["frequency"] = float(frequencies.stability.frequencies_[j])
             row["chance_frequency"] = float(chance[j])
         if tests is not None:
-            row["shrunk_effect"] = _as_effect_size(tests.effects[j], row["highest_in"], data.target)
+            effect = _as_effect_size(tests.effects[j], row["highest_in"], data.target)
+            row["shrunk_effect"] = number_or_none(effect)
             row |= {"p_value": float(tests.p_values[j]), "q_value": float(tests.q_values[j])}
 
 

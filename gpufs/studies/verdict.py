@@ -142,44 +142,32 @@ def judge(data: StudyData, scoring: Scoring, evaluation: Evaluation) -> Verdict:
 def _against_chance(
     data: StudyData, scoring: Scoring, evaluation: Evaluation, p_of_adding: float | None
 ) -> Verdict:
-    """Ask for a lower error than that of the best guess without features, by more than noise.
-
-    Noise is judged by the permutation test if it had enough permutations to reach the level; else
-    by any `p_of_adding`; else by a one-sided t-test over the folds, corrected for shared rows.
-    """
+    """Ask for a lower error than that of the best guess without features, by more than noise."""
     splits, scores = evaluation.all_splits, evaluation.all_scores
     overall = scoring.of_chance(data.target).item()
     is_pooled = evaluation.adjusted and isinstance(data.target, Classes)
     by_fold = np.full(len(scores), overall) if is_pooled else scoring.of_chance(data.target, splits)
     gains = gains_over(scores, by_fold)
-
-    is_clear = is_beyond_noise(gains, splits)
-    test = f" (by a corrected t-test over the folds, at {LEVEL:.0%})"
-    if p_of_adding is not None:
-        is_clear, test = p_of_adding <= LEVEL, f" (by the test of added value, at {LEVEL:.0%})"
-    permuted = ""
-    if evaluation.p_value is not None:
-        n_permutations = len(evaluation.permutation_scores)
-        permuted = (
-            f" p = {evaluation.p_value:.2g} from {n_permutations:,} permutations of the labels"
-        )
-        if n_permutations >= _LEAST_PERMUTATIONS:
-            is_clear = evaluation.p_value <= LEVEL
-            test = ""
-        else:
-            permuted += f", but {_LEAST_PERMUTATIONS} are needed to reach {LEVEL:g}"
-        permuted += "."
+    lead = min(np.nanmean(gains), np.nanmean(scores) - overall)
+    is_clear, test = _test_against_noise(evaluation, gains, p_of_adding)
 
     failed = "These features predict no better than chance"
-    lead = min(np.nanmean(gains), np.nanmean(scores) - overall)
+    doubt = "The study is inconclusive: these features may predict, or may be noise."
     if lead <= 0:
+        reason = "Guessing without them does at least as well."
+        if p_of_adding is not None and p_of_adding <= LEVEL:
+            reason += " Yet they do know something, which more samples may turn into a rule."
+            return Verdict(False, doubt, reason, kind=INCONCLUSIVE)
         return Verdict(
-            False, f"{failed}.", f"Guessing without them does at least as well.{permuted}"
+            False, f"{failed}.", reason if evaluation.p_value is None else f"{reason} {test}"
         )
     if is_clear:
-        reason = f"Their lead over guessing is beyond the noise{test}.{permuted}"
+        reason = f"Their lead over guessing is beyond the noise. {test}"
+        if evaluation.interval[0] <= overall:
+            reason += " The interval is a stricter test, and shows that the lead may be slight."
         return Verdict(True, "These features predict better than chance.", reason, kind=BETTER)
-    reason = f"Their lead over guessing is within the noise{test}.{permuted}"
+    reason = f"Their lead over guessing is within the noise. {test}"
+    # A tenth off a squared error is a twentieth off its root.
     if lead < _NOTABLE * scoring.errors(overall) / (2 if "root" in scoring.name else 1):
         return Verdict(False, f"{failed}, as far as these samples can show.", reason)
     low, high = evaluation.interval
@@ -187,14 +175,34 @@ def _against_chance(
         f" The error may be anywhere from {scoring.spell(high)} to {scoring.spell(low)}, where "
         f"guessing has {scoring.spell(overall)}. {_what_would_settle_it(data, gains, splits)}"
     )
-    headline = "The study is inconclusive: these features may predict, or may be noise."
-    return Verdict(False, headline, reason, kind=INCONCLUSIVE)
+    return Verdict(False, doubt, reason, kind=INCONCLUSIVE)
+
+
+def _test_against_noise(
+    evaluation: Evaluation, gains: np.ndarray, p_of_adding: float | None
+) -> tuple[bool, str]:
+    """Tell whether a lead is beyond noise, by the best test at hand, and say which that is."""
+    too_few = ""
+    if evaluation.p_value is not None:
+        n = len(evaluation.permutation_scores)
+        permuted = f"p = {evaluation.p_value:.2g} from {n:,} permutations of the labels"
+        if n >= _LEAST_PERMUTATIONS:
+            return evaluation.p_value <= LEVEL, f"{permuted}."
+        too_few = f" {permuted}, but {_LEAST_PERMUTATIONS} are needed to reach {LEVEL:g}."
+    if p_of_adding is not None:
+        return p_of_adding <= LEVEL, f"That is by the test of added value, at {LEVEL:.0%}.{too_few}"
+    if len(gains) == 1:
+        return False, f"One split cannot show otherwise.{too_few}"
+    test = f"That is by a corrected t-test over the folds, at {LEVEL:.0%}.{too_few}"
+    return is_beyond_noise(gains, evaluation.all_splits), test
 
 
 def _what_would_settle_it(data: StudyData, gains: np.ndarray, splits: Sequence[Split]) -> str:
     """Say how large a study would probably show a lead of this size, if it is real."""
+    if len(gains) == 1:
+        return "Several folds, or permutations, may settle it."
     needed = stats.norm.ppf([1 - LEVEL, _POWER]).sum() * corrected_standard_error(gains, splits)
-    factor = np.fmax((needed / np.nanmean(gains)) ** 2, 2)
+    factor = max((needed / np.nanmean(gains)) ** 2, 2)
     n_units = float(f"{factor * len(np.unique(data.samples.units)):.2g}")
     kind = "samples" if data.samples.groups is None else "groups"
     return f"If the lead is real, a study of about {n_units:,.0f} {kind} would probably show it."

@@ -15,12 +15,13 @@ def normal_scores(X):
     return stats.norm.ppf(stats.rankdata(X, axis=0) / (len(X) + 1))
 
 
-def f_test(column, design, tested):
+def f_test(column, design, tested, inflation):
     """Test the columns `tested` given the `design`, by two least-squares fits."""
     whole = np.column_stack([design, tested])
     without, within = (
         ((column - D @ np.linalg.lstsq(D, column)[0]) ** 2).sum() for D in (design, whole)
     )
+    within = without - (without - within) / inflation
     n_tested = np.linalg.matrix_rank(whole) - np.linalg.matrix_rank(design)
     n_left = len(column) - np.linalg.matrix_rank(whole)
     return stats.f.sf((without - within) / n_tested / (within / n_left), n_tested, n_left)
@@ -44,7 +45,11 @@ def test_a_measurement_is_tested_given_the_batches(backend):
     batch = np.arange(48) % 3
     y = rng.normal(size=48) + batch
     X = rng.normal(size=(48, 8)) + batch[:, None] + np.outer(y, np.arange(8) < 2)
-    expected = [f_test(column, np.eye(3)[batch], y) for column in normal_scores(X).T]
+    of_y = pd.Series(y).groupby(batch).var().to_numpy()
+    of_X = pd.DataFrame(normal_scores(X)).groupby(batch).var().to_numpy()
+    inflations = np.maximum(of_y @ of_X / of_y.mean() / of_X.sum(axis=0), 1)
+    pairs = zip(normal_scores(X).T, inflations, strict=True)
+    expected = [f_test(column, np.eye(3)[batch], y, inflation) for column, inflation in pairs]
     tests = gpufs.feature_tests(X, y, confounders=np.array([*"abc"])[batch])
     assert_allclose(tests.p_values, expected, rtol=1e-4)
 
@@ -109,3 +114,15 @@ def test_the_best_of_many_weak_effects_are_not_exaggerated():
     seen, shrunk = np.mean([calibration.excess_effect(0.5, seed) for seed in range(10)], axis=0)
     assert seen > 0.7
     assert abs(shrunk) < 0.2
+
+
+def test_a_batch_with_more_spread_and_all_the_cases_makes_no_finds():
+    runs = [
+        calibration.false_finds("batches of unequal spread", 0.25, 0, seed) for seed in range(20)
+    ]
+    assert np.sum(runs, axis=0)[0] <= 2
+
+
+def test_a_feature_that_is_the_class_has_an_infinite_effect():
+    X, y = problems.study(0, 30, 4, n_classes=2)
+    assert gpufs.feature_tests(np.column_stack([-y, X]), y).effects[0] == -np.inf

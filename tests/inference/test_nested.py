@@ -149,3 +149,12 @@ def test_added_value_needs_covariates():
     X, y, _, _ = draw(Design())
     with pytest.raises(ValueError, match="covariates must have a row for each sample"):
         gpufs.added_value(SIGNED, X, y, None)
+
+
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "roc_auc", "f1", "matthews_corrcoef"])
+def test_a_perfect_score_with_few_cases_is_as_doubtful_as_they_are_few(scoring):
+    y = 1 * (np.arange(100) < 5)
+    X = np.random.default_rng(0).normal(size=(100, 8)) + 20 * y[:, None]
+    low = stats.binomtest(19, 19).proportion_ci(method="wilson").low  # 4 / (1/5 + 1/95) is 19
+    expected = 2 * low - 1 if scoring == "matthews_corrcoef" else low
+    assert gpufs.evaluate(SIGNED, X, y, scoring=scoring).interval == pytest.approx((expected, 1))

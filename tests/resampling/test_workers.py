@@ -122,6 +122,17 @@ def test_a_dask_cluster_gives_the_same_results_on_its_own_back_end(cluster):
         assert set(map_folds(look_around, 4, None, False)) == {("numba", 1)}
 
 
+def test_a_cluster_of_one_worker_does_the_work_itself(cluster):
+    cluster.retire_workers(list(cluster.nthreads())[1:])
+    assert len(cluster.nthreads()) == 1
+    found = set(map_folds(process_of_each, 4, None, False))
+    assert found == set(cluster.run(os.getpid).values())
+
+
+def process_of_each(folds):
+    yield folds, os.getpid()
+
+
 def accuracy_after_a_death(marker, model, X, y):
     """Kill the worker that scores for the third time, once."""
     with marker.open("a") as file:

@@ -252,3 +252,21 @@ def test_the_default_splits_can_be_scored_with_few_events(n_events, groups):
 def test_one_event_cannot_be_split():
     with pytest.raises(ValueError, match=r"1 event\(s\), too few to split"):
         error_curve(SIGNED, X, with_few_events(1))
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 16, 17, 90])
+def test_a_batch_of_concordances_equals_a_count_of_the_pairs(backend, n_rows):
+    rng = np.random.default_rng(n_rows)
+    risks, sequence = rng.integers(0, 6, (2, 20, n_rows))
+    sequence = sequence * rng.integers(1, 40, n_rows)
+    counted = rng.random((20, n_rows)) < 0.8
+    is_pair = (counted & (sequence % 2 == 0))[:, :, None] & counted[:, None]
+    is_pair &= sequence[:, :, None] < sequence[:, None]
+    credits = (1 + np.sign(risks[:, :, None] - risks[:, None])) / 2
+    expected = [
+        own[pairs].mean() if pairs.any() else np.nan
+        for own, pairs in zip(credits, is_pair, strict=True)
+    ]
+    backend = gpufs.backends.current()
+    arrays = map(backend.to_device, (1.0 * risks[:, :, None], sequence, counted))
+    np.testing.assert_allclose(backend.to_host(concordance(backend.xp, *arrays)), expected)

@@ -240,3 +240,22 @@ def test_importing_it_imports_neither_anndata_nor_scanpy():
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "gpufs.tl.select" in modules
     assert not {"anndata", "scanpy"} & set(modules)
+
+
+@pytest.mark.parametrize("keep", [7, "g7"])
+def test_keep_counts_all_the_genes_and_the_mask_may_not_leave_it_out(adata, keep):
+    selector = gpufs.QPFS(keep=[keep])
+    select_genes(adata, "type", 2, selector=selector, mask_var=np.arange(N_GENES) > 0)
+    assert panel_of(adata)[0] == "g7"
+    with pytest.raises(ValueError, match="keep has 'g7', which mask_var leaves out"):
+        select_genes(adata, "type", 2, selector=selector, mask_var=np.arange(N_GENES) != 7)
+
+
+def test_copy_and_use_raw_of_none_are_scanpys(adata):
+    result = select_genes(adata, "type", 3, copy=True, use_raw=None)
+    assert set(panel_of(result)) == set(PLANTED)
+    assert "gpufs" not in {*adata.uns, *adata.var}
+    assert result.uns["gpufs"]["params"]["use_raw"] is False
+    adata.raw = adata
+    select_genes(adata, "type", 3, use_raw=None)
+    assert adata.uns["gpufs"]["params"]["use_raw"] is True
