@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gpufs._utils.errors import OptionError
+from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import find, listing
 from gpufs.io.cells import as_text
-from gpufs.io.contents import Contents, Request
+from gpufs.io.contents import EITHER_SIDE, Contents, Request
 
 
 def read_arrays(arrays: Mapping[str, Any], request: Request, usual_side: str | None) -> Contents:
@@ -106,7 +106,11 @@ def _find_side(
     if usual_side is None:
         raise OptionError(
             f"its features could be its {n_rows:,} rows or its {n_columns:,} columns. Name a file "
-            "with a label for each sample with --labels, or pass --features-in rows|columns.",
+            "with a label for each sample with ",
+            Option("labels"),
+            ", or pass ",
+            EITHER_SIDE,
+            ".",
             option="features_in",
         )
     return usual_side

@@ -5,6 +5,7 @@ from pathlib import Path
 from gpufs._utils.names import listing
 
 _MATRIX = "matrix.mtx"
+_LISTS = ("features.tsv", "genes.tsv", "barcodes.tsv")
 _AFTER_A_PREFIX = (".bed", _MATRIX, f"_{_MATRIX}")
 
 
@@ -48,9 +49,21 @@ def barcodes_file(matrix: Path) -> Path | None:
     return _list_beside(matrix, "barcodes.tsv")
 
 
-def _list_beside(matrix: Path, *names: str) -> Path | None:
+def is_own_list(path: Path, matrix: Path) -> bool:
+    """Tell whether a list has the whole prefix of a 10x matrix, and so can belong to no other."""
     prefix, found, _ = matrix.name.rpartition(_MATRIX)
-    return _first_file(matrix, *(prefix + name for name in names)) if found else None
+    return bool(found) and _unpacked(path).name in [prefix + name for name in _LISTS]
+
+
+def _list_beside(matrix: Path, *names: str) -> Path | None:
+    """Return the list that shares the longest prefix with the matrix, which may be none.
+
+    STARsolo puts one features.tsv beside matrix.mtx, UniqueAndMult-EM.mtx and others.
+    """
+    if ".mtx" not in matrix.name:
+        return None
+    prefixes = [matrix.name[:length] for length in range(matrix.name.rindex(".mtx"), -1, -1)]
+    return _first_file(matrix, *(prefix + name for prefix in prefixes for name in names))
 
 
 def _find_matrix(folder: Path) -> Path:

@@ -1,15 +1,18 @@
 """What every format's reader is asked for, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpufs._utils.errors import Note, Option, OptionError
+from gpufs._utils.names import find, listing
 from gpufs.io.cells import MISSING_AMONG_NUMBERS
 from gpufs.io.labels import LabelFile
 from gpufs.io.limits import Limit
 from gpufs.io.names import LABEL_NAMES
 
 HEADER = "(header)"  # the name of the annotation, when a table's header holds the labels
+EITHER_SIDE = Option("features_in", "rows|columns", in_python="features_in='rows' or 'columns'")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +47,8 @@ class Request:
 
     def expect_features_in(self, side: str, kind: str) -> None:
         if self.features_in not in (None, side):
-            raise ValueError(f"{kind} always has its features in {side}; drop --features-in.")
+            fact = f"{kind} always has its features in {side}"
+            raise OptionError(f"{fact}; drop ", Option("features_in"), ".")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,3 +64,18 @@ class Contents:
     other_columns: Sequence[str] = ()  # the names of columns that are neither samples nor features
     has_header: bool = False  # whether the features are named by the header of a table
     places: Sequence[str] | None = None  # of each sample in the file, for messages
+
+
+def left_out(role: str | Option, names: Sequence[str], unit: str = "column") -> Note:
+    """Return the note that some columns, or rows, are not features, and what they are instead."""
+    parts = (f"Left out {len(names):,} ", unit, "(s) (", role, "): ")
+    shown = listing(list(dict.fromkeys(names)))
+    return Note(*parts, f"{shown}.", kind="left out", names=names, changes_answer=unit == "row")
+
+
+def without_names(note: Note, names: Iterable[str | None]) -> Note | None:
+    """Return a note of `left_out` without these names, or None if it has no others."""
+    _, unit, _, role, *_ = note.parts
+    used = {place for name in names for place in find(name, note.names)}
+    others = [name for place, name in enumerate(note.names) if place not in used]
+    return left_out(role, others, str(unit)) if others else None

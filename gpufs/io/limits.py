@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from gpufs._utils.errors import Option, OptionError
+
 DEFAULT_MAX_BYTES = 2 * 10**9
 BYTES_PER_NUMBER = 8
 BYTES_PER_INDEX = 4  # which a sparse matrix stores beside each value
@@ -14,11 +16,11 @@ class Limit:
 
     def check(self, n_bytes: int) -> None:
         if n_bytes > self.max_bytes:
-            raise ValueError(
+            problem = (
                 f"it unpacks to at least {n_bytes / 1e6:,.6g} MB, more than the limit of "
-                f"{self.max_bytes / 1e6:,.6g} MB. If that is expected and the memory is there, "
-                "raise --max-size."
+                f"{self.max_bytes / 1e6:,.6g} MB. If that is expected and the memory is there,"
             )
+            raise OptionError(f"{problem} raise ", Option("max_size"), ".")
 
     def check_matrix(
         self,

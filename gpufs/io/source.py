@@ -13,6 +13,7 @@ from typing import IO, Any, cast
 
 import charset_normalizer
 
+from gpufs._utils.errors import Note, Option, OptionError, parts_of
 from gpufs.io.limits import BYTES_PER_STRING, Limit
 
 _UNICODE = ["ascii", "utf_8", "utf_16"]
@@ -21,6 +22,7 @@ _PRECEDENCE = {**dict.fromkeys(_UNICODE, 0), "latin_1": 2}  # any other comes be
 _BYTES_AT_ONCE = 1 << 20
 _HEAD_BYTES = 16
 _GZIP = b"\x1f\x8b"
+_ENCODING = Option("encoding")
 
 
 class Source:
@@ -83,7 +85,7 @@ class Source:
         try:
             return Source(path, self._limit, self._notes, self._encoding).lines
         except (ValueError, EOFError, gzip.BadGzipFile) as error:
-            raise ValueError(f"{path.name}: {error}") from None
+            raise OptionError(f"{path.name}: ", *parts_of(error)) from None
 
     @cached_property
     def archive(self) -> zipfile.ZipFile | None:
@@ -99,10 +101,9 @@ class Source:
         text = self._decode()
         del self.data  # to free its memory
         if "\0" in text:
-            raise ValueError(
-                "it is neither text nor a format that gpufs reads. Save it as CSV or .xlsx, or "
-                "name its --encoding. (A pickle is never read, since it can run code.)"
-            )
+            problem = "it is neither text nor a format that gpufs reads. Save it as CSV or .xlsx,"
+            pickles = "(A pickle is never read, since it can run code.)"
+            raise OptionError(f"{problem} or name its ", _ENCODING, f". {pickles}")
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         most_lines = self._limit.max_bytes // BYTES_PER_STRING
@@ -130,7 +131,7 @@ class Source:
             try:
                 return self.data.decode(self._encoding).removeprefix("\ufeff")
             except UnicodeError as error:
-                raise ValueError(f"it is not in the --encoding given: {error}.") from None
+                raise OptionError("it is not in the ", _ENCODING, f" given: {error}.") from None
         matches = charset_normalizer.from_bytes(
             self.data,
             cp_isolation=_UNICODE + self._others,
@@ -140,10 +141,8 @@ class Source:
         # By its own ranking, valid UTF-8 with a few symbols such as ™ loses to Windows-1252.
         match = min(matches, key=lambda each: _PRECEDENCE.get(each.encoding, 1), default=None)
         if match is None:
-            raise ValueError("its text cannot be decoded. Name its --encoding.")
+            raise OptionError("its text cannot be decoded. Name its ", _ENCODING, ".")
         if match.encoding not in _UNICODE:
-            self._notes.append(
-                f"The text is not UTF-8, and is read as {match.encoding}. If names look wrong, "
-                "pass --encoding."
-            )
+            guess = f"The text is not UTF-8, and is read as {match.encoding}."
+            self._notes.append(Note(f"{guess} If names look wrong, pass ", _ENCODING, "."))
         return str(match)

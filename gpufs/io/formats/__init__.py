@@ -7,7 +7,7 @@ Each has `matches(source)`, which goes by the file's contents wherever those are
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gpufs._utils.errors import OptionError
+from gpufs._utils.errors import Option, OptionError
 from gpufs.io.contents import Contents, Request
 from gpufs.io.formats import (
     arff,
@@ -44,8 +44,8 @@ def read_contents(source: Source, request: Request) -> Contents:
     with _naming_the_file(source):
         module = next(module for module in _FORMATS if module.matches(source))
         if module is not h5ad and (request.use_raw or request.layer is not None):
-            flag = "--use-raw" if request.use_raw else "--layer"
-            raise ValueError(f"only an .h5ad file has layers and a .raw. Drop {flag}.")
+            option = Option("use_raw" if request.use_raw else "layer")
+            raise OptionError("only an .h5ad file has layers and a .raw. Drop ", option, ".")
         return module.read(source, request)
 
 
@@ -61,7 +61,14 @@ def _naming_the_file(source: Source) -> Iterator[None]:
     name = source.path.name
     try:
         yield
-    except (FileNotFoundError, IsADirectoryError, PermissionError, ImportError, MemoryError):
+    except (
+        FileNotFoundError,
+        IsADirectoryError,
+        PermissionError,
+        ImportError,
+        MemoryError,
+        Warning,
+    ):
         raise
     except OptionError as error:
         raise OptionError(f"{name}: ", *error.parts, option=error.option) from None

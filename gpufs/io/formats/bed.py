@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from gpufs._utils.errors import Note
 from gpufs._utils.extras import optional
 from gpufs._utils.names import find
 from gpufs._utils.threads import n_threads
@@ -21,6 +22,7 @@ from gpufs.io.source import Source
 
 _SIGNATURE = b"\x6c\x1b"
 _START = _SIGNATURE + b"\x01"  # of a file that holds one variant after another
+_PGEN_STARTS = tuple(_SIGNATURE + bytes([mode]) for mode in (2, 3, 4, 0x10, 0x11, 0x20, 0x21))
 _GENOTYPES_PER_BYTE = 4
 _MISSING = -127  # as bed-reader gives it in int8
 _FAM = ("FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE")
@@ -38,6 +40,9 @@ def read(source: Source, request: Request) -> Contents:
     request.expect_features_in("columns", "A PLINK .bed file")
     if source.head.startswith(_SIGNATURE + b"\x00"):
         raise ValueError("it is in PLINK's old sample-major order. Convert it with --make-bed.")
+    is_pgen = source.suffix == ".pgen" and not plink_file(source.path, ".fam")
+    if is_pgen or source.head.startswith(_PGEN_STARTS):
+        raise ValueError("it is in PLINK 2's .pgen format. Convert it with plink2 --make-bed.")
     if not source.head.startswith(_START):
         raise ValueError("it does not start as a PLINK .bed file does, and may be damaged.")
     samples = _read_companion(source, ".fam", _FAM, request)
@@ -75,17 +80,23 @@ def _read_companion(
         raise ValueError(f"it needs {name} beside it. {_SAME_RUN}")
     lines = bed.companion_lines(path)
     request.limit.check_matrix(len(lines) * len(header), 0)  # every cell becomes a string
+    width = len(header)
+    if suffix == ".fam":  # GEMMA and others add a column for each further phenotype
+        width = max(width, len(next(filter(str.strip, lines), "").split()))
     columns: list[list[str]] = [[] for _ in header]
     for number, line in enumerate(lines, start=1):
         cells = line.split()
-        if cells and len(cells) != len(header):
+        if cells and len(cells) != width:
             raise ValueError(
-                f"line {number} of {path.name} has {len(cells)} columns, but needs {len(header)}."
+                f"line {number} of {path.name} has {len(cells)} columns, but needs {width}."
             )
         for column, cell in zip(columns, cells, strict=False):
             column.append(cell)
     if not columns[0]:
         raise ValueError(f"{path.name} is empty.")
+    if width > len(header):
+        guess = f"{path.name} has {width - len(header) + 1} phenotypes, and only the first is read."
+        request.notes.append(Note(guess, changes_answer=True))
     return dict(zip(header, columns, strict=True))
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
+from gpufs._utils.errors import Note, Option, OptionError
 from gpufs._utils.names import listing
 from gpufs.io.contents import Contents, Request
 from gpufs.io.formats.gct import check_size
@@ -22,9 +23,8 @@ def matches(source: Source) -> bool:
 
 
 def read(source: Source, request: Request) -> Contents:
-    raise ValueError(
-        "a .cls file holds only labels. Name the data file, and pass this one as --labels."
-    )
+    problem = "a .cls file holds only labels."
+    raise OptionError(f"{problem} Name the data file, and pass this one as ", Option("labels"), ".")
 
 
 def read_labels(source: Source, request: Request) -> LabelFile:
@@ -88,7 +88,8 @@ def _note_order(labels: Sequence[str], name_of: dict[str, str], notes: list[str]
             [*samples[:_MOST_SHOWN], "..."] if len(samples) > _MOST_SHOWN else samples
         )
         classes.append(f"{number} is {name_of[number]!r} (samples {shown})")
-    notes.append(
+    guess = (
         f"As in GenePattern, {' and '.join(classes)}. GSEA would give the names in order of "
         "first appearance; if that is meant, write the names in place of the numbers."
     )
+    notes.append(Note(guess, changes_answer=True))

@@ -1,6 +1,7 @@
 """CSV, TSV and other delimited text."""
 
 import re
+from dataclasses import replace
 
 from gpufs.io.cells import is_number
 from gpufs.io.contents import Contents, Request
@@ -9,9 +10,15 @@ from gpufs.io.source import Source
 from gpufs.io.tables.header import first_row, trim
 from gpufs.io.tables.layout import read_table
 from gpufs.io.tables.records import Records, guess_separator
+from gpufs.io.tables.roles import Role
 from gpufs.io.tables.text import TextTable
 
 _PLINK_HEADER = re.compile(r"#?(FID +)?IID ", re.IGNORECASE)  # above ids that may recur
+_OLINK_HEADER_ROWS = 10  # at most, with its titles
+_OLINK_FOOTER = re.compile(
+    r"(max |plate )?lod|[lu]loq|missing data freq.*|normalization|assay warning|lowest quant.*",
+    re.IGNORECASE,
+)
 
 
 def matches(source: Source) -> bool:
@@ -39,7 +46,24 @@ def read_labels(source: Source, request: Request) -> LabelFile:
 
 
 def read_records(records: Records, request: Request) -> Contents:
+    top = [records.row(k)[0].casefold() for k in range(min(len(records), _OLINK_HEADER_ROWS))]
+    if "assay" in top and "olinkid" in top:
+        return _read_olink(records, top, request)
     return read_table(TextTable.from_records(trim(records, request), request), request)
+
+
+def _read_olink(records: Records, top: list[str], request: Request) -> Contents:
+    """Read Olink's wide export, whose samples stand between rows that describe the assays."""
+    request.expect_features_in("columns", "Olink's wide export")
+    header = ["SampleID", *records.row(top.index("assay"))[1:]]
+    olink_ids = records.row(top.index("olinkid"))[: len(header)]
+    start = 1 + max(k for k, name in enumerate(top) if name in ("assay", "olinkid", "unit"))
+    below = records[start:]
+    footer = [k for k, name in enumerate(below.columns([0])[0]) if _OLINK_FOOTER.fullmatch(name)]
+    table = TextTable(header, below.without(footer), request)
+    request.notes.append("This is Olink's wide export, and its features are named by 'Assay'.")
+    declared = {j: Role.ANNOTATION for j, cell in enumerate(olink_ids) if not cell}
+    return read_table(table, replace(request, features_in="columns"), declared)
 
 
 def read_label_records(name: str, records: Records, request: Request) -> LabelFile:

@@ -1,14 +1,17 @@
-"""AnnData's .h5ad files."""
+"""AnnData's .h5ad files.
 
-import warnings
+Only obs, var and one matrix are read, part by part. Building an `AnnData` would load all the rest,
+and warn of old layouts and repeated names, which do no harm here.
+"""
+
 from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpufs._utils.errors import Note, Option, OptionError
 from gpufs._utils.extras import optional
 from gpufs._utils.names import find, listing
 from gpufs.io.arrays import value_range
@@ -26,68 +29,80 @@ def matches(source: Source) -> bool:
 
 def read(source: Source, request: Request) -> Contents:
     request.expect_features_in("columns", "An .h5ad file")
-    anndata = optional("anndata", "Reading .h5ad", "h5ad")
-    with source.unpacked_path() as path, TemporaryDirectory() as folder:
-        links = Path(folder, "parts.h5ad")
-        others = _link_parts(path, links, request)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of old layouts, and of repeated names
-            adata = anndata.read_h5ad(links)
-    matrix = adata.raw if request.use_raw else adata
-    X = matrix.X
-    if sparse.issparse(X):
-        X.check_format()
-    _note_matrix(X, others, request)
-
-    request.limit.check_matrix(matrix.var.size, 0)  # every cell becomes a string
-    var = {str(name): _texts(column) for name, column in matrix.var.items()}
-    var_columns = list(var)
-    names = _texts(matrix.var_names)
-    if X.shape != (adata.n_obs, len(names)):
-        raise ValueError(
-            f"its matrix has the shape {X.shape}, but it lists {adata.n_obs:,} samples and "
-            f"{len(names):,} features."
-        )
-    if chosen := find(request.id_column, var_columns):
-        var.setdefault(matrix.var_names.name or "var_names", names)
-        names = var.pop(var_columns[chosen[0]])
-    return Contents(
-        X=X,
-        feature_names=names,
-        sample_ids=_texts(adata.obs_names),
-        annotations={str(name): _texts(column) for name, column in adata.obs.items()},
-        feature_annotations=var,
-        other_columns=var_columns,
-    )
-
-
-def _link_parts(path: Path, links: Path, request: Request) -> str:
-    """Write a file of links to obs, var and one matrix, which hides the rest from anndata.
-
-    Return a phrase that lists the layers and any .raw.
-    """
     h5py = optional("h5py", "Reading .h5ad", "h5ad")
-    with h5py.File(path, "r") as file, h5py.File(links, "w") as view:
+    with source.unpacked_path() as path, h5py.File(path, "r") as file:
         if absent := [name for name in ("obs", "var") if name not in file]:
             raise ValueError(
                 f"it is HDF5, but has no 10x matrix, and lacks AnnData's {listing(absent)}."
             )
         matrix = _find_matrix(file, request)
-        parts = {"obs": "obs", "var": "var"}  # the name in the view, and that in the file
-        if request.use_raw:
-            raw_var = matrix.removesuffix("X") + "var"
-            parts |= {matrix: matrix, raw_var: raw_var}
-        else:
-            parts["X"] = matrix
-        is_old_layout = isinstance(file["obs"], h5py.Dataset)
-        if is_old_layout and "uns" in file:  # which holds the categories
-            parts["uns"] = "uns"
-        request.limit.check(sum(count_bytes(file[name]) for name in parts.values()))
+        var_name = matrix.removesuffix("X") + "var" if request.use_raw else "var"
+        request.limit.check(sum(count_bytes(file[name]) for name in ("obs", var_name, matrix)))
         request.limit.check_matrix(*_declared_shape(file[matrix]))
-        view.attrs.update(file.attrs)
-        for name, original in parts.items():
-            view[name] = h5py.ExternalLink(str(path.resolve()), original)
-        return _list_others(file)
+        X = _read_matrix(file[matrix])
+        _note_matrix(X, _list_others(file), request)
+        _, ids, obs = _read_frame(file["obs"], request)
+        index_name, names, var = _read_frame(file[var_name], request)
+
+    request.limit.check_matrix(len(names) * len(var), 0)  # every cell becomes a string
+    if X.shape != (len(ids), len(names)):
+        raise ValueError(
+            f"its matrix has the shape {X.shape}, but it lists {len(ids):,} samples and "
+            f"{len(names):,} features."
+        )
+    var_columns = list(var)
+    if chosen := find(request.id_column, var_columns):
+        var.setdefault("var_names" if index_name == "_index" else index_name, names)
+        names = var.pop(var_columns[chosen[0]])
+    return Contents(
+        X=X,
+        feature_names=names,
+        sample_ids=ids,
+        annotations=obs,
+        feature_annotations=var,
+        other_columns=var_columns,
+    )
+
+
+def _read_matrix(node: Any) -> Any:
+    if hasattr(node, "dtype"):
+        return node[()]
+    layout = as_text(node.attrs.get("encoding-type", node.attrs.get("h5sparse_format")))
+    kind = {"csr": sparse.csr_matrix, "csc": sparse.csc_matrix}[layout.removesuffix("_matrix")]
+    X = kind((node["data"][()], node["indices"][()], node["indptr"][()]), _declared_shape(node))
+    X.check_format()  # before any routine follows its indices
+    return X
+
+
+def _read_frame(node: Any, request: Request) -> tuple[str, Sequence[str], dict[str, Sequence[str]]]:
+    """Return the name of the index of obs or var, the index and the other columns."""
+    if hasattr(node, "dtype"):  # before anndata 0.7, it is one array of records
+        names = node.dtype.names
+    else:
+        names = [as_text(node.attrs["_index"]), *map(str, node.attrs["column-order"])]
+    index, *columns = (_read_column(node, name, request) for name in names)
+    if any(len(column) != len(index) for column in columns):
+        raise ValueError(f"the columns of {node.name!r} differ in length.")
+    return names[0], index, dict(zip(names[1:], columns, strict=True))
+
+
+def _read_column(frame: Any, name: str, request: Request) -> Sequence[str]:
+    column = frame[name]
+    if not hasattr(column, "dtype"):  # since anndata 0.8, a group holds categories or a mask
+        return _texts(optional("anndata.io", "Reading .h5ad", "h5ad").read_elem(column))
+    if hasattr(frame, "dtype"):
+        place = f"uns/{name}_categories" if column.dtype.kind in "iu" else None
+    else:
+        place = column.attrs.get("categories")
+    categories = frame.file.get(place) if place else None
+    if categories is None:
+        return _texts(column[()])
+    request.limit.check(count_bytes(categories))
+    words = [*_texts(np.atleast_1d(categories[()])), ""]  # the code -1 is a missing value
+    codes = column[()]
+    if codes.max(initial=0) >= len(words) - 1:  # the categories are those of another column
+        return _texts(codes)
+    return [words[code] for code in codes.tolist()]
 
 
 def _find_matrix(file: Any, request: Request) -> str:
@@ -102,9 +117,12 @@ def _find_matrix(file: Any, request: Request) -> str:
         matrix = "X" if "X" in file else None
         wanted = "X"
     if matrix is None:
-        main = "X (without a flag)" if "X" in file else ""
-        held = " and ".join(filter(None, [main, _list_others(file)]))
-        raise ValueError(f"it has no {wanted}, only {held}." if held else "it has no matrix.")
+        held = _list_others(file)
+        if "X" in file:
+            held = ["X (the default)", " and ", *held] if held else ["X (the default)"]
+        if not held:
+            raise ValueError("it has no matrix.")
+        raise OptionError(f"it has no {wanted}, only ", *held, ".")
     return matrix
 
 
@@ -116,16 +134,17 @@ def _find_raw(file: Any) -> str | None:
     return next((name for name in ("raw/X", "raw.X") if name in file), None)  # the second is old
 
 
-def _list_others(file: Any) -> str:
-    others = []
+def _list_others(file: Any) -> list[str | Option]:
+    """Return the parts of a phrase that lists the layers and any .raw."""
+    parts: list[str | Option] = []
     if layers := _layers(file):
-        others.append(f"the layers {listing(layers, _MOST_LAYERS_SHOWN)} (--layer)")
+        parts += [f"the layers {listing(layers, _MOST_LAYERS_SHOWN)} (", Option("layer"), ")"]
     if _find_raw(file):
-        others.append(".raw (--use-raw)")
-    return " and ".join(others)
+        parts += [" and .raw (" if layers else ".raw (", Option("use_raw", True), ")"]
+    return parts
 
 
-def _note_matrix(X: Any, others: str, request: Request) -> None:
+def _note_matrix(X: Any, others: Sequence[str | Option], request: Request) -> None:
     """Say which matrix was read, if the file leaves a choice."""
     if request.use_raw:
         request.notes.append("The values are from .raw.")
@@ -134,7 +153,9 @@ def _note_matrix(X: Any, others: str, request: Request) -> None:
     elif others:
         is_scaled = X.dtype.kind in "if" and value_range(X)[0] < 0
         scaled = ", and some are negative, as after scaling" if is_scaled else ""
-        request.notes.append(f"The values are from X{scaled}. The file also has {others}.")
+        request.notes.append(
+            Note(f"The values are from X{scaled}. The file also has ", *others, ".")
+        )
 
 
 def _declared_shape(X: Any) -> tuple[int, int]:

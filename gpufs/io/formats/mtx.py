@@ -1,4 +1,4 @@
-"""Matrix Market files, with the lists of genes and barcodes that 10x Genomics puts beside them."""
+"""Matrix Market files, with the lists of genes and barcodes of 10x Genomics or STARsolo."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gpufs._utils.warnings import warn
 from gpufs.io import companions
 from gpufs.io.arrays import read_arrays
 from gpufs.io.contents import Contents, Request
@@ -29,17 +30,15 @@ def read(source: Source, request: Request) -> Contents:
 
     arrays = {"X": X}
     features: dict[str, Sequence[str]] = {}
-    if features_file:
-        columns = _read_list(source, features_file, X.shape, request)
+    if features_file and (columns := _read_list(source, features_file, X.shape, request)):
         names = _FEATURE_COLUMNS if len(columns) > 1 else [SYMBOLS]
         features = dict(zip(names, columns, strict=False))
         arrays["feature_names"] = np.array(features[SYMBOLS], object)
         request.notes.append(f"The feature names are from {features_file.name}.")
-    if barcodes_file:
-        barcodes = _read_list(source, barcodes_file, X.shape, request)[0]
-        arrays["sample_ids"] = np.array(barcodes, object)
+    if barcodes_file and (columns := _read_list(source, barcodes_file, X.shape, request)):
+        arrays["sample_ids"] = np.array(columns[0], object)
         request.notes.append(f"The sample ids are from {barcodes_file.name}.")
-    contents = read_arrays(arrays, request, usual_side="rows" if is_10x else None)
+    contents = read_arrays(arrays, request, usual_side="rows" if len(arrays) > 1 else None)
     if not features:
         return contents
     del X, arrays  # to free the coordinates before any features are left out
@@ -49,7 +48,10 @@ def read(source: Source, request: Request) -> Contents:
 def _read_list(
     source: Source, path: Path, shape: tuple[int, int], request: Request
 ) -> list[list[str]]:
-    """Return the columns of a list of features or barcodes, without any quotes that R added."""
+    """Return the columns of a list of features or barcodes, without any quotes that R added.
+
+    A list that does not fit has none, if it could belong to another matrix.
+    """
     lines = [line for line in source.companion_lines(path) if line.strip()]
     most = len(_FEATURE_COLUMNS)
     separator = _find_separator(lines)
@@ -59,10 +61,14 @@ def _read_list(
         rows = [split_cells(line, separator)[:most] for line in lines]
         request.notes.append(f"{path.name} has no tabs, and is split at {separator!r}.")
     if len(rows) not in shape:
-        raise ValueError(
-            f"it has {shape[0]:,} rows and {shape[1]:,} columns, but {path.name} has "
-            f"{len(rows):,} lines. That file must be from the same run, and have no header."
+        misfit = (
+            f"{shape[0]:,} rows and {shape[1]:,} columns, but {path.name} has {len(rows):,} lines"
         )
+        remedy = "That file must be from the same run, and have no header."
+        if companions.is_own_list(path, source.path):
+            raise ValueError(f"it has {misfit}. {remedy}")
+        warn(f"{source.path.name} has {misfit}, and so is read without it. {remedy}")
+        return []
     width = max(map(len, rows), default=1)
     request.limit.check_matrix(len(rows) * width, 0)  # every cell becomes a string
     return [[row[j].strip(' "') if j < len(row) else "" for row in rows] for j in range(width)]

@@ -12,11 +12,14 @@ from typing import IO, Any
 import numpy as np
 from scipy import sparse
 
+from gpufs._utils.names import listing
 from gpufs.io.limits import BYTES_PER_INDEX, Limit
 from gpufs.io.source import Source
 
 _BYTES_AT_ONCE = 1 << 20
 _BLANK_LINES = re.compile(rb"\n\s*\n")
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_NUMBER = re.compile(rb"(?i)[-+]?((0+(\.0*)?|\.0+)(e[-+]?0+)?|nan|inf(inity)?)")
 
 
 def read_matrix(source: Source, limit: Limit, compact: bool) -> Any:
@@ -29,7 +32,8 @@ def read_matrix(source: Source, limit: Limit, compact: bool) -> Any:
         n_rows, n_columns, n_entries, layout, _, _ = mminfo(io.BytesIO(header))
         if layout == "array":
             limit.check_matrix(n_rows, n_columns, n_values=n_rows * n_columns)
-            return mmread(io.BytesIO(_as_real(source.data) + b"\n"))
+            entries = io.BytesIO(source.data[file.tell() :])
+            return mmread(io.BytesIO(header + b"".join(text for text, _ in _read_lines(entries))))
 
         dtype = np.dtype(np.int32 if compact else np.float64)
         limit.check_matrix(n_rows, n_columns, n_entries, dtype.itemsize + BYTES_PER_INDEX)
@@ -45,13 +49,12 @@ def read_matrix(source: Source, limit: Limit, compact: bool) -> Any:
             n_stored += block.nnz
             n_values = max(n_stored, n_entries)
             limit.check_matrix(n_rows, n_columns, n_values, dtype.itemsize + BYTES_PER_INDEX)
-    entries = (_join(values), (_join(rows), _join(columns)))
-    return sparse.coo_array(entries, shape=(n_rows, n_columns))
+    return sparse.coo_array((_join(values), (_join(rows), _join(columns))), (n_rows, n_columns))
 
 
-def _as_real(data: bytes) -> bytes:
-    """Declare integers as real numbers, or SciPy would read 1e+05 as 1."""
-    return re.sub(rb"(?i)\A(.*)integer", rb"\1real", data, count=1)
+def _as_real(banner: bytes) -> bytes:
+    """Declare the values real. SciPy would read the integer 1e+05 as 1, and knows no `float`."""
+    return re.sub(rb"(?i)(unsigned-)?integer|float|double", b"real", banner, count=1)
 
 
 def _read_size_line(file: IO[bytes]) -> bytes:
@@ -68,16 +71,12 @@ def _read_blocks(
     from scipy.io import mmread
 
     n_read = 0
-    while text := file.read(_BYTES_AT_ONCE) + file.readline(_BYTES_AT_ONCE):
-        text = _BLANK_LINES.sub(b"\n", text).strip()
-        if not text:
-            continue
-        n_lines = text.count(b"\n") + 1
+    for text, n_lines in _read_lines(file):
         if n_read + n_lines > n_entries:
             raise ValueError(f"it declares {n_entries:,} entries, but holds more.")
         size = f"{shape[0]} {shape[1]} {n_lines}\n".encode()
         try:
-            block = mmread(io.BytesIO(banner + size + text + b"\n"), spmatrix=False)
+            block = mmread(io.BytesIO(banner + size + text), spmatrix=False)
         except (ValueError, OverflowError) as error:
             raise ValueError(_in_entries(str(error), n_read)) from None
         yield block
@@ -86,6 +85,32 @@ def _read_blocks(
         raise ValueError(
             f"it declares {n_entries:,} entries, but holds {n_read:,}, so it may be cut short."
         )
+
+
+def _read_lines(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
+    """Yield blocks of entries, each with its number of lines."""
+    n_before = 0
+    while text := file.read(_BYTES_AT_ONCE) + file.readline(_BYTES_AT_ONCE):
+        if text := _BLANK_LINES.sub(b"\n", text).strip():
+            _check_numbers(text, n_before)
+            n_lines = text.count(b"\n") + 1
+            yield text + b"\n", n_lines
+            n_before += n_lines
+
+
+def _check_numbers(text: bytes, n_before: int) -> None:
+    """Refuse a value such as 0,75 or 1.5D+02, of which SciPy would read only the start."""
+    if not text.translate(None, b"0123456789 \t\r\n"):
+        return
+    shapes = text.translate(_DIGITS_AS_ZERO).split(b"\n")  # few of which differ
+    for shape in dict.fromkeys(shapes):
+        if not all(map(_NUMBER.fullmatch, shape.partition(b"%")[0].split())):
+            line = shapes.index(shape)
+            entry = text.split(b"\n")[line].strip().decode(errors="replace")
+            raise ValueError(
+                f"entry {n_before + line + 1:,} is {listing([entry])}, which is not all numbers. "
+                "Write decimals with a point and exponents with an e, as in 0.75 and 1.5e+02."
+            )
 
 
 def _in_entries(message: str, n_before: int) -> str:

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.extras import optional
 from gpufs._utils.names import find, listing
-from gpufs.io.cells import as_text
+from gpufs.io.cells import as_text, is_faulty_number, is_word
 from gpufs.io.contents import Contents, Request
 from gpufs.io.labels import LabelFile
 from gpufs.io.limits import BYTES_PER_NUMBER, BYTES_PER_STRING, Limit
 from gpufs.io.source import Source
 from gpufs.io.tables.layout import read_table
+from gpufs.io.tables.roles import Role
 from gpufs.io.tables.table import Numbers, Table
 
 _MOST_ROWS_AT_ONCE = 1 << 16
@@ -76,13 +78,21 @@ def read(source: Source, request: Request) -> Contents:
     frame, nested = _read_frame(source, request.limit)
     ignored = {nested[k] for name in request.ignore for k in find(name, nested)}
     if unreadable := [name for name in nested if name not in ignored]:
-        raise ValueError(
-            f"its column {listing(unreadable)} holds lists or records, not one value in a cell. "
-            "Give each feature a column of its own, or leave this one out with --ignore."
+        problem = (
+            f"its column {listing(unreadable)} holds lists or records, not one value in a cell."
         )
+        remedy = "Give each feature a column of its own, or leave this one out with "
+        raise OptionError(f"{problem} {remedy}", Option("ignore"), ".")
     for name in nested:
         frame[name] = None
-    return read_table(_FrameTable(frame, request), request)
+    declared = {j: Role.TEXT for j, dtype in enumerate(frame.dtypes) if _has_words(dtype, request)}
+    return read_table(_FrameTable(frame, request), request, declared)
+
+
+def _has_words(dtype: Any, request: Request) -> bool:
+    """Tell whether a column is declared to hold categories, and some of those are words."""
+    levels = map(as_text, getattr(dtype, "categories", ()))
+    return any(is_word(level, request.missing) and not is_faulty_number(level) for level in levels)
 
 
 def read_labels(source: Source, request: Request) -> LabelFile:

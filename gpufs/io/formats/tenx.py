@@ -18,7 +18,7 @@ _GENES = "Gene Expression"
 
 
 def with_genes(contents: Contents, request: Request) -> Contents:
-    """Leave out the features that are no genes, and name the rest by symbol or by --id-column."""
+    """Leave out the features that are no genes, and name the rest by symbol or by `id_column`."""
     X = contents.X
     features = dict(contents.feature_annotations)
     types = features.get(TYPES, [])

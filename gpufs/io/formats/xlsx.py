@@ -3,10 +3,10 @@
 import csv
 import io
 import re
-import warnings
 import zipfile
 from typing import Any
 
+from gpufs._utils.errors import Note, Option
 from gpufs._utils.names import find, listing
 from gpufs._utils.warnings import warn
 from gpufs.io.cells import as_text
@@ -29,34 +29,33 @@ def matches(source: Source) -> bool:
 
 
 def read(source: Source, request: Request) -> Contents:
-    return delimited.read_records(_read_sheet(source, request, "--sheet"), request)
+    return delimited.read_records(_read_sheet(source, request, Option("sheet")), request)
 
 
 def read_labels(source: Source, request: Request) -> LabelFile:
-    records = _read_sheet(source, request, "--labels-sheet")
+    records = _read_sheet(source, request, Option("labels_sheet"))
     return delimited.read_label_records(source.path.name, records, request)
 
 
-def _read_sheet(source: Source, request: Request, flag: str) -> Records:
+def _read_sheet(source: Source, request: Request, option: Option) -> Records:
     """Return the sheet that is asked for, or the fullest that is visible, numbered by its rows."""
     from openpyxl import load_workbook
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of styles and other things that are not read
-        sheets = load_workbook(io.BytesIO(source.data), read_only=True, data_only=True).worksheets
-        names = [sheet.title for sheet in sheets]
-        if request.sheet is None:
-            candidates = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-        else:
-            candidates = [sheets[k] for k in find(request.sheet, names)]
-        if not candidates:
-            raise ValueError(f"it has no sheet {request.sheet!r}, only {listing(names)}.")
-        titled_rows = ((sheet.title, _read_rows(sheet, request.limit)) for sheet in candidates)
-        title, rows = max(titled_rows, key=lambda pair: _count_filled(pair[1]))
+    sheets = load_workbook(io.BytesIO(source.data), read_only=True, data_only=True).worksheets
+    names = [sheet.title for sheet in sheets]
+    if request.sheet is None:
+        candidates = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
+    else:
+        candidates = [sheets[k] for k in find(request.sheet, names)]
+    if not candidates:
+        raise ValueError(f"it has no sheet {request.sheet!r}, only {listing(names)}.")
+    titled_rows = ((sheet.title, _read_rows(sheet, request.limit)) for sheet in candidates)
+    title, rows = max(titled_rows, key=lambda pair: _count_filled(pair[1]))
     assert source.archive is not None
     _warn_of_unsaved_formulas(source.archive)
     if request.sheet is None and len(names) > 1:
-        request.notes.append(f"Read the sheet {title!r}, of {listing(names)}; else pass {flag}.")
+        guess = f"Read the sheet {title!r}, of {listing(names)}"
+        request.notes.append(Note(f"{guess}; else pass ", option, ".", changes_answer=True))
 
     width = max(map(len, rows), default=0)
     text = io.StringIO()

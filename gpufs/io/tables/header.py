@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gpufs._utils.errors import Note, Option
 from gpufs._utils.names import find
 from gpufs.io.cells import MISSING, is_number, is_word, value_of
 from gpufs.io.contents import Request
@@ -67,13 +68,11 @@ def is_header(first: Sequence[str], records: Records, request: Request) -> bool:
     ]
     if not above_numbers or any(is_word(name, missing) for name in above_numbers):
         return True
-    if _are_numeric_names(first[0], above_numbers, request):
-        request.notes.append(
-            f"Line {records.lines[0]} is taken as the header; else pass --header no."
-        )
-        return True
-    request.notes.append(f"Line {records.lines[0]} is taken as data; else pass --header yes.")
-    return False
+    are_names = _are_numeric_names(first[0], above_numbers, request)
+    guess = f"Line {records.lines[0]} is taken as {'the header' if are_names else 'data'}"
+    otherwise = Option("header", not are_names)
+    request.notes.append(Note(f"{guess}; else pass ", otherwise, ".", changes_answer=True))
+    return are_names
 
 
 def _are_numeric_names(corner: str, cells: Sequence[str], request: Request) -> bool:

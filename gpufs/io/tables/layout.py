@@ -2,20 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from gpufs._utils.errors import OptionError
+from gpufs._utils.errors import Note, Option, OptionError
 from gpufs._utils.names import find, listing
 from gpufs.io.cells import is_faulty_number
-from gpufs.io.contents import HEADER, Contents, Request
+from gpufs.io.contents import EITHER_SIDE, HEADER, Contents, Request, left_out
 from gpufs.io.names import TOTAL_NAMES, is_id_name, is_row_index, mostly_distinct, number_repeats
+from gpufs.io.tables.doubts import refuse_long_form, warn_of_blank_counts
 from gpufs.io.tables.roles import DESCRIPTION, Role, Roles, are_distinct_integers
 from gpufs.io.tables.table import Table
 
 _MOST_CLASSES = 50
 _MOST_FEATURE_ANNOTATIONS = 50  # since a table may have a column of flags for each sample
 _FIRST_ROWS = 5  # which may continue the header
+_TARGET = Option("target_column", in_python="target")
+_ID_COLUMN = Option("id_column")
 
 
 def read_table(
@@ -28,7 +32,7 @@ def read_table(
 def name_features(
     table: Table, request: Request, annotation_columns: Sequence[int]
 ) -> tuple[Sequence[str], dict[str, Sequence[str]]]:
-    """Return the annotation column that --id-column names, or else the first, and the others."""
+    """Return the annotation column that `id_column` names, or else the first, and the others."""
     columns = _named_columns(table, request, annotation_columns)
     found = find(request.id_column, [table.header[j] for j in annotation_columns])
     names = columns.pop(list(columns)[found[0] if found else 0])
@@ -54,10 +58,11 @@ class _Layout:
     def contents(self) -> Contents:
         request = self._request
         target_columns = find(request.target, self._table.header)
+        refuse_long_form(self._table, self._roles, target_columns)
         names = self._table.columns(self._name_columns)
         target_rows = sorted({i for cells in names for i in find(request.target, cells)})
 
-        # A header of labels needs no --target, but may be named by its first cell.
+        # A header of labels needs no target, but may be named by its first cell.
         names_header = bool(target_columns) and target_columns[:1] == self._name_columns[:1]
         wants_header = request.labels is None and (request.target is None or names_header)
         in_header = wants_header and not target_rows and self._header_holds_labels()
@@ -67,7 +72,7 @@ class _Layout:
         side = request.features_in or self._guess_side(bool(target_columns), bool(target_rows))
         found = target_columns if side == "columns" else target_rows
         if request.target and len(found) != 1:
-            raise ValueError(self._no_single_target(side.removesuffix("s"), len(found)))
+            raise self._no_single_target(side.removesuffix("s"), len(found))
         target = found[0] if found else None
         if side == "columns":
             return self._features_in_columns(target)
@@ -110,10 +115,12 @@ class _Layout:
         if self._roles.labeled or list(self._roles.of.values()).count(Role.CALLS) > 1:
             return "rows"
         if request.target and not (target_is_row or target_is_column):
-            raise ValueError(self._no_single_target("column or row", 0))
+            raise self._no_single_target("column or row", 0)
         in_rows = target_is_row
         in_columns = target_is_column
-        advice = "Pass" if request.target else "Name the labels with --target or --labels, or pass"
+        advice: list[str | Option] = ["Pass"]
+        if not request.target:
+            advice = ["Name the labels with ", _TARGET, " or ", Option("labels"), ", or pass"]
         if labels:
             names = [table.header[j] for j in self._measurements]
             ids = table.columns(self._id_columns())
@@ -122,14 +129,12 @@ class _Layout:
             if not (in_rows or in_columns):
                 in_rows = labels.could_list(len(names))
                 in_columns = labels.could_list(table.n_rows)
-            advice = "Pass" if in_rows else self._no_match(names, ids[0] if ids else [])
+            advice = ["Pass" if in_rows else self._no_match(names, ids[0] if ids else [])]
         if in_rows != in_columns:
             return "rows" if in_rows else "columns"
-        raise OptionError(
-            f"its features could be its {table.n_rows:,} rows or its {len(self._measurements):,} "
-            f"columns. {advice} --features-in rows|columns.",
-            option="features_in",
-        )
+        sides = f"its {table.n_rows:,} rows or its {len(self._measurements):,} columns"
+        problem = f"its features could be {sides}. "
+        raise OptionError(problem, *advice, " ", EITHER_SIDE, ".", option="features_in")
 
     def _no_match(self, column_names: Sequence[str], row_names: Sequence[str]) -> str:
         assert self._request.labels is not None
@@ -140,15 +145,19 @@ class _Layout:
             "Check the ids, and pass"
         )
 
-    def _no_single_target(self, kind: str, n_found: int) -> str:
+    def _no_single_target(self, kind: str, n_found: int) -> ValueError:
         target = self._request.target
         header = self._table.header
         if n_found:
-            return f"it has {n_found} {kind}s named {target!r}. Rename all but the target."
+            return ValueError(
+                f"it has {n_found} {kind}s named {target!r}. Rename all but the target."
+            )
         likely = [*(header[j] for j in self._name_columns), *header[:2], header[-1]]
         names = listing([name for name in dict.fromkeys(likely) if name])
-        hint = " If its cells are run together, pass --sep." if len(header) == 1 else ""
-        return f"it has no {kind} named {target!r}. Its columns include {names}.{hint}"
+        problem = f"it has no {kind} named {target!r}. Its columns include {names}."
+        if len(header) > 1:
+            return ValueError(problem)
+        return OptionError(f"{problem} If its cells are run together, pass ", Option("sep"), ".")
 
     def _features_in_columns(self, target: int | None) -> Contents:
         table = self._table
@@ -170,10 +179,9 @@ class _Layout:
             ids.sort(key=lambda j: labels.share_known(table.column(j)), reverse=True)
             ids = [j for j in ids if not self._is_index(j) or labels.knows(table.column(j))]
         if not ids and features[:1] == [0] and are_distinct_integers(table.column(0)):
-            self._request.notes.append(
-                f"Column 1 ({header[0]!r}) is taken as data. If it holds ids, name it with "
-                "--id-column, or --ignore it."
-            )
+            guess = f"Column 1 ({header[0]!r}) is taken as data. If it holds ids, name it with "
+            note = Note(guess, _ID_COLUMN, ", or ", Option("ignore"), " it.", changes_answer=True)
+            self._request.notes.append(note)
         self._note_columns("columns", ids, target)
 
         others = [j for j, role in sorted(roles.of.items()) if role != Role.EMPTY]
@@ -182,7 +190,7 @@ class _Layout:
         names = number_repeats(self._column_name(j) for j in others)
         rows = range(table.n_rows)
         return Contents(
-            X=table.take(roles.numbers, rows, features),
+            X=self._take(rows, features),
             feature_names=[self._column_name(j) for j in features],
             sample_ids=table.column(ids[0]) if ids else None,
             annotations=dict(zip(names, table.columns(others), strict=True)),
@@ -200,11 +208,8 @@ class _Layout:
         names = self._row_names(name_columns)
 
         is_annotation = self._mark_annotation_rows(names)
-        if left_out := [names[i] for i in np.flatnonzero(is_annotation) if i != target]:
-            self._request.notes.append(
-                f"Left out {len(left_out):,} row(s) of text, ids, labels or totals: "
-                f"{listing(left_out)}."
-            )
+        if rows := [names[i] for i in np.flatnonzero(is_annotation) if i != target]:
+            self._request.notes.append(left_out("text, ids, labels or totals", rows, unit="row"))
         if target is not None:
             is_annotation[target] = True
         others = np.flatnonzero(is_annotation).tolist()
@@ -222,7 +227,7 @@ class _Layout:
         elif table.has_header:
             sample_ids = _pick(table.header, samples)
         return Contents(
-            X=table.take(self._roles.numbers, features, samples).T,
+            X=self._take(features, samples).T,
             feature_names=_pick(names, features),
             sample_ids=sample_ids,
             annotations=annotations,
@@ -231,6 +236,11 @@ class _Layout:
             other_columns=[table.header[j] for j in self._roles.of],
             places=[f"column {j + 1}" for j in samples],
         )
+
+    def _take(self, rows: Sequence[int], columns: Sequence[int]) -> Any:
+        values = self._table.take(self._roles.numbers, rows, columns)
+        warn_of_blank_counts(self._table, values, rows, columns)
+        return values
 
     def _feature_annotations(
         self, name_column: Sequence[int], rows: Sequence[int]
@@ -279,15 +289,15 @@ class _Layout:
             kind = "feature" if side == "rows" else "sample"
             name = self._table.header[id_columns[0]]
             is_guess = len(id_columns) > 1 or not is_id_name(name)
-            hint = "; else pass --id-column" if is_guess and not self._request.id_column else ""
-            notes.append(f"The {kind} ids are in column {id_columns[0] + 1} ({name!r}){hint}.")
+            hint = ("; else pass ", _ID_COLUMN) if is_guess and not self._request.id_column else ()
+            place = f"column {id_columns[0] + 1} ({name!r})"
+            notes.append(Note(f"The {kind} ids are in {place}", *hint, "."))
         names_by_role = defaultdict(list)
         for j, role in sorted(self._roles.of.items()):
             if j != target and j not in id_columns[:1]:
                 names_by_role[role].append(self._column_name(j))
         for role, names in names_by_role.items():
-            shown = listing(list(dict.fromkeys(names)))
-            notes.append(f"Left out {len(names):,} column(s) ({role}): {shown}.")
+            notes.append(left_out(Option("ignore") if role == Role.IGNORED else role.value, names))
 
 
 def _pick(cells: Sequence[str], places: Sequence[int]) -> Sequence[str]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
+from gpufs._utils.errors import Option, OptionError
 from gpufs.io.cells import is_number
 from gpufs.io.limits import Limit
 
@@ -91,11 +92,12 @@ class Records:
                 hint = ""
                 if found > width and self.separator == ",":
                     hint = " A decimal comma or a thousands separator splits a number in two."
-                raise ValueError(
+                problem = (
                     f"line {self.lines[number]} has {found:,} columns, but the table has "
                     f"{width:,}. Give every row the same number, and quote any text that holds "
-                    f"the separator.{hint} If the separator is not {self.separator!r}, pass --sep."
+                    f"the separator.{hint} If the separator is not {self.separator!r}, pass "
                 )
+                raise OptionError(problem, Option("sep"), ".")
 
 
 def sample(items: Sequence[Item], most: int = _SAMPLED_LINES) -> Sequence[Item]:

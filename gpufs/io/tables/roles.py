@@ -23,6 +23,7 @@ _SYMBOL = re.compile(r"symbol|name", re.IGNORECASE)
 _CALL = re.compile(r"(abs_)?call([._ ]?\d+)?", re.IGNORECASE)
 _CLASS_OF_PEOPLE = re.compile(r"(case|patient|donor|subject)s?", re.IGNORECASE)
 _POSITIONS = {"chr", "start", "end", "strand", "length"}
+_DIA_NN_NUMBERS = {"n.sequences", "n.proteotypic.sequences", "proteotypic", "precursor.charge"}
 
 _FIRST_COLUMNS = 5  # among which ids may stand without a name that says so
 _MOST_NAME_COLUMNS = 20
@@ -40,9 +41,10 @@ class Role(StrEnum):
     EMPTY = "empty"
     CALLS = "detection calls"
     POSITIONS = "positions"
+    ANNOTATION = "annotation"
     PEDIGREE = "pedigree and phenotype"
     LABEL = "a label, by its name"
-    IGNORED = "--ignore"
+    IGNORED = "ignored"
 
 
 class Roles:
@@ -106,6 +108,8 @@ class Roles:
         for j, name in enumerate(header):
             if has_positions and plain_names[j] in _POSITIONS:
                 self.of[j] = Role.POSITIONS
+            elif plain_names[0] == "protein.group" and plain_names[j] in _DIA_NN_NUMBERS:
+                self.of[j] = Role.ANNOTATION
             elif name and is_id_name(name) and not self._is_only_named_like_ids(j):
                 self.of[j] = Role.IDS
         if 0 not in self.of and not self._table.declares_text and self._is_text(0):
@@ -221,7 +225,9 @@ class Roles:
             return not all(map(has_thousands_separator, words))
         if all(map(is_faulty_number, words)):
             return False
-        return len(words) == len(cells) or mostly_distinct(words)
+        # Among several words, a whole number is one more category, as in low, high and 3.
+        are_categories = len(set(words)) > 1 and not any(map(_is_fraction, set(cells)))
+        return len(words) == len(cells) or mostly_distinct(words) or are_categories
 
     def _holds_unnamed_ids(self, j: int) -> bool:
         """Tell whether a leading column of numbers holds ids, though its name does not say so."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import listing
 from gpufs.io.cells import as_text, has_thousands_separator, is_number, to_number
 
@@ -105,9 +106,8 @@ class Table(ABC):
     def take(self, numbers: Numbers, rows: Sequence[int], columns: Sequence[int]) -> Any:
         """Return cells that must be finite numbers or missing."""
         if len(rows) == 0 or len(columns) == 0:
-            raise ValueError(
-                "it has no numbers to select from. If its cells are run together, pass --sep."
-            )
+            problem = "it has no numbers to select from."
+            raise OptionError(f"{problem} If its cells are run together, pass ", Option("sep"), ".")
         values = _part(numbers.values, rows, columns)
         if sparse.issparse(values):  # its format declares which columns hold words
             return values.tocsr()
@@ -116,24 +116,26 @@ class Table(ABC):
             is_faulty |= _part(numbers.is_word, rows, columns)
         if is_faulty.any():
             i, j = np.unravel_index(is_faulty.argmax(), is_faulty.shape)
-            raise ValueError(self._describe_fault(rows[i], columns[j], int(is_faulty.sum())))
+            raise (self._fault(rows[i], columns[j], int(is_faulty.sum())))
         return values
 
-    def _describe_fault(self, i: int, j: int, n_faults: int) -> str:
+    def _fault(self, i: int, j: int, n_faults: int) -> ValueError:
         cell = self.row(i)[j]
         others = f" (and {n_faults - 1:,} more cells)" if n_faults > 1 else ""
-        if has_thousands_separator(cell):
-            remedy = "It has a thousands separator. Save the file without them."
-        elif is_number(cell):
-            remedy = "If the decimal mark is misread, pass --decimal."
-        else:
-            remedy = (
-                "Correct it or, if it stands for a missing value, write NA or name it with --na."
-            )
-        return (
+        problem = (
             f"{self.place(i)}, column {j + 1} ({self.header[j]!r}) has {listing([cell])}, "
-            f"which is not a finite number{others}. {remedy}"
+            f"which is not a finite number{others}."
         )
+        if has_thousands_separator(cell):
+            return ValueError(
+                f"{problem} It has a thousands separator. Save the file without them."
+            )
+        if is_number(cell):
+            remedy, option = "If the decimal mark is misread, pass", "decimal"
+        else:
+            remedy = "Correct it or, if it stands for a missing value, write NA or name it with"
+            option = "na"
+        return OptionError(f"{problem} {remedy} ", Option(option), ".")
 
 
 def _part(array: Any, rows: Sequence[int], columns: Sequence[int]) -> Any:

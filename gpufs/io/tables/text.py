@@ -1,13 +1,15 @@
 """A table of delimited text, and parsing its numbers."""
 
 import io
-import warnings
+import threading
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpufs._utils.arrays import chunks
+from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.threads import thread_map
 from gpufs.io.cells import could_be_thousands, is_number
 from gpufs.io.contents import Request
@@ -17,6 +19,9 @@ from gpufs.io.tables.table import Numbers, Table
 
 _ROWS_AT_ONCE = 2000  # a row of words slows only its own piece
 _USUALLY_MISSING = {"", "NA", "NaN", "nan"}
+# pandas 2 swaps the process's warning filters whenever it builds a frame, and two threads that do
+# so at once leave its filter behind. So threads parse together, but take turns with their frames.
+_ONE_FRAME_AT_A_TIME = threading.Lock()
 
 # pandas 2 crashes the process on an exponent that overflows, as in the id 82e72255267397.
 _LONG_EXPONENT = 9  # characters
@@ -61,11 +66,11 @@ class TextTable(Table):
         expected = _USUALLY_MISSING | (missing & {cell for cells in sampled for cell in cells})
 
         def fill(piece: slice) -> None:
-            frame = _read_csv(self._body[piece], columns, decimal, expected)
-            numbers.fill(piece, columns, frame, decimal, missing)
+            parsed = _read_csv(self._body[piece], columns, decimal, expected)
+            with _ONE_FRAME_AT_A_TIME:
+                numbers.fill(piece, columns, pd.DataFrame(parsed, copy=False), decimal, missing)
 
-        with warnings.catch_warnings():  # pandas changes the filters, which threads would leave so
-            thread_map(fill, list(chunks(self.n_rows, 1, _ROWS_AT_ONCE)))
+        thread_map(fill, list(chunks(self.n_rows, 1, _ROWS_AT_ONCE)))
         return numbers
 
 
@@ -86,18 +91,20 @@ def _guess_decimal(columns: Sequence[Sequence[str]], separator: str) -> str:
     else:
         is_doubtful = mark == ","
     if is_doubtful:
-        raise ValueError(
-            f"the {mark!r} in {marked[0]!r} could mark decimals or thousands. Pass "
-            f"--decimal {mark} for decimals, or save the file without thousands separators."
+        problem = f"the {mark!r} in {marked[0]!r} could mark decimals or thousands."
+        otherwise = "or save the file without thousands separators."
+        raise OptionError(
+            f"{problem} Pass ", Option("decimal", mark), f" for decimals, {otherwise}"
         )
     return mark
 
 
 def _read_csv(
     records: Records, columns: Sequence[int], decimal: str, missing: Collection[str]
-) -> pd.DataFrame:
+) -> dict[int, Any]:
+    """Return an array for each column. Only the reader's engine gives them without a frame."""
     data = "\n".join(records.texts).encode()
-    return pd.read_csv(
+    with pd.read_csv(
         io.BytesIO(_without_long_exponents(data)),
         sep=records.separator,
         header=None,
@@ -107,7 +114,9 @@ def _read_csv(
         keep_default_na=False,
         skipinitialspace=records.separator != "\t",
         low_memory=False,
-    )
+        iterator=True,
+    ) as reader:
+        return reader._engine.read()[-1]
 
 
 def _without_long_exponents(data: bytes) -> bytes:
