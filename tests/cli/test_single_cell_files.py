@@ -48,7 +48,7 @@ def test_select_reads_the_matrix_that_is_asked_for(gpufs_, flag, gene, said):
 def test_a_missing_layer_lists_those_that_exist(gpufs_, command):
     outcome = gpufs_(f"{command} cells.h5ad --target kind --layer spliced")
     assert outcome.status == 2
-    assert "no layer 'spliced', only X (without a flag) and the layers 'counts'" in outcome.err
+    assert "no layer 'spliced', only X (the default) and the layers 'counts'" in outcome.err
 
 
 @pytest.mark.usefixtures("h5ad")

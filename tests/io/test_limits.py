@@ -23,7 +23,7 @@ def test_the_limit_counts_unpacked_bytes(tmp_path):
         archive.writestr("xl/workbook.xml", " " * 10**7)
     (tmp_path / "a.svm").write_text("1 2000000000:1\n")
     for name in ("a.csv.gz", "a.xlsx", "a.svm"):
-        with pytest.raises(ValueError, match=r"limit of 1 MB.*--max-size"):
+        with pytest.raises(ValueError, match=r"limit of 1 MB.*max_size"):
             read(tmp_path / name, max_size="1 MB")
 
 

@@ -11,12 +11,12 @@ TEXT = "id,ген один,белок,y\ns1,1.5,2,болен\ns2,2.5,3,здор�
 
 def test_another_encoding_gets_a_note_and_the_flag_reads_it(save):
     data = save(TEXT.encode("cp1251"))
-    assert re.search(r"read as cp1252.*--encoding", " ".join(read(data, target="y").notes))
+    assert re.search(r"read as cp1252.*pass encoding", " ".join(read(data, target="y").notes))
     assert list(read(data, target="y", encoding="windows-1251").feature_names) == [
         "ген один",
         "белок",
     ]
-    with pytest.raises(ValueError, match="not in the --encoding given"):
+    with pytest.raises(ValueError, match="not in the encoding given"):
         read(data, target="y", encoding="utf-8")
 
 

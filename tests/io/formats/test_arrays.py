@@ -50,7 +50,7 @@ MTX = "%%MatrixMarket matrix coordinate integer general\n%\n2 3 2\n1 3 4\n2 1 5\
 def test_matrix_market_is_turned_by_its_labels_or_else_asks(folder, save):
     study = read(save(MTX, "a.mtx"), labels=folder / "a.cls")
     assert_array_equal(study.X.toarray(), [[0, 5], [0, 0], [4, 0]])
-    with pytest.raises(ValueError, match=r"2 rows or its 3 columns.*--features-in"):
+    with pytest.raises(ValueError, match=r"2 rows or its 3 columns.*features_in"):
         read(folder / "a.mtx")
 
 

@@ -120,3 +120,22 @@ def test_the_missing_extra_is_named(bed, monkeypatch):
     monkeypatch.setitem(sys.modules, "bed_reader", None)
     with pytest.raises(ImportError, match="`plink` extra: pip install bed_reader"):
         read(bed)
+
+
+def test_the_first_of_several_phenotypes_is_read(tmp_path):
+    bed = write_bed(tmp_path, GENOTYPES, [1, 2, 2, 1, 1, 2])
+    fam = bed.with_suffix(".fam")
+    lines = [f"{line} 0.5 7\n" for line in fam.read_text().splitlines()]
+    fam.write_text("".join(lines))
+    study = read(bed)
+    assert list(study.y) == [1, 2, 2, 1, 1, 2]
+    assert "a.fam has 3 phenotypes, and only the first is read." in study.notes
+    fam.write_text("".join(lines[:-1]) + lines[-1].replace(" 0.5", ""))
+    with pytest.raises(ValueError, match=r"line 6 of a\.fam has 7 columns, but needs 8"):
+        read(bed)
+
+
+@pytest.mark.parametrize(("mode", "name"), [(1, "b.pgen"), (2, "b.pgen"), (0x10, "b.bed")])
+def test_plink_2s_format_is_named(save, mode, name):
+    with pytest.raises(ValueError, match=r"PLINK 2's \.pgen format.*--make-bed"):
+        read(save(bytes([0x6C, 0x1B, mode, 1, 0, 0, 0]), name))

@@ -99,14 +99,14 @@ def test_the_old_layout_has_raw_and_layers_too(tmp_path):
 @pytest.mark.parametrize(("shift", "is_scaled"), [(0, False), (1, True)])
 def test_a_note_offers_the_other_matrices(tmp_path, shift, is_scaled):
     note = read(with_raw(tmp_path / "a.h5ad", X - shift), target="kind").notes[0]
-    assert "the layers 'counts', 'spliced' (--layer) and .raw (--use-raw)" in note
+    assert "the layers 'counts', 'spliced' (layer) and .raw (use_raw=True)" in note
     assert ("scaling" in note) == is_scaled
 
 
 def test_a_missing_matrix_lists_those_that_exist(tmp_path):
     with pytest.raises(ValueError, match=r"no layer 'count', only X .*'counts', 'spliced'.*\.raw"):
         read(with_raw(tmp_path / "a.h5ad"), layer="count")
-    with pytest.raises(ValueError, match=r"no \.raw, only X \(without a flag\)\.$"):
+    with pytest.raises(ValueError, match=r"no \.raw, only X \(the default\)\.$"):
         read(write(tmp_path / "b.h5ad", X=X), use_raw=True)
 
 
@@ -114,9 +114,9 @@ def test_only_one_matrix_can_be_asked_for_and_only_of_h5ad(tmp_path, save):
     with pytest.raises(ValueError, match="only one of them"):
         read(with_raw(tmp_path / "a.h5ad"), layer="counts", use_raw=True)
     table = save("g,y\n1,u\n2,v\n")
-    with pytest.raises(ValueError, match=r"only an \.h5ad file.*Drop --layer"):
+    with pytest.raises(ValueError, match=r"only an \.h5ad file.*Drop layer"):
         read(table, layer="counts")
-    with pytest.raises(ValueError, match="Drop --use-raw"):
+    with pytest.raises(ValueError, match="Drop use_raw"):
         read(table, use_raw=True)
 
 
@@ -142,3 +142,33 @@ def test_what_is_not_read_does_not_count_toward_the_limit(tmp_path):
 def test_gzipped_h5ad(tmp_path, save):
     packed = gzip.compress(write(tmp_path / "a.h5ad", X=X).read_bytes())
     assert_small(read(save(packed, "a.h5ad.gz"), target="kind", id_column="symbol"))
+
+
+def test_the_layout_of_anndata_0_7_with_repeated_names(tmp_path):
+    h5py = pytest.importorskip("h5py")
+    with h5py.File(tmp_path / "a.h5ad", "w") as file:
+        file["X/data"], file["X/indices"], file["X/indptr"] = [5, 6], [0, 1], [0, 1, 1, 2]
+        file["X"].attrs.update({"encoding-type": "csr_matrix", "shape": (3, 2)})
+        file["obs/_index"], file["var/_index"] = ["a", "b", "c"], ["g", "g"]
+        file["obs/kind"], file["obs/__categories/kind"] = [1, -1, 0], ["T", "B"]
+        file["obs/kind"].attrs["categories"] = file["obs/__categories/kind"].ref
+        file["obs"].attrs.update({"_index": "_index", "column-order": ["kind"]})
+        file["var"].attrs.update({"_index": "_index", "column-order": []})
+    study = read(tmp_path / "a.h5ad")
+    assert study.X.toarray().tolist() == [[5, 0], [0, 0], [0, 6]]
+    assert list(study.feature_names) == ["g", "g (2)"]
+    assert list(study.annotations["kind"]) == ["B", None, "T"]
+
+
+def test_columns_of_every_type(tmp_path):
+    anndata = pytest.importorskip("anndata")
+    columns = {"n": pd.array([1, None, 3], "Int64"), "age": [0.5, np.nan, 2], "word": list("xyz")}
+    obs = pd.DataFrame(columns, index=pd.Index(["a", "b", "c"], dtype=object, name="cell"))
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        anndata.AnnData(X, obs).write_h5ad(tmp_path / "a.h5ad")
+    study = read(tmp_path / "a.h5ad")
+    expected = {"n": [1, np.nan, 3], "age": [0.5, np.nan, 2], "word": list("xyz")}
+    np.testing.assert_equal(
+        {name: list(each) for name, each in study.annotations.items()}, expected
+    )
+    assert list(study.sample_ids) == ["a", "b", "c"]

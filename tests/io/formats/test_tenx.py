@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 import sys
 
 import numpy as np
@@ -223,3 +224,42 @@ def test_a_lone_column_of_symbols_keeps_its_odd_comma(tmp_path, save):
     write_folder(tmp_path, COUNTS, version=2)
     save("A\nB,1\nC\n", "genes.tsv")
     assert list(read(tmp_path).feature_names) == ["A", "B,1", "C"]
+
+
+@pytest.mark.parametrize("value", ["0,75", "1.5D+02", "12abc", "1.2.3", "1e", "0x10", "1_000"])
+def test_a_value_that_only_starts_as_a_number_is_refused(read_entries, save, value):
+    with pytest.raises(ValueError, match=re.escape(f"entry 31 is '3 4 {value}'")):
+        read_entries("3 4 31\n" + "1 1 0.5\n" * 30 + f"3 4 {value}\n")
+    dense = f"%%MatrixMarket matrix array real general\n% a comment\n3 4\n1\n{value}\n" + "2\n" * 10
+    with pytest.raises(ValueError, match=re.escape(f"entry 2 is '{value}'")):
+        read(save(dense, "matrix.mtx"))
+
+
+@pytest.mark.parametrize("field", ["float", "double", "unsigned-integer", "Integer"])
+@pytest.mark.parametrize(
+    ("layout", "lines"),
+    [("coordinate", "2 2 2\n1 1 1e+02\n2 2 3\n"), ("array", "2 2\n1e+02\n0\n0\n3")],
+)
+def test_other_names_for_the_type_of_the_values(save, field, layout, lines):
+    file = save(f"%%MatrixMarket matrix {layout} {field} general\n{lines}", "a.mtx")
+    X = read(file, features_in="columns").X
+    assert_array_equal(X @ np.eye(2), [[100, 0], [0, 3]])
+
+
+@pytest.mark.parametrize("prefix", ["", "GSM1_"])
+@pytest.mark.parametrize("name", ["UniqueAndMult-EM.mtx.gz", "count_matrix.mtx.gz"])
+def test_a_matrix_of_any_name_takes_the_lists_beside_it(tmp_path, save, prefix, name):
+    write_folder(tmp_path, COUNTS, prefix=prefix)
+    matrix = (tmp_path / f"{prefix}matrix.mtx.gz").rename(tmp_path / f"{prefix}{name}")
+    rows = [f"{CELLS[i]},{kind}\n" for i, kind in [(0, "T"), (2, "B"), (1, "T"), (3, "B")]]
+    study = read(matrix, labels=save("barcode,type\n" + "".join(rows), "cells.csv"))
+    assert_array_equal(study.X.toarray(), COUNTS)
+    assert (list(study.y), list(study.feature_names)) == (list("TTBB"), ["GENE0", "GENE1", "GENE2"])
+    assert tmp_path / f"{prefix}barcodes.tsv.gz" in list_files(matrix)
+
+
+def test_the_lists_of_another_matrix_are_passed_over_with_a_warning(tmp_path, save):
+    write_folder(tmp_path, COUNTS)
+    with pytest.warns(UserWarning, match="lines, and so is read without it"):
+        study = read(save(BANNER + "2 5 1\n1 1 7\n", "other.mtx"), features_in="columns")
+    assert (study.X.shape, study.sample_ids) == ((2, 5), None)

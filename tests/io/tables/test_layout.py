@@ -16,7 +16,7 @@ def test_labels_in_a_row_or_in_the_header(save):
 
 def test_a_doubtful_orientation_is_asked_for(save):
     data, labels = save(TALL.iloc[:, :4].to_csv()), save("a\nb\na\nb\n", "labels.txt")
-    with pytest.raises(ValueError, match=r"--features-in rows\|columns"):
+    with pytest.raises(ValueError, match="features_in='rows' or 'columns'"):
         read(data, labels=labels)
     assert_allclose(read(data, labels=labels, features_in="rows").X, X[:4])
     assert_allclose(read(data, labels=labels, features_in="columns").X, X[:4].T)
@@ -99,7 +99,7 @@ def test_features_are_named_by_symbols_unless_id_column_says_otherwise(save):
     data, labels = save(frame.to_csv(sep="\t")), save(LABELS, "labels.csv")
     study = read(data, labels=labels)
     assert_clean(study)
-    assert "--id-column" in " ".join(study.notes)
+    assert "id_column" in " ".join(study.notes)
     numbered = read(data, labels=labels, id_column="entrez gene id")
     assert list(numbered.feature_names) == ["901", "17", "5230", "46"]
     with pytest.raises(ValueError, match="--id-column names 'typo'"):

@@ -129,7 +129,7 @@ def test_na_adds_a_word_or_a_number(save, word):
 
 
 def test_an_unknown_word_names_the_flag(save):
-    with pytest.raises(ValueError, match=r"has 'n\.d\.'.*--na"):
+    with pytest.raises(ValueError, match=r"has 'n\.d\.'.*with na\."):
         read(save(WIDE.to_csv(na_rep="n.d.")), target="Diagnosis")
 
 
@@ -151,7 +151,7 @@ def test_tabs_win_over_lists_of_numbers_in_a_cell(save, mark):
 
 def test_sep_overrules_the_guess_and_the_refusal_names_it(save):
     data = save(WIDE.to_csv(sep=":"))
-    with pytest.raises(ValueError, match="--sep"):
+    with pytest.raises(ValueError, match="pass sep"):
         read(data, target="Diagnosis")
     assert_clean(read(data, target="Diagnosis", sep=":"))
     labels = save(LABELS, "labels.csv")
