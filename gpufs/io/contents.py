@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from gpufs._utils.errors import Note, Option, OptionError
 from gpufs._utils.names import find, listing
@@ -10,6 +10,8 @@ from gpufs.io.cells import MISSING_AMONG_NUMBERS
 from gpufs.io.labels import LabelFile
 from gpufs.io.limits import Limit
 from gpufs.io.names import LABEL_NAMES
+
+Text = TypeVar("Text", bound=str)
 
 HEADER = "(header)"  # the name of the annotation, when a table's header holds the labels
 EITHER_SIDE = Option("features_in", "rows|columns", in_python="features_in='rows' or 'columns'")
@@ -73,8 +75,13 @@ def left_out(role: str | Option, names: Sequence[str], unit: str = "column") -> 
     return Note(*parts, f"{shown}.", kind="left out", names=names, changes_answer=unit == "row")
 
 
-def without_names(note: Note, names: Iterable[str | None]) -> Note | None:
-    """Return a note of `left_out` without these names, or None if it has no others."""
+def without_names(note: Text, names: Iterable[str | None]) -> Text | Note | None:
+    """Return a note of `left_out` without these names, or None if it has no others.
+
+    A note of another kind is returned as it is.
+    """
+    if not isinstance(note, Note) or note.kind != "left out":
+        return note
     _, unit, _, role, *_ = note.parts
     used = {place for name in names for place in find(name, note.names)}
     others = [name for place, name in enumerate(note.names) if place not in used]

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from gpufs._utils.names import find
 from gpufs.io.cells import to_number
-from gpufs.io.contents import Contents, Request
+from gpufs.io.contents import Contents, Request, without_names
 from gpufs.io.labels import LabelFile
 from gpufs.io.names import plink_id, with_families
 from gpufs.io.source import Source
@@ -40,7 +40,10 @@ def read(source: Source, request: Request) -> Contents:
         replace(request, features_in="columns", id_column=header[1]),
         declared=dict.fromkeys(range(_N_ANNOTATIONS), Role.PEDIGREE),
     )
-    return with_phenotype(contents, header, request)
+    contents = with_phenotype(contents, header, request)
+    used = [contents.target] if request.labels is None else []
+    request.notes[:] = filter(None, [without_names(note, used) for note in request.notes])
+    return contents
 
 
 def with_phenotype(contents: Contents, header: Sequence[str], request: Request) -> Contents:

@@ -36,3 +36,11 @@ def test_an_added_column_of_words_can_be_the_target(save):
     lines = zip(RAW.splitlines(), ["arm", "u", "v", "u", "v"], strict=True)
     study = read(save("".join(f"{line} {cell}\n" for line, cell in lines)), target="arm")
     assert (list(study.feature_names), list(study.y)) == (["rs7_A", "rs9_T"], list("uvuv"))
+
+
+def test_the_phenotype_is_not_said_to_be_left_out_when_it_is_the_target(save):
+    text = "FID IID PAT MAT SEX PHENOTYPE rs1_A\nf a 0 0 1 1 0\ng b 0 0 2 2 1\n"
+    notes = read(save(text, "a.raw")).notes
+    assert "Left out 4 column(s) (pedigree and phenotype): 'FID', 'PAT', 'MAT', 'SEX'." in notes
+    notes = read(save(text, "a.raw"), labels=save("id,status\na,ill\nb,well\n")).notes
+    assert "'SEX', 'PHENOTYPE'." in " ".join(notes)
