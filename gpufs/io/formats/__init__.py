@@ -38,6 +38,7 @@ _FORMATS = (
     *(cls, geo, gct, res, arff, plink, libsvm, delimited),
 )
 _LABEL_FORMATS = (parquet, xlsx, cls, delimited)
+_NO_ACCESS = (FileNotFoundError, IsADirectoryError, PermissionError)
 
 
 def read_contents(source: Source, request: Request) -> Contents:
@@ -61,14 +62,7 @@ def _naming_the_file(source: Source) -> Iterator[None]:
     name = source.path.name
     try:
         yield
-    except (
-        FileNotFoundError,
-        IsADirectoryError,
-        PermissionError,
-        ImportError,
-        MemoryError,
-        Warning,
-    ):
+    except (*_NO_ACCESS, ImportError, MemoryError, Warning):
         raise
     except OptionError as error:
         raise OptionError(f"{name}: ", *error.parts, option=error.option) from None

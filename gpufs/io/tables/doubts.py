@@ -38,8 +38,8 @@ def refuse_long_form(table: Table, roles: Roles, targets: Sequence[int]) -> None
     values = [header[j] for j in roles.measurements() if j not in targets]
     if roles.labeled or not (len(values) == 1 or any(map(_VALUES.fullmatch, values))):
         return
-    keys = [j for j in sorted(roles.name_columns()) if j not in targets]
-    keys = [j for j in keys if not is_row_index(header[j], table.column(j))]
+    keys = sorted(roles.name_columns(), key=lambda j: (not _SAMPLES.search(header[j]), j))
+    keys = [j for j in keys if j not in targets and not is_row_index(header[j], table.column(j))]
     n_different = {j: len(set(table.column(j))) for j in keys}
     nearly_all = _NEARLY_ALL * table.n_rows
     if any(n >= nearly_all for n in n_different.values()):  # the rows have names of their own

@@ -149,9 +149,8 @@ class _Layout:
         target = self._request.target
         header = self._table.header
         if n_found:
-            return ValueError(
-                f"it has {n_found} {kind}s named {target!r}. Rename all but the target."
-            )
+            problem = f"it has {n_found} {kind}s named {target!r}."
+            return ValueError(f"{problem} Rename all but the target.")
         likely = [*(header[j] for j in self._name_columns), *header[:2], header[-1]]
         names = listing([name for name in dict.fromkeys(likely) if name])
         problem = f"it has no {kind} named {target!r}. Its columns include {names}."

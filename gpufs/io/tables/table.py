@@ -116,7 +116,7 @@ class Table(ABC):
             is_faulty |= _part(numbers.is_word, rows, columns)
         if is_faulty.any():
             i, j = np.unravel_index(is_faulty.argmax(), is_faulty.shape)
-            raise (self._fault(rows[i], columns[j], int(is_faulty.sum())))
+            raise self._fault(rows[i], columns[j], int(is_faulty.sum()))
         return values
 
     def _fault(self, i: int, j: int, n_faults: int) -> ValueError:
@@ -127,9 +127,7 @@ class Table(ABC):
             f"which is not a finite number{others}."
         )
         if has_thousands_separator(cell):
-            return ValueError(
-                f"{problem} It has a thousands separator. Save the file without them."
-            )
+            return ValueError(f"{problem} It has a thousands separator. Remove all of them.")
         if is_number(cell):
             remedy, option = "If the decimal mark is misread, pass", "decimal"
         else:

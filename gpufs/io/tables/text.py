@@ -68,7 +68,7 @@ class TextTable(Table):
         def fill(piece: slice) -> None:
             parsed = _read_csv(self._body[piece], columns, decimal, expected)
             with _ONE_FRAME_AT_A_TIME:
-                numbers.fill(piece, columns, pd.DataFrame(parsed, copy=False), decimal, missing)
+                numbers.fill(piece, columns, pd.DataFrame(parsed), decimal, missing)
 
         thread_map(fill, list(chunks(self.n_rows, 1, _ROWS_AT_ONCE)))
         return numbers
