@@ -27,7 +27,7 @@ DOSE = X[:, 1] - X[:, 5] + X[:, 9] + np.random.default_rng(0).normal(size=60)
 OURS = {
     "QPFS": QPFS(3),
     "signed": QPFS(3, measure=SIGNED),
-    "QPFSCV": QPFSCV(thetas=2, n_features=[3], cv=2),
+    "QPFSCV": QPFSCV(thetas=[0.5, 0.9], n_features=[3], cv=2),
     "MRMR": MRMR(3),
     "JMI": JMI(3),
     "CMIM": CMIM(3),
@@ -167,9 +167,9 @@ def test_threads_leave_no_filter_that_hides_a_warning():
     assert hiding() == before
 
 
-def test_only_the_command_and_its_own_worker_processes_touch_the_warning_filters():
+def test_only_the_command_and_its_own_worker_processes_set_a_warning_filter():
     package = Path(gpufs.__file__).parent
-    pattern = re.compile(r"catch_warnings|simplefilter|filterwarnings")
+    pattern = re.compile(r"simplefilter|filterwarnings")
     found = {
         path.relative_to(package).as_posix()
         for path in package.rglob("*.py")

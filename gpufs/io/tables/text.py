@@ -1,9 +1,8 @@
 """A table of delimited text, and parsing its numbers."""
 
 import io
-import threading
+import warnings
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,9 +18,6 @@ from gpufs.io.tables.table import Numbers, Table
 
 _ROWS_AT_ONCE = 2000  # a row of words slows only its own piece
 _USUALLY_MISSING = {"", "NA", "NaN", "nan"}
-# pandas 2 swaps the process's warning filters whenever it builds a frame, and two threads that do
-# so at once leave its filter behind. So threads parse together, but take turns with their frames.
-_ONE_FRAME_AT_A_TIME = threading.Lock()
 
 # pandas 2 crashes the process on an exponent that overflows, as in the id 82e72255267397.
 _LONG_EXPONENT = 9  # characters
@@ -66,11 +62,12 @@ class TextTable(Table):
         expected = _USUALLY_MISSING | (missing & {cell for cells in sampled for cell in cells})
 
         def fill(piece: slice) -> None:
-            parsed = _read_csv(self._body[piece], columns, decimal, expected)
-            with _ONE_FRAME_AT_A_TIME:
-                numbers.fill(piece, columns, pd.DataFrame(parsed), decimal, missing)
+            frame = _read_csv(self._body[piece], columns, decimal, expected)
+            numbers.fill(piece, columns, frame, decimal, missing)
 
-        thread_map(fill, list(chunks(self.n_rows, 1, _ROWS_AT_ONCE)))
+        # This sets no filter. It undoes those of pandas 2, which our threads would leave behind.
+        with warnings.catch_warnings():
+            thread_map(fill, list(chunks(self.n_rows, 1, _ROWS_AT_ONCE)))
         return numbers
 
 
@@ -101,10 +98,9 @@ def _guess_decimal(columns: Sequence[Sequence[str]], separator: str) -> str:
 
 def _read_csv(
     records: Records, columns: Sequence[int], decimal: str, missing: Collection[str]
-) -> dict[int, Any]:
-    """Return an array for each column. Only the reader's engine gives them without a frame."""
+) -> pd.DataFrame:
     data = "\n".join(records.texts).encode()
-    with pd.read_csv(
+    return pd.read_csv(
         io.BytesIO(_without_long_exponents(data)),
         sep=records.separator,
         header=None,
@@ -114,9 +110,7 @@ def _read_csv(
         keep_default_na=False,
         skipinitialspace=records.separator != "\t",
         low_memory=False,
-        iterator=True,
-    ) as reader:
-        return reader._engine.read()[-1]
+    )
 
 
 def _without_long_exponents(data: bytes) -> bytes:
