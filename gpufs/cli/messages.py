@@ -62,7 +62,7 @@ _ADVICE = {"y": "--ignore NAME leaves out a sample."}
 
 
 def say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    print(printable(in_flags(text)), file=sys.stderr, flush=True)
 
 
 class Warnings:
