@@ -9,7 +9,7 @@ from scipy import sparse
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
-from gpufs.inputs.covariates import LEAST_ROWS_PER_CATEGORY, read_measurement
+from gpufs.inputs.covariates import LEAST_ROWS_PER_CATEGORY, read_measurement, warn_of_spellings
 
 
 def check_confounders(confounders: Any, n_samples: int) -> np.ndarray:
@@ -124,4 +124,5 @@ def _as_categories(name: Any, column: pd.Series) -> np.ndarray:
             "adjusting for it leaves little of the data. If it is a measurement, give it as "
             "numbers."
         )
+    warn_of_spellings(column, f"values of {column.name!r}")
     return indicators(column)

@@ -6,10 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from gpufs._utils.errors import Option
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
 from gpufs.inputs.confounders import check_confounders
 from gpufs.inputs.containers import row_names
+from gpufs.inputs.covariates import warn_of_spellings
 from gpufs.inputs.target import Target
 
 # What `fit` asks for under scikit-learn's metadata routing, as its own group splitters do.
@@ -133,4 +135,6 @@ def _check_groups(groups: Any, n_samples: int) -> np.ndarray | None:
         raise ValueError(
             f"groups has no value in row {is_missing.argmax()}. Give that row a group of its own."
         )
+    if warn_of_spellings(groups, "values of ", Option("groups"), kinds="groups"):
+        return pd.factorize(groups, sort=True)[0]  # or the search in each fold would warn again
     return groups

@@ -14,6 +14,8 @@ from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import check_choice
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
+from gpufs.inputs.covariates import warn_of_spellings
+from gpufs.inputs.events import names_no_event
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
 
 _MANY_CLASSES = 20
@@ -124,6 +126,12 @@ def check_survival(y: Any, n_samples: int) -> Survival:
         )
     if events.dtype != bool:  # it was masked
         raise ValueError("An event is missing from y. Say whether it happened, or drop that row.")
+    if names_no_event(fields[0]):
+        warn(
+            f"By its name, the field {fields[0]!r} of y may be true where the sample is censored, "
+            "but it is read as true where the event happened. If so, negate it. Then rename it, as "
+            "to 'event'."
+        )
     return Survival(values=times, events=np.array(events))
 
 
@@ -239,4 +247,5 @@ def _as_classes(labels: np.ndarray) -> Classes:
         numbering: dict[Any, int] = {}
         codes = np.array([numbering.setdefault(label, len(numbering)) for label in labels])
         classes = np.fromiter(numbering, dtype=object)
+    warn_of_spellings(classes, "labels", kinds="classes")
     return Classes(values=codes, classes=classes)

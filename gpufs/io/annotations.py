@@ -7,8 +7,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import listing
 from gpufs._utils.warnings import warn
+from gpufs.inputs.covariates import warn_of_spellings
 from gpufs.io.cells import (
     MISSING,
     MISSING_AMONG_NUMBERS,
@@ -70,14 +72,16 @@ def parse_labels(cells: Sequence[str], request: Request) -> np.ndarray:
         if not are_codes:
             return values
     elif len(different) - len(words) > max(len(words), len(cells) / 2):
-        raise ValueError(
+        raise OptionError(
             f"The labels are measurements, but for {listing(words)}. Correct them, or write NA, "
-            "or name a word for a missing value with --na."
+            "or name a word for a missing value with ",
+            Option("na"),
+            ".",
         )
     request.limit.check(_BYTES_PER_CHARACTER * max(map(len, different)) * len(cells))
-    labels = [unicodedata.normalize("NFKC", cell) for cell in cells]
+    labels = np.array([unicodedata.normalize("NFKC", cell) for cell in cells])
     _warn_of_misspellings(labels)
-    return np.array(labels)
+    return labels
 
 
 def _is_plain_number(cell: str) -> bool:
@@ -96,22 +100,17 @@ def _refuse_thousands(labels: Collection[str], decimal: str | None) -> None:
         raise ValueError(f"The label {grouped[0]!r} has a thousands separator. Remove it.")
     commas = sorted(label for label in labels if "," in label)
     if decimal != "," and commas and all(map(could_be_thousands, commas)):
-        raise ValueError(
-            f"The ',' in the label {commas[0]!r} could mark decimals or thousands. Pass "
-            "--decimal , for decimals, or save the file without thousands separators."
+        raise OptionError(
+            f"The ',' in the label {commas[0]!r} could mark decimals or thousands. Pass ",
+            Option("decimal", ","),
+            " for decimals, or save the file without thousands separators.",
         )
 
 
-def _warn_of_misspellings(labels: Sequence[str]) -> None:
-    sizes = Counter(labels)
-    spellings = Counter(map(_letters, sizes))
-    alike = [label for label in sizes if spellings[_letters(label)] > 1]
+def _warn_of_misspellings(labels: np.ndarray) -> None:
+    if warn_of_spellings(labels, "labels", kinds="classes"):
+        return
+    sizes = Counter(labels.tolist())
     lone = [label for label, size in sizes.items() if size == 1]
-    if alike:
-        warn(f"These labels look alike, but count as different classes: {listing(alike)}.")
-    elif lone and len(labels) > _LEAST_MEAN_CLASS_SIZE * len(sizes):
+    if lone and len(labels) > _LEAST_MEAN_CLASS_SIZE * len(sizes):
         warn(f"These classes have just one sample, so check their spelling: {listing(lone)}.")
-
-
-def _letters(label: str) -> str:
-    return "".join(label.casefold().split()).rstrip(".")

@@ -28,6 +28,7 @@ class Request:
     id_column: str | None = None
     layer: str | None = None
     use_raw: bool = False
+    keeps_unlabeled: bool = False
     limit: Limit
     notes: list[str]
 

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from gpufs._utils import memory
+from gpufs._utils.errors import Note, Option, OptionError, parts_of
 from gpufs._utils.options import bad_value, check_boolean, check_choice
 from gpufs._utils.pickles import Versioned
 from gpufs.inputs.repeats import average_repeats
@@ -112,13 +113,13 @@ def read(
 
     The data may be CSV, TSV, .xlsx, Parquet, .npz, .mat, Matrix Market, ARFF, LIBSVM, .gct, .res,
     PLINK .raw or .bed, .h5ad, a 10x folder or .h5 file, or a GEO series matrix, and may be gzipped.
-    Whatever is doubtful raises ValueError, whose message spells these options as the command line
-    does.
+    Whatever is doubtful raises ValueError, whose message names the keyword that settles it.
 
     Parameters
     ----------
     target : str or None
-        The column, row or characteristic that holds the labels; with `labels`, a column there.
+        The column, row or characteristic that holds the labels; with `labels`, a column there, or
+        failing that in the data file.
     labels : path or None
         A table or .cls file. It is joined by sample id, and by position only if there are no ids.
     features_in : {"rows", "columns"} or None
@@ -177,7 +178,8 @@ def read(
     use_raw = check_boolean("use_raw", use_raw)
     merge_repeats = check_boolean("merge_repeats", merge_repeats)
     if use_raw and layer is not None:
-        raise ValueError("--layer and --use-raw name different matrices. Pass only one of them.")
+        both = (Option("layer"), " and ", Option("use_raw", True))
+        raise OptionError(*both, " name different matrices. Pass only one of them.")
     request = Request(
         target=None if target in (None, "") else str(target),
         features_in=features_in,
@@ -190,6 +192,7 @@ def read(
         id_column=None if id_column is None else str(id_column),
         layer=None if layer is None else str(layer),
         use_raw=use_raw,
+        keeps_unlabeled=unlabeled == "keep",
         limit=Limit(memory.parse_size("max_size", max_size)),
         notes=[],
     )
@@ -197,7 +200,7 @@ def read(
         own = replace(request, sheet=labels_sheet, notes=[])
         source = Source(Path(labels), own.limit, own.notes, other_encoding=encoding)
         label_file = read_labels(source, own)
-        request.notes.extend(f"{label_file.name}: {note}" for note in own.notes)
+        request.notes.extend(Note(f"{label_file.name}: ", *parts_of(note)) for note in own.notes)
         request = replace(request, target=None, labels=label_file)
 
     data_file = find_data_file(Path(path))

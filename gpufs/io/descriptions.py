@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gpufs._utils import memory
+from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import find, listing, unnumbered
 from gpufs.io.cells import MISSING_AMONG_NUMBERS
 from gpufs.io.contents import Request
@@ -45,9 +46,10 @@ def describe_features(
     elif Path(annotate).exists() and not Path(annotate).is_dir():
         return _join(Path(annotate), names, Limit(memory.parse_size("max_size", max_size)))
     else:
-        raise ValueError(
-            f"--annotate names {annotate!r}, which is neither a file nor one of the data's columns "
-            f"that describe features: {listing(list(own), _MOST_LISTED) or 'it has none'}."
+        raise OptionError(
+            Option("annotate"),
+            f" names {annotate!r}, which is neither a file nor one of the data's columns that "
+            f"describe features: {listing(list(own), _MOST_LISTED) or 'it has none'}.",
         )
     descriptions = _descriptions(own[column], names)
     note = f"The descriptions are the data's {column!r}."
@@ -93,10 +95,12 @@ def _join(path: Path, names: Sequence[str], limit: Limit) -> tuple[np.ndarray, s
 def _find_rows(
     cells: Sequence[str], names: Sequence[str], plain_names: Sequence[str]
 ) -> list[int | None]:
-    """Return the first row that holds each name, or else its plain name, or None."""
-    row_of = {cells[row]: row for row in reversed(range(len(cells)))}
-    pairs = zip(names, plain_names, strict=True)
-    return [row_of.get(name, row_of.get(plain)) for name, plain in pairs]
+    """Return each name's row or None. The repeats of a name take its rows in turn, or its one."""
+    row_of = {cell: row for row, cell in enumerate(number_repeats(cells))}
+    return [
+        row_of.get(name, None if f"{plain} (2)" in row_of else row_of.get(plain))
+        for name, plain in zip(names, plain_names, strict=True)
+    ]
 
 
 def _most_descriptive(

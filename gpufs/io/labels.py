@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from gpufs._utils.errors import Note, Option, OptionError
 from gpufs._utils.names import find, listing
 from gpufs.io.cells import is_number
 from gpufs.io.names import (
+    PATIENT_NAME,
     is_row_index,
     mostly_distinct,
     names_ids,
@@ -18,6 +20,8 @@ from gpufs.io.names import (
 )
 
 Column = Sequence[str]
+
+TARGET = Option("target_column", in_python="target")
 
 _MOST_NAMES_SHOWN = 20
 _MOST_IDS_COMPARED = 200
@@ -42,6 +46,12 @@ class LabelFile:
         found = {name: column for column in self.columns if (name := plink_id(column[0]))}
         return found if self.is_table and "IID" in found else {}
 
+    @property
+    def lacks_target(self) -> bool:
+        """Whether the target is no column of this file, which then gives only other variables."""
+        has_names = self.is_table or len(self.columns) > 1
+        return bool(self.target) and has_names and not find(self.target, self.header)
+
     def has_ids(self) -> bool:
         """Tell whether the file has an id column that holds words or is named like ids."""
         return any(
@@ -50,6 +60,7 @@ class LabelFile:
 
     def share_known(self, ids: Sequence[str]) -> float:
         """Return the share of `ids` that one of the file's id columns holds."""
+        ids = self._as_listed(ids)
         return max((_share(ids, column) for column in self._id_columns), default=0)
 
     def has_sample(self, name: str) -> bool:
@@ -67,6 +78,7 @@ class LabelFile:
 
     def find_samples(self, names: Sequence[str]) -> list[int]:
         """Return the places of the file's ids, if they make half of `names` or half of its own."""
+        names = self._as_listed(names)
         key = self._key(names)
         if key is None or _is_index(key):
             return []
@@ -97,9 +109,17 @@ class LabelFile:
     def join(
         self, ids: Sequence[str] | None, n_samples: int, notes: list[str]
     ) -> tuple[Column, dict[str, Column]]:
-        """Return the samples' labels and all their columns, with "" where the file lacks an id."""
+        """Return the samples' labels and all their columns, with "" where the file lacks an id.
+
+        If the file lacks the target, the labels only mark the samples that it lists.
+        """
         if len(self.columns) == 1 and ids and len(set(ids) & set(self.columns[0])) == n_samples:
             raise ValueError(f"{self.name} lists the samples, but no labels beside them.")
+        if ids and (patients := self._as_listed(ids)) is not ids:
+            sample, patient = next(p for p in zip(ids, patients, strict=True) if p[0] != p[1])
+            note = f"Samples take the row of their patient, as {sample!r} does that of {patient!r}."
+            notes.append(Note(note, changes_answer=True))
+            ids = patients
         key = self._key(ids or [])
         labels = self._label_column(key)
         if ids is not None and key is not None and (self.knows(ids) or not _is_index(key)):
@@ -141,8 +161,20 @@ class LabelFile:
         if len(self.columns) - len(indices) == 1:  # the only other column is the labels
             return indices
         given = [column for column in others if mostly_distinct(column) and not _is_index(column)]
-        recurring = [column for column in others if names_ids(column[0])]
-        return given or recurring or indices
+        if not given:
+            return [column for column in others if names_ids(column[0])] or indices
+        # A patient may have a row for each treatment. Numbers that recur could match by chance.
+        of_ids = [each for each in others if names_ids(each[0]) or PATIENT_NAME.fullmatch(each[0])]
+        return given + [each for each in of_ids if not all(map(is_number, each[1:]))]
+
+    def _as_listed(self, ids: Sequence[str]) -> Sequence[str]:
+        """Return the ids or, if the file lists only their patients, "P-7" in place of "P-7-01"."""
+        columns = [column for column in self._id_columns if PATIENT_NAME.fullmatch(column[0])]
+        if not columns or any(_share(ids, column) for column in self._id_columns):
+            return ids
+        patients = {cell.casefold() for column in columns for cell in column[1:] if cell}
+        found = [_patient_of(sample, patients) for sample in ids]
+        return ids if found == list(ids) else found
 
     def _key(self, ids: Sequence[str]) -> Column | None:
         """Return the id column that holds the most of `ids`."""
@@ -150,6 +182,8 @@ class LabelFile:
 
     def _label_column(self, key: Column | None) -> Column:
         first_row = listing(self.header, _MOST_NAMES_SHOWN)
+        if self.lacks_target:
+            return ["listed"] * len(self.columns[0])
         if self.target and (self.is_table or len(self.columns) > 1):
             found = find(self.target, self.header)
             if len(found) != 1:
@@ -161,9 +195,8 @@ class LabelFile:
         others = [column for column in self.columns if column is not key and not _is_index(column)]
         others = [column for column in others if column not in self.plink_ids.values()]
         if len(others) != 1:
-            raise ValueError(
-                f"Say which column of {self.name} holds the labels, with --target: {first_row}."
-            )
+            advice = f"Say which column of {self.name} holds the labels, with "
+            raise OptionError(advice, TARGET, f": {first_row}.")
         return others[0]
 
     def _rows_by_id(
@@ -186,7 +219,8 @@ class LabelFile:
                     f"{first_label!r} and {labels[row]!r}. Give each sample an id of its own in "
                     "both files, or remove this file's ids if its rows are in the data's order."
                 )
-        notes.append(f"Labels are joined from {self.name} by sample id.")
+        what = "Variables" if self.lacks_target else "Labels"
+        notes.append(f"{what} are joined from {self.name} by sample id.")
         if surplus := [sample for sample in rows_of if sample not in wanted]:
             notes.append(
                 f"Ignored {len(surplus):,} id(s) of {self.name} that the data lacks: "
@@ -204,7 +238,8 @@ class LabelFile:
             raise ValueError(
                 f"{self.name} has {len(rows):,} labels, but there are {n_samples:,} samples."
             )
-        notes.append(f"Labels are taken from {self.name} by position, as there are no ids to join.")
+        note = f"Labels are taken from {self.name} by position, as there are no ids to join."
+        notes.append(Note(note, changes_answer=True))
         return has_header, [[row] for row in rows]
 
     def _starts_with_name(self, labels: Column, n_samples: int) -> bool:
@@ -233,6 +268,12 @@ def _is_index(column: Column) -> bool:
 def _share(ids: Sequence[str], column: Column) -> float:
     known = set(map(str.casefold, column))
     return sum(sample.casefold() in known for sample in ids) / max(len(ids), 1)
+
+
+def _patient_of(sample: str, patients: set[str]) -> str:
+    """Return the longest patient's id that the sample's extends after a hyphen, or else that."""
+    stems = (sample[:k] for k in reversed(range(len(sample))) if sample[k] == "-")
+    return next((stem for stem in stems if stem.casefold() in patients), sample)
 
 
 def _case_matters(ids: Sequence[str]) -> bool:

@@ -23,6 +23,14 @@ _ID_NAME = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
+_PERSON = "(patient|participant|subject|donor|individual|person|animal|mouse|rat|family)"
+_CODE = r"[ _.-]?(id|identifier|name|code|barcode|uuid|no\.?|nr\.?|num|number|\#)"
+# Only a code may have other words before it: bcr_patient_barcode, but not age_of_patient.
+# Xena writes _PATIENT, GDC cases.submitter_id, and GEOquery patient:ch1.
+PATIENT_NAME = re.compile(
+    rf"[_#]?({_PERSON}|(.*[ _.-])?{_PERSON}{_CODE}|u?subjid|(cases?[._])?submitter_id)([:.]ch\d)?",
+    re.IGNORECASE,
+)
 _INDEX_NAME = re.compile(r"|Unnamed: \d+|index|X|\.\.\.1")
 
 

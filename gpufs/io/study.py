@@ -8,14 +8,23 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from gpufs._utils.errors import Note, Option, OptionError, parts_of
 from gpufs._utils.names import find, listing, unnumbered
+from gpufs._utils.warnings import warn
 from gpufs.io.annotations import find_missing, parse_annotation, parse_labels
 from gpufs.io.arrays import flatten, stored_values, value_range
 from gpufs.io.cells import MISSING, as_text, is_number, value_of
 from gpufs.io.contents import HEADER, Contents, Request
-from gpufs.io.names import TOTAL_NAMES, find_summaries, mostly_distinct, names_ids, number_repeats
+from gpufs.io.labels import TARGET, LabelFile
+from gpufs.io.names import (
+    TOTAL_NAMES,
+    find_summaries,
+    mostly_distinct,
+    names_ids,
+    number_repeats,
+    plink_id,
+)
 
-_MOST_SAMPLES_SHOWN = 20
 _MOST_TARGETS_SHOWN = 30
 _ROUNDING = 0.01  # the relative error in a total of rounded numbers
 
@@ -41,14 +50,18 @@ class Study:
         self._keeps_feature = np.ones(contents.X.shape[1], bool)
 
         self._ids = self._find_ids()
-        self._labels = self._join_labels() if request.labels else self._find_labels()
+        if request.labels:
+            self._labels: Sequence[str] | None = self._join_labels(request.labels)
+        else:
+            self._labels = self._find_labels(contents.target or request.target)
         self._leave_out_by_name()
         self._leave_out_total()
         self._leave_out_ignored()
         if self._labels is not None:
             self._settle_unlabeled(self._labels, unlabeled)
         if not (self._keeps_sample.any() and self._keeps_feature.any()):
-            raise ValueError(f"{name}: nothing is left to select from. {' '.join(self._notes)}")
+            reasons = [part for note in self._notes for part in (" ", *parts_of(note))]
+            raise OptionError(f"{name}: nothing is left to select from.", *reasons)
 
     def matrix(self) -> Any:
         X = self._contents.X
@@ -119,7 +132,7 @@ class Study:
         return np.array(cells, object)[self._keeps_sample].tolist()
 
     def _find_ids(self) -> Sequence[str] | None:
-        """Return the annotation that --id-column or the label file points to, or the file's ids."""
+        """Return the annotation that `id_column` or the label file points to, or the file's ids."""
         ids = self._contents.sample_ids
         wanted = self._request.id_column
         labels = self._request.labels
@@ -129,40 +142,57 @@ class Study:
                 return self._annotations[names[found[0]]]
             names = [*names, *self._contents.other_columns, *(labels.header if labels else [])]
             if not find(wanted, names):
-                raise ValueError(
-                    f"{self._name}: --id-column names {wanted!r}, which is not among its columns "
-                    f"of ids or text: {listing(list(dict.fromkeys(names))) or 'it has none'}."
-                )
+                others = listing(list(dict.fromkeys(names))) or "it has none"
+                fault = f" names {wanted!r}, which is not among its columns of ids or text: "
+                raise OptionError(f"{self._name}: ", Option("id_column"), f"{fault}{others}.")
         if labels and not (ids and labels.share_known(ids) > 0):
             for name, cells in self._annotations.items():
                 # Numbers, such as ages, can match by chance.
                 are_words = not all(map(is_number, cells))
                 if are_words and mostly_distinct(cells) and labels.knows(cells):
-                    self._notes.append(f"The sample ids are {name!r}; else pass --id-column.")
+                    guess = f"The sample ids are {name!r}; else pass "
+                    self._notes.append(Note(guess, Option("id_column"), ".", changes_answer=True))
                     return cells
         if ids is None and labels and labels.has_ids():  # even ids that recur rule out position
             named = [cells for name, cells in self._annotations.items() if names_ids(name)]
             return max(named, key=labels.share_known, default=None)
         return ids
 
-    def _join_labels(self) -> Sequence[str]:
-        label_file = self._request.labels
-        assert label_file is not None
+    def _join_labels(self, label_file: LabelFile) -> Sequence[str]:
+        own = self._find_labels(label_file.target) if label_file.lacks_target else None
         labels, annotations = label_file.join(self._ids, len(self._keeps_sample), self._notes)
+        self._check_families(annotations, label_file.name)
         for name, cells in annotations.items():
             if list(self._annotations.setdefault(name, cells)) != cells:
                 self._annotations[f"{name} ({label_file.name})"] = cells
-        return labels
+        if own is None:
+            return labels
+        return [label if is_listed else "" for label, is_listed in zip(own, labels, strict=True)]
 
-    def _find_labels(self) -> Sequence[str] | None:
-        target = self._contents.target or self._request.target
+    def _check_families(self, joined: dict[str, Sequence[str]], file: str) -> None:
+        """Warn of samples that PLINK would not join. An FID of 0 names no family."""
+        ours, theirs = (
+            next((cells for name, cells in each.items() if plink_id(name) == "FID"), [])
+            for each in (self._annotations, joined)
+        )
+        rows = zip(self._ids or [], ours, theirs, strict=False)
+        if strays := [sample for sample, *families in rows if len({*families} - {"", "0"}) > 1]:
+            warn(
+                f"{len(strays):,} sample(s) have another FID in {file}, but are joined by their "
+                f"IID: {listing(strays)}. Check that they are the same individuals."
+            )
+
+    def _find_labels(self, target: str | None) -> Sequence[str] | None:
         names = list(self._annotations)
-        offer = "Name a file of them with --labels."
-        if names:
-            offer = f"--target may be {listing(names, _MOST_TARGETS_SHOWN)}."
+        offer: list[str | Option] = ["Name a file of them with ", Option("labels"), "."]
+        if label_file := self._request.labels:
+            columns = listing([*dict.fromkeys(label_file.header + names)], _MOST_TARGETS_SHOWN)
+            offer = [f"Nor has {label_file.name}. ", TARGET, f" may be {columns}."]
+        elif names:
+            offer = [TARGET, f" may be {listing(names, _MOST_TARGETS_SHOWN)}."]
         if target is None:
             if names:
-                self._notes.append(offer)
+                self._notes.append(Note(*offer, kind="no labels", names=names))
             return None
 
         plain_names = [unnumbered(name) for name in names]
@@ -170,13 +200,14 @@ class Study:
         if not found:
             found = self._move_to_annotations(find(target, self._contents.feature_names))
         if not found:
-            raise ValueError(f"{self._name}: it has no labels named {target!r}. {offer}")
+            raise OptionError(f"{self._name}: it has no labels named {target!r}. ", *offer)
         if len(found) > 1:
-            raise ValueError(
-                f"{self._name}: {target!r} could be {listing(found)}. Say which with --target."
-            )
+            problem = f"{self._name}: {target!r} could be {listing(found)}."
+            raise OptionError(problem, " Say which with ", TARGET, ".")
         where = "in the header" if found[0] == HEADER else repr(found[0])
-        self._notes.append(f"The labels are {where}.")
+        if label_file:
+            where += f" of {self._name}, since {label_file.name} has no such column"
+        self._notes.append(Note(f"The labels are {where}.", changes_answer=bool(label_file)))
         return self._annotations[found[0]]
 
     def _move_to_annotations(self, features: Sequence[int]) -> list[str]:
@@ -228,10 +259,11 @@ class Study:
             samples = find(name, self._ids or [])
             features = find(name, self._contents.feature_names)
             if not (samples or features or find(name, list(self._annotations))):
-                raise ValueError(f"--ignore names {name!r}, which is no column, feature or sample.")
+                fault = f" names {name!r}, which is no column, feature or sample."
+                raise OptionError(Option("ignore"), fault)
             self._keeps_sample[samples] = False
             self._move_to_annotations(features)
-            self._notes.append(f"Left out {name!r} (--ignore).")
+            self._notes.append(Note(f"Left out {name!r} (", Option("ignore"), ")."))
 
     def _settle_unlabeled(self, labels: Sequence[str], rule: str) -> None:
         is_unlabeled = find_missing(labels, self._request.na) & self._keeps_sample
@@ -242,8 +274,7 @@ class Study:
         names = [places[i] if places else f"sample {i + 1}" for i in unlabeled]
         label_file = self._request.labels
         where = f" in {label_file.name}" if label_file else ""
-        problem = f"{len(names):,} sample(s) have no label{where}: "
-        problem += f"{listing(names, _MOST_SAMPLES_SHOWN)}."
+        problem = f"{len(names):,} sample(s) have no label{where}: {listing(names)}."
         if words := sorted({labels[i] for i in unlabeled} - {""}):
             problem += (
                 f" A label of {listing(words)} counts as missing; if it is a class, rename it."
@@ -252,19 +283,18 @@ class Study:
             problem += label_file.explain_mismatch(names)
 
         if len(unlabeled) == self._keeps_sample.sum():
-            raise ValueError(f"{problem} Give them labels, or check --id-column and --target.")
+            remedy = (" Give them labels, or check ", Option("id_column"), " and ", TARGET, ".")
+            raise OptionError(problem, *remedy)
         if rule == "refuse":
-            raise ValueError(
-                f"{problem} Give them labels, or leave them out with --ignore or --drop-unlabeled."
-            )
+            ways = (Option("ignore"), " or ", Option("drop_unlabeled", True))
+            raise OptionError(problem, " Give them labels, or leave them out with ", *ways, ".")
         if rule == "drop":
             self._keeps_sample &= ~is_unlabeled
-        self._notes.append(
-            f"{problem} They are {'left out' if rule == 'drop' else 'kept without one'}."
-        )
+        note = f"{problem} They are {'left out' if rule == 'drop' else 'kept without one'}."
+        self._notes.append(Note(note, names=names, changes_answer=rule == "drop"))
 
     def _with_na_missing(self, X: Any) -> Any:
-        """Return X with NaN in place of the numbers that --na names."""
+        """Return X with NaN in place of the numbers that `na` names."""
         codes = [value_of(word) for word in self._request.na if is_number(word)]
         limit = self._request.limit
         n_samples, n_features = X.shape

@@ -17,14 +17,6 @@ from gpufs.io.dataset import Dataset
 
 _MOST_LISTED = 30
 _PLACE_OF_A_ROW = re.compile(r"(line|row) \d+")
-_HAPPENED = {"1", "true", "t", "yes", "y", "event", "dead", "died", "death", "deceased"}
-_HAPPENED |= {"relapse", "relapsed", "recurred", "progressed", "progression"}
-_CENSORED = {"0", "false", "f", "no", "n", "censored", "alive", "living"}
-_YES_OR_NO = {"1", "true", "t", "yes", "y", "0", "false", "f", "no", "n"}
-# CNSR is the name in CDISC's data sets.
-_NAME_OF_NO_EVENT = re.compile(
-    r"(?<!un)censor|(?<![a-z])(cens|cnsr)(?![a-z])|alive|living|survived"
-)
 
 
 def has_feature_names(dataset: Dataset) -> bool:
@@ -158,27 +150,3 @@ def with_more_features(dataset: Dataset, columns: dict[str, np.ndarray]) -> Data
         for name, texts in dataset.feature_annotations.items()
     }
     return replace(dataset, X=X, feature_names=names, feature_annotations=annotations)
-
-
-def parse_events(values: np.ndarray, name: str) -> np.ndarray:
-    """Return whether each event happened, from 1 and 0 or words such as dead and alive."""
-    # cBioPortal writes 1:DECEASED.
-    words = [
-        value.split(":")[0].strip().casefold() if isinstance(value, str) else f"{value:g}"
-        for value in values
-    ]
-    if not set(words) <= _HAPPENED | _CENSORED:
-        hint = " R's coding of 1 and 2 needs 1 taken off." if set(words) == {"1", "2"} else ""
-        raise ValueError(
-            f"{name!r} (--event) must be 1 where the event happened and 0 where the sample is "
-            "censored, or words such as yes and no, or dead and alive. It has "
-            f"{listing(sorted(set(words)))}.{hint}"
-        )
-    says_which = any(isinstance(value, str) and ":" in value for value in values)
-    if _NAME_OF_NO_EVENT.search(name.casefold()) and set(words) <= _YES_OR_NO and not says_which:
-        raise ValueError(
-            f"By its name, {name!r} (--event) may be 1 where the sample is censored, but --event "
-            "needs 1 where the event happened. If so, swap its 0 and 1. Then rename it, as to "
-            "'event', or write its values as 'event' and 'censored'."
-        )
-    return np.array([word in _HAPPENED for word in words])

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from gpufs._utils.names import find, listing, unnumbered
 from gpufs.inputs import containers
-from gpufs.inputs.covariates import as_numbers, as_texts, indicator
+from gpufs.inputs.covariates import as_numbers, as_texts, indicator, warn_of_missing_kept
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.io import Dataset
 from gpufs.io.variables import has_feature_names, with_features
@@ -154,6 +154,7 @@ def _as_categories(name: str, cells: Any, categories: list[str]) -> np.ndarray:
         raise ValueError(
             f"{name!r} has {listing(unknown)}, but the signature knows only {listing(categories)}."
         )
+    warn_of_missing_kept(name, texts)
     return texts
 
 
@@ -165,6 +166,7 @@ def _as_measurement(name: str, cells: pd.Series) -> np.ndarray:
             f"{name!r} has {str(cells[is_stray].iloc[0])!r}, but the signature needs a number "
             "there, or a date written as in 2021-03-15."
         )
+    warn_of_missing_kept(name, numbers)
     return numbers
 
 

@@ -15,7 +15,13 @@ from gpufs.estimators.arguments import input_rules_of
 from gpufs.estimators.counts import CountTransformer
 from gpufs.estimators.pipelines import Steps
 from gpufs.inputs import containers
-from gpufs.inputs.covariates import LEAST_ROWS_PER_CATEGORY, as_features, as_texts, read_measurement
+from gpufs.inputs.covariates import (
+    LEAST_ROWS_PER_CATEGORY,
+    as_features,
+    as_texts,
+    read_measurement,
+    warn_of_missing_kept,
+)
 from gpufs.inputs.kept import check_keep
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.io import Dataset
@@ -70,6 +76,8 @@ def training_columns(X: Any, transform: str | None, steps: Steps) -> tuple[Matri
     kept: list[int] = []
     if isinstance(frame, pd.DataFrame):
         kept = list(check_keep(keep, Matrix(np.empty((0, frame.shape[1])), frame.columns)))
+    for j in kept:
+        warn_of_missing_kept(str(frame.columns[j]), frame.iloc[:, j])
     encoded = [j for j in kept if not _holds_numbers(frame.iloc[:, j])]
     if not encoded:
         return *transformed(rules.check_matrix(X), transform), steps

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.errors import Note, Option, OptionError, OptionWarning
 from gpufs._utils.names import find, listing
+from gpufs._utils.warnings import warn
 from gpufs.estimators.arguments import input_rules_of, kept_by
 from gpufs.estimators.pipelines import Steps
 from gpufs.inputs.confounders import names_of_columns
@@ -18,7 +19,9 @@ from gpufs.inputs.covariates import (
     are_codes,
     as_features,
     read_measurement,
+    warn_of_missing_kept,
 )
+from gpufs.inputs.events import parse_events
 from gpufs.inputs.kept import check_keep
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
@@ -202,7 +205,9 @@ def with_survival(dataset: Dataset, time: str, event: str, drop_unlabeled: bool)
     dataset, events = variables.take_variable(dataset, event, "event")
     is_missing = pd.isna(events)
     if drop_unlabeled and is_missing.any():
-        note = f"Left out {is_missing.sum():,} sample(s) that lack {event!r}."
+        note = Note(
+            f"Left out {is_missing.sum():,} sample(s) that lack {event!r}.", changes_answer=True
+        )
         dataset = _with_note(variables.with_samples(dataset, np.flatnonzero(~is_missing)), note)
         events = events[~is_missing]
     variables.require_values(dataset, events, event, "event")
@@ -217,7 +222,17 @@ def with_survival(dataset: Dataset, time: str, event: str, drop_unlabeled: bool)
         who = variables.name_samples(dataset, np.flatnonzero(times < 0))
         fault = f"is negative for {who}. Correct it, or name a code for a missing value with "
         raise variables.refusal_of_variable(time, "time", fault, Option("na"), ".")
-    target = Survival(values=times, events=variables.parse_events(events, event))
+    target = Survival(values=times, events=parse_events(events, event))
+    if drop_unlabeled and target.events.all():
+        warn(
+            OptionWarning(
+                f"No sample that has {time!r} (",
+                Option("time"),
+                ") is censored. If the censored were left out for lack of it, the result is "
+                "biased. Give them their time of follow-up in the same column, such as GDC's "
+                "days_to_last_follow_up.",
+            )
+        )
     return replace(dataset, y=target.labels)
 
 
@@ -263,7 +278,7 @@ def take_confounders(dataset: Dataset, names: list[str]) -> tuple[Dataset, pd.Da
 
 def _read_variable(dataset: Dataset, values: np.ndarray, name: str, option: str) -> np.ndarray:
     """Return text that holds a measurement, such as dates, as numbers, and all else as it is."""
-    numbers = read_measurement(pd.Series(values)) if values.dtype == object else None
+    numbers = read_measurement(pd.Series(values, name=name)) if values.dtype == object else None
     if numbers is None:
         return values
     stray = np.flatnonzero(np.isnan(numbers) & ~pd.isna(values))
@@ -296,11 +311,14 @@ def _take_kept(dataset: Dataset, names: Sequence[str]) -> tuple[Dataset, list[in
             added = as_features(annotated, values)
             _refuse_many_categories(annotated, values, n_columns=len(added))
             _refuse_the_target(dataset, annotated, np.column_stack(list(added.values())))
+            warn_of_missing_kept(annotated, values)
             columns += range(len(features), len(features) + len(added))
             dataset = variables.with_more_features(dataset, added)
             dataset = _with_note(dataset, f"{annotated!r} is kept as {listing([*added])}.")
         elif len(found := find(name, features)) == 1:
-            _refuse_the_target(dataset, name, flatten(dataset.X[:, found])[:, None])
+            values = flatten(dataset.X[:, found])
+            _refuse_the_target(dataset, name, values[:, None])
+            warn_of_missing_kept(name, values)
             columns += found
         else:
             raise variables.not_found(dataset, name, "keep")

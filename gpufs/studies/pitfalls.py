@@ -1,7 +1,5 @@
 """Warnings of studies that would mislead: raw counts, repeated patients and unbalanced classes."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -17,14 +15,10 @@ from gpufs.inputs.depths import (
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes, Target
 from gpufs.io.arrays import flatten
-from gpufs.io.names import is_id_name
+from gpufs.io.names import PATIENT_NAME, is_id_name
 
 _UNBALANCED = 4  # the ratio of the largest class to the smallest
 _MOST_SAMPLES_PER_ID = 20  # on average; beyond it, an id is rather a batch's or a platform's
-_PERSON = "(patient|participant|subject|donor|individual|person|animal|mouse|rat|family)"
-_CODE = r"[ _.-]?(id|name|code|barcode|uuid|no\.?|nr\.?|num|number|\#)"
-# Only a code may have other words before it: bcr_patient_barcode, but not age_of_patient.
-_SUBJECT = re.compile(rf"{_PERSON}|(.*[ _.-])?{_PERSON}{_CODE}|u?subjid", re.IGNORECASE)
 
 
 def check_features(matrix: Matrix, transform: str | None) -> dict[str, np.ndarray]:
@@ -69,7 +63,7 @@ def check_independence(variables: dict[str, np.ndarray], groups: np.ndarray | No
             continue
         # Once patients are grouped, any other recurring id is rather a plate's.
         is_rare = len(present) <= _MOST_SAMPLES_PER_ID * n_distinct
-        if _SUBJECT.fullmatch(name) or (is_id_name(name) and is_rare and not is_grouped):
+        if PATIENT_NAME.fullmatch(name) or (is_id_name(name) and is_rare and not is_grouped):
             _warn(
                 f"{name!r} has {n_distinct:,} values for {len(present):,} samples. If samples that "
                 "share one come from one patient, a model can recognise the patient, and the error "
@@ -105,7 +99,7 @@ def _ids_among_features(matrix: Matrix) -> dict[str, np.ndarray]:
     """Return the features that are named like a patient and hold whole numbers, as ids do."""
     found = {}
     for column, name in enumerate([] if matrix.names is None else map(str, matrix.names)):
-        if _SUBJECT.fullmatch(name):
+        if PATIENT_NAME.fullmatch(name):
             values = flatten(matrix.take(np.array([column]))).astype(np.float64)
             present = values[~np.isnan(values)]
             is_mostly_zero = 2 * np.count_nonzero(present) <= len(present)  # as a word's counts are

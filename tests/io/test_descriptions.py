@@ -105,7 +105,7 @@ def test_another_column_describes_only_when_it_is_named(save):
 
 
 def test_an_unknown_column_lists_those_that_exist(study):
-    with pytest.raises(ValueError, match=r"--annotate names 'typo'.*'Description', 'symbol'"):
+    with pytest.raises(ValueError, match=r"^annotate names 'typo'.*'Description', 'symbol'"):
         describe(study, "typo")
 
 

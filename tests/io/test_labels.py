@@ -24,7 +24,7 @@ def test_surplus_ids_are_reported_and_missing_ones_refused(save):
     study = read(data, labels=save(LABELS + "s9,ill\n", "labels.csv"))
     assert any("that the data lacks: 's9'" in note for note in study.notes)
     short = save(LABELS.replace("s3,ill\n", ""), "labels.csv")
-    with pytest.raises(ValueError, match=r"no label in labels.csv: 's3'.*--drop-unlabeled"):
+    with pytest.raises(ValueError, match=r"no label in labels.csv: 's3'.*drop_unlabeled=True"):
         read(data, labels=short)
     assert "s3" not in read(data, labels=short, drop_unlabeled=True).sample_ids
     with pytest.raises(ValueError, match="'s3' two labels"):
@@ -33,7 +33,7 @@ def test_surplus_ids_are_reported_and_missing_ones_refused(save):
 
 def test_a_wider_label_file_needs_a_target(save):
     data, labels = save(TALL.to_csv()), save(WIDE.to_csv(), "labels.csv")
-    with pytest.raises(ValueError, match="with --target"):
+    with pytest.raises(ValueError, match="with target"):
         read(data, labels=labels)
     assert_clean(read(data, labels=labels, target="DIAGNOSIS"))
 

@@ -23,7 +23,7 @@ def test_ignore_takes_columns_features_and_samples(save):
     data = save(TALL.assign(Length=[900, 50, 77, 1200]).to_csv())
     study = read(data, labels=save(LABELS, "labels.csv"), ignore=["length", "s0", "MYC"])
     assert_allclose(study.X, X[1:, :3])
-    with pytest.raises(ValueError, match="--ignore names 'typo'"):
+    with pytest.raises(ValueError, match=r"^ignore names 'typo'"):
         read(data, features_in="rows", ignore=["typo"])
 
 

@@ -29,6 +29,8 @@ def read_labels(source: Source, request: Request) -> LabelFile:
     filled = [line.strip() for line in source.lines if line.strip()]
     if filled and "," not in filled[0] and all(map(is_number, filled[1:])):
         separator = "\t"
+    elif _mixes_spaces_and_tabs(filled):
+        separator = " "
     else:
         plain = [line for line in filled if not line.startswith("#")]
         starts_with_ids = len({line.split()[0] for line in plain}) == len(plain)
@@ -36,6 +38,14 @@ def read_labels(source: Source, request: Request) -> LabelFile:
         separator = guess_separator(source.lines, starts_with_ids, request.separator)
     records = Records.split(source.lines, separator, request.limit)
     return read_label_records(source.path.name, records, request)
+
+
+def _mixes_spaces_and_tabs(lines: list[str]) -> bool:
+    """Tell whether a PLINK file is a table only if any white space separates its cells."""
+    if not lines or not _PLINK_HEADER.match(lines[0].expandtabs()):
+        return False
+    n_tabs = {line.count("\t") for line in lines}
+    return len(n_tabs) > 1 and len({len(line.split()) for line in lines}) == 1
 
 
 def read_records(records: Records, request: Request) -> Contents:

@@ -108,5 +108,5 @@ def _known_phenotypes(cells: Sequence[str], request: Request) -> Sequence[str]:
 
 
 def _without(code: int, cells: Sequence[str]) -> Sequence[str]:
-    """Return the cells, with those that hold a code for "unknown" made empty."""
-    return ["" if to_number(cell) == code else cell for cell in cells]
+    """Return the cells, with a code for "unknown", or PLINK 2's NONE, made empty."""
+    return ["" if to_number(cell) == code or cell == "NONE" else cell for cell in cells]

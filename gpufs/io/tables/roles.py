@@ -67,7 +67,8 @@ class Roles:
         self.labeled = self._find_labeled()
         if self.labeled:
             self._judge_beside_labeled()
-            self.numbers = table.parse(self.labeled)  # any other sample will be left out
+            samples = self.measurements() if request.keeps_unlabeled else self.labeled
+            self.numbers = table.parse(samples)  # any other sample will be left out
         else:
             self.numbers = table.parse(self.measurements())
             self._judge_by_cells()

@@ -32,5 +32,5 @@ def test_one_of_several_profiles_is_the_target(folder, save):
     labels = save("#numeric\n#dose\n0.5 1.5 4\n#hours\n1 2 3\n", "b.cls")
     study = read(folder / "a.gct", labels=labels, target="dose")
     assert (list(study.y), list(study.annotations["hours"])) == ([0.5, 1.5, 4], [1, 2, 3])
-    with pytest.raises(ValueError, match="with --target: 'dose', 'hours'"):
+    with pytest.raises(ValueError, match="with target: 'dose', 'hours'"):
         read(folder / "a.gct", labels=labels)

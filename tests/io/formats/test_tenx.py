@@ -110,7 +110,7 @@ def test_seurat_metadata_labels_the_cells_that_it_kept(tmp_path, save, corner):
     study = read(write_folder(tmp_path, COUNTS), drop_unlabeled=True, **options)
     assert_array_equal(study.X.toarray(), COUNTS[[0, 1, 3]])
     assert list(study.y) == ["T", "B", "B"]
-    with pytest.raises(ValueError, match=r"1 sample.*--drop-unlabeled") as refusal:
+    with pytest.raises(ValueError, match=r"1 sample.*drop_unlabeled=True") as refusal:
         read(tmp_path, **options)
     assert "alike" not in str(refusal.value)
 

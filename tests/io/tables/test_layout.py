@@ -102,7 +102,7 @@ def test_features_are_named_by_symbols_unless_id_column_says_otherwise(save):
     assert "--id-column" in " ".join(study.notes)
     numbered = read(data, labels=labels, id_column="entrez gene id")
     assert list(numbered.feature_names) == ["901", "17", "5230", "46"]
-    with pytest.raises(ValueError, match="--id-column names 'typo'"):
+    with pytest.raises(ValueError, match="id_column names 'typo'"):
         read(data, labels=labels, id_column="typo")
 
 
