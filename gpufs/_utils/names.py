@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 _NUMBERING = re.compile(r" \(\d+\)$")
+# A filler such as Affymetrix's ---, a reader's name for a blank, or a variant whose id is a dot.
+_PLACEHOLDER = re.compile(r"\W*|NA|#?N/A|NaN|nan|None|NULL|(line|row|Unnamed:) \d+|\._\S+")
+_PLACE_OF_A_COLUMN = re.compile(r"(feature|column) \d+")
 _LONGEST_SHOWN = 60  # characters
 
 
@@ -24,6 +27,18 @@ def _loosely(name: str) -> str:
 def unnumbered(name: str) -> str:
     """Return the name that a repeat had: "a" for "a (2)"."""
     return _NUMBERING.sub("", name) if name.endswith(")") else name
+
+
+def is_placeholder(name: str) -> bool:
+    """Tell whether a name, such as "---" or "line 7", only shows that a feature has none."""
+    return _PLACEHOLDER.fullmatch(unnumbered(name)) is not None
+
+
+def placeholders_among(names: Sequence[str]) -> set[str]:
+    """Return the placeholders. "feature 7" is one too, unless most features are named that way."""
+    found = set(filter(is_placeholder, names))
+    places = set(filter(_PLACE_OF_A_COLUMN.fullmatch, names))
+    return found if 2 * len(places) > len(names) else found | places
 
 
 def listing(names: Sequence[Any], most: int = 8) -> str:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from gpufs._utils.memory import parse_size
-from gpufs._utils.names import listing, unnumbered
+from gpufs._utils.names import listing, placeholders_among, unnumbered
 from gpufs._utils.warnings import muted
 from gpufs.io import Dataset, read
 from gpufs.io.contents import Request
 from gpufs.io.formats import read_labels
 from gpufs.io.limits import Limit
+from gpufs.io.names import plink_id
 from gpufs.io.source import Source
 from gpufs.io.variables import has_feature_names
 from gpufs.signature import matching
@@ -26,28 +27,53 @@ def read_candidates(dataset: Dataset, options: Namespace) -> np.ndarray:
     if not has_feature_names(dataset):
         raise ValueError(f"--candidates goes by name, but {options.file.name} has no names.")
     ours = dataset.feature_names.tolist()
-    stems = list(dict.fromkeys(map(unnumbered, ours)))
-    alleles = {}
-    if matching.has_alleles(dataset.feature_annotations):
-        found = (
-            matching.alleles_of(j, ours, dataset.feature_annotations) for j in range(len(ours))
-        )
-        alleles = {name: each for name, each in zip(ours, found, strict=True) if each}
+    alleles = _alleles_of(dataset, options.transform)
+    placeholders = placeholders_among(ours)
+    # The probes of one gene are looked for together, but each pair of alleles by itself.
+    sought = {
+        name: name if name in alleles else unnumbered(name)
+        for name in ours
+        if name not in placeholders
+    }
+    wanted = list(dict.fromkeys(sought.values()))
 
     best: set[str] = set()
     example: Sequence[str] = ()
+    conflicts: dict[str, tuple[matching.Alleles, matching.Alleles]] = {}
     for names, annotations in _readings(options):
-        matches = matching.match(stems, names, annotations, alleles)
-        shared = {stems[k] for k in np.flatnonzero(matches.columns != matching.ABSENT)}
-        best = max(best, shared | set(matches.ambiguous), key=len)
+        matches = matching.match(wanted, names, annotations, alleles)
+        shared = {wanted[k] for k in np.flatnonzero(matches.columns != matching.ABSENT)}
+        shared |= {name for name in matches.ambiguous if name not in alleles}  # can be averaged
+        best = max(best, shared, key=len)
         example = max(example, names, key=len)
+        conflicts |= matches.conflicts
+    if conflicts and not best:
+        own, theirs = next(iter(conflicts.values()))
+        raise ValueError(
+            f"{options.candidates.name} (--candidates) has none of the variants with the same "
+            f"alleles. Of {own.variant!r} it counts {theirs}, and {options.file.name} counts "
+            f"{own}. Recode one file to count the other's alleles."
+        )
     if not best:
         raise ValueError(
             f"{options.candidates.name} (--candidates) has none of the features. They are named "
             f"like {listing(ours, 3)}, and it has {listing(example, 3)}. If those are other ids, "
             "name the right column with --id-column."
         )
-    return np.array([name for name in ours if unnumbered(name) in best], object)
+    return np.array([name for name in ours if sought.get(name) in best], object)
+
+
+def _alleles_of(dataset: Dataset, transform: str | None) -> dict[str, matching.Alleles]:
+    """Return the alleles that a signature of this data set would look for."""
+    names = dataset.feature_names.tolist()
+    annotations = dataset.feature_annotations
+    if matching.has_alleles(annotations):
+        found = (matching.alleles_of(j, names, annotations) for j in range(len(names)))
+        return {name: each for name, each in zip(names, found, strict=True) if each}
+    if transform:
+        return {}
+    n_outside = np.ravel((dataset.X < 0).sum(axis=0) + (dataset.X > 2).sum(axis=0))
+    return matching.alleles_in_names(dataset.feature_names[n_outside == 0].tolist())
 
 
 def _readings(options: Namespace) -> Iterator[tuple[Sequence[str], Mapping[str, Any]]]:
@@ -69,6 +95,7 @@ def _readings(options: Namespace) -> Iterator[tuple[Sequence[str], Mapping[str, 
         if not matching.has_alleles(annotations):
             yield from (([cell or "" for cell in cells], {}) for cells in annotations.values())
         is_cohort |= min(cohort.X.shape) > 2  # a list may have a number or two beside each name
+        is_cohort |= any(map(plink_id, cohort.annotations))
     if is_cohort:
         return
     request = Request(limit=Limit(parse_size("max_size", options.max_size)), notes=[])

@@ -1,21 +1,24 @@
 """Averaging the columns that share a name, such as the probes of one gene."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
+from gpufs._utils.names import is_placeholder
 
-def average_repeats(X: Any, names: Sequence[str]) -> tuple[Any, np.ndarray]:
-    """Return X with one column for each name, and the first column that had it.
+
+def average_repeats(
+    X: Any, names: Sequence[str], annotations: Mapping[str, Any]
+) -> tuple[Any, np.ndarray]:
+    """Return X with one column for each feature, and the first column that had it.
 
     X is dense or sparse, on the host. A mean leaves missing values out.
     """
-    codes, distinct = pd.factorize(np.array(names, object))
+    codes = _number_features(names, annotations)
     first = np.unique(codes, return_index=True)[1]
-    if len(distinct) == len(names):
+    if len(first) == len(names):
         return X, first
     dtype = np.promote_types(X.dtype, np.float32)
     sizes = np.bincount(codes)
@@ -38,3 +41,14 @@ def average_repeats(X: Any, names: Sequence[str]) -> tuple[Any, np.ndarray]:
         counts = sizes[places[1]] - (gaps @ members)[places]
         means.data[at] = (X @ members)[places] / np.where(counts > 0, counts, np.nan)
     return means.tocsr(), first
+
+
+def _number_features(names: Sequence[str], annotations: Mapping[str, Any]) -> np.ndarray:
+    """Give the same number to the columns that share a real name and, if they have any, alleles."""
+    alleles = [annotations[key] for key in ("counted_allele", "other_allele") if key in annotations]
+    numbers: dict[Any, int] = {}
+    codes = np.empty(len(names), np.intp)
+    for column, feature in enumerate(zip(names, *alleles, strict=True)):
+        key = column if is_placeholder(names[column]) else feature
+        codes[column] = numbers.setdefault(key, len(numbers))
+    return codes

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from gpufs._utils import memory
+from gpufs._utils.names import listing
 from gpufs._utils.options import bad_value, check_boolean, check_choice
 from gpufs._utils.pickles import Versioned
 from gpufs.inputs.repeats import average_repeats
@@ -18,6 +19,7 @@ from gpufs.io.companions import find_data_file
 from gpufs.io.contents import Request
 from gpufs.io.formats import read_contents, read_labels
 from gpufs.io.limits import DEFAULT_MAX_BYTES, Limit
+from gpufs.io.names import number_repeats
 from gpufs.io.source import Source
 from gpufs.io.study import Study
 
@@ -218,12 +220,21 @@ def read(
 
 def _merged(dataset: Dataset) -> Dataset:
     """Average the features that share a name. Each keeps the annotations of its first."""
-    X, first = average_repeats(dataset.X, dataset.feature_names.tolist())
+    X, first = average_repeats(
+        dataset.X, dataset.feature_names.tolist(), dataset.feature_annotations
+    )
     note = f"Averaged {dataset.X.shape[1]:,} features into {len(first):,}, one for each name."
+    given = dataset.feature_names[first].tolist()
+    names = number_repeats(given)
+    if numbered := [new for new, old in zip(names, given, strict=True) if new != old]:
+        note += (
+            " Those without a real name, or with other alleles, are numbered instead: "
+            f"{listing(numbered, 3)}."
+        )
     return replace(
         dataset,
         X=X,
-        feature_names=dataset.feature_names[first],
+        feature_names=np.array(names, object),
         feature_annotations={key: each[first] for key, each in dataset.feature_annotations.items()},
         notes=(*dataset.notes, note),
         is_merged=True,

@@ -7,18 +7,25 @@ from typing import Any
 import numpy as np
 
 from gpufs._utils.errors import Option, OptionError, OptionWarning
-from gpufs._utils.names import find, listing, unnumbered
+from gpufs._utils.names import find, listing, placeholders_among, unnumbered
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
 from gpufs.inputs.counts import log_counts, refuse_negative, sequencing_depths
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.inputs.repeats import average_repeats
 from gpufs.io import Dataset
+from gpufs.io.names import number_repeats
 from gpufs.signature import matching
 from gpufs.signature.checks import ADAPT, MOST_LISTED, check_counts
 from gpufs.signature.matching import ABSENT, Alleles, Matches
 from gpufs.signature.rule import Rule
-from gpufs.signature.table import CohortTable, as_table, make_kept_features, take_numbers
+from gpufs.signature.table import (
+    CohortTable,
+    as_table,
+    find_kept_variables,
+    make_kept_features,
+    take_numbers,
+)
 
 _MERGE = Option("merge_repeats", in_python="io.read(merge_repeats=True)")
 _CANDIDATES = Option("candidates", in_python="only the columns that both have")
@@ -59,7 +66,7 @@ def read_cohort(rule: Rule, X: Any, may_lack: bool = False) -> Cohort:
         if not found and name not in made
     ]
     if absent and (not may_lack or 2 * len(absent) > len(rule.names)):
-        raise refusal_of_absent(rule, absent, table.names)
+        raise refusal_of_absent(rule, absent, table.all_names, list(map(str, table.variables)))
 
     depths = None
     if rule.transform is not None:
@@ -84,18 +91,33 @@ def count_recognised(rule: Rule, dataset: Dataset) -> int:
         n_added = len(rule.recorded("added_features", list))
         fits = table.matrix.n_features in (rule.n_columns, rule.n_columns - n_added)
         return len(rule.names) if fits else 0
-    variables = [*table.variables]
-    wanted = [name for name in rule.names if not find(name.partition("=")[0], variables)]
+    kept = find_kept_variables(rule, table)
+    wanted = [name for name in rule.names if name not in kept]
     _, names = matching.best_naming(wanted, table.names, table.annotations)
     matches = matching.match(wanted, names, table.annotations, matching.wanted_alleles(rule))
     return len(rule.names) - len(wanted) + matches.n_recognised
 
 
-def refusal_of_absent(rule: Rule, absent: Sequence[str], names: Sequence[str] = ()) -> OptionError:
+def refusal_of_absent(
+    rule: Rule, absent: Sequence[str], names: Sequence[str] = (), variables: Sequence[str] = ()
+) -> OptionError:
+    """Explain the `absent` features of a cohort that has those `names` and `variables`."""
+    kept = rule.kept_variables()
+    if all(name in kept for name in absent):
+        lacking = list(dict.fromkeys(kept[name] for name in absent))
+        return OptionError(
+            f"The data lacks the signature's kept variables: {listing(lacking)}. Add a column for "
+            "each, to the data or to its label file."
+        )
     parts: list[str | Option] = [
         f"The data lacks {len(absent)} of the signature's {len(rule.names)} features: "
         f"{listing(absent, MOST_LISTED)}. "
     ]
+    if namesakes := [name for name in absent if find(name, variables)]:
+        parts.append(
+            f"It has {listing(namesakes)} only among the samples' variables, which may mean "
+            "something else, such as a mutation. If it is the same, put it among the features. "
+        )
     if 2 * len(absent) <= len(rule.names):
         parts += [ADAPT, " leaves them out. Or fit the signature again, with ", _CANDIDATES, "."]
         return OptionError(*parts)
@@ -121,17 +143,23 @@ def _find_by_name(
             "frame, a Dataset or an AnnData."
         )
     measured = [name for name in rule.names if name not in made]
+    if moved := [name for name in made if name not in rule.added_variables()]:
+        note = (
+            f"The kept {listing(moved)} was among the features in training, and is taken from the "
+            "samples' variables here. Check that it is the same quantity."
+        )
+        warn(OptionWarning(note))
     key, names = matching.best_naming(measured, table.names, table.annotations)
     if key is not None:
         note = f"The signature's features are found by the data's column {key!r}."
         warn(OptionWarning(note, option="id_column"))
     if rule.merges_repeats:
         stems = [unnumbered(name) for name in names]
-        X, first = average_repeats(to_host(table.matrix.values), stems)
-        names = [stems[j] for j in first]
+        X, first = average_repeats(to_host(table.matrix.values), stems, table.annotations)
+        names = number_repeats(stems[j] for j in first)
         annotations = {key: cells[first] for key, cells in table.annotations.items()}
         if len(first) < len(stems):
-            table = CohortTable(check_matrix(X), table.variables, annotations)
+            table = replace(table, matrix=check_matrix(X), annotations=annotations)
     table = replace(table, matrix=replace(table.matrix, names=names))
 
     alleles = matching.wanted_alleles(rule)
@@ -146,11 +174,19 @@ def _find_by_name(
         elif column != ABSENT:
             pairs.append((name, int(column), bool(matches.is_flipped[k])))
     _warn_of_matches(rule, table, pairs, alleles)
+    _warn_of_doubtful_names(rule, table, {name: j for name, j, _ in pairs}, alleles)
     return table, matches
 
 
 def _refuse_doubtful(rule: Rule, matches: Matches, key: str | None) -> None:
-    if ambiguous := [name for name in matches.ambiguous if name in rule.names]:
+    ambiguous = [name for name in matches.ambiguous if name in rule.names]
+    alleles = matching.wanted_alleles(rule)
+    if variants := [alleles[name].variant for name in ambiguous if name in alleles]:
+        raise ValueError(
+            f"Several columns could count the signature's allele of {listing(variants)}, and "
+            "their alleles do not tell which. Keep one of each."
+        )
+    if ambiguous:
         parts: list[str | Option] = [
             "Several columns have the name of one of the signature's features, or one that differs "
             f"only in case or version: {listing(ambiguous, MOST_LISTED)}. Keep one of each, or "
@@ -197,10 +233,41 @@ def _warn_of_matches(
                 f"The signature or the data does not say which allele of {listing(unchecked)} is "
                 "counted. If they differ, the predictions are reversed."
             )
+
+
+def _warn_of_doubtful_names(
+    rule: Rule, table: CohortTable, columns: dict[str, int], alleles: dict[str, Alleles]
+) -> None:
+    """Warn of the features whose `columns` may be others, though they have the right names."""
+    names = table.names
+    placeholders = placeholders_among(table.all_names)
+    if unnamed := [name for name, j in columns.items() if names[j] in placeholders]:
+        note = (
+            f"{len(unnamed)} of the signature's features have no real name: {listing(unnamed)}. "
+            "They are matched by those placeholders, which is right only if the data has the same "
+            "features as in training, in the same order. Otherwise name them or leave them out, "
+            "and fit the signature again."
+        )
+        warn(OptionWarning(note))
+
+    used = [names[j] for j in columns.values()]
+    if renamed := [name for name in matching.renamed_repeats(used, names) if name not in used]:
+        note = (
+            f"The data has {listing(renamed)}, which is how pandas, polars, AnnData or R renames a "
+            "repeated name, but only the first column of each name is used. If those are repeats, "
+            "keep one of each, or average them by reading the original file with "
+        )
+        warn(OptionWarning(note, _MERGE, "."))
+
+    def has_both_alleles(name: str) -> bool:
+        theirs = matching.alleles_of(columns[name], names, table.annotations)
+        return bool(name in alleles and alleles[name].other and theirs and theirs.other)
+
     repeated = matching.repeated_stems(names) | set(map(unnumbered, rule.repeated_names))
-    if shared := [
-        name for name, j, _ in pairs if {unnumbered(name), unnumbered(names[j])} & repeated
-    ]:
+    shared = [
+        name for name, j in columns.items() if {unnumbered(name), unnumbered(names[j])} & repeated
+    ]
+    if shared := [name for name in shared if name not in unnamed and not has_both_alleles(name)]:
         warn(
             OptionWarning(
                 f"Several features share the name of {listing(shared)}, here or in training. A "

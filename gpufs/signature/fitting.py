@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpufs import __version__, backends
-from gpufs._utils.names import unnumbered
+from gpufs._utils.names import placeholders_among, unnumbered
 from gpufs.estimators.l1svc_base import has_own_rule
 from gpufs.estimators.univariate import Univariate
 from gpufs.inputs.matrix import Matrix
@@ -76,7 +76,9 @@ def make_rule(fit: LinearFit, matrix: Matrix, target: Target, origin: Origin) ->
     is_repeated = np.zeros(len(names), bool)
     if matrix.names is not None and (stems := matching.repeated_stems(names)):
         is_repeated = np.array([unnumbered(name) in stems for name in names])
-    reference = _least_relevant(matrix, target, features, ~is_repeated[:n_measured])
+    placeholders = placeholders_among(names)
+    is_identified = ~is_repeated & np.array([name not in placeholders for name in names])
+    reference = _least_relevant(matrix, target, features, is_identified[:n_measured])
     alleles = {}
     if matching.has_alleles(origin.annotations):
         for j in [*features[features < n_measured], *reference]:

@@ -4,11 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpufs._utils.names import unnumbered
+from gpufs._utils.names import is_placeholder, unnumbered
 from gpufs.signature.rule import Rule
 
 ABSENT = -1
@@ -16,6 +17,9 @@ ABSENT = -1
 _VERSION = re.compile(r"\.\d+$")
 _ACCESSION = re.compile(r"ENS[A-Z]+\d{11}|[NX][MRP]_\d+")  # of Ensembl and RefSeq
 _GENOTYPE = re.compile(r"(.+)_([ACGT]+)(?:\(/([ACGT]+)\))?")  # as PLINK names it: rs7_A(/G)
+_FIRST_REPEATS = (".1", "_duplicated_0", "-1")  # as pandas and R, polars and AnnData mark them
+# All that may follow one feature's name: a version, the mark of a repeat, or alleles.
+_ENDINGS = re.compile(r"(\.\d+|_duplicated_0|-1| \(\d+\)|_[acgt]+(\(/[acgt]+\))?)+$")
 _ALLELE_COLUMNS = ("variant", "counted_allele", "other_allele")
 _UNKNOWN_ALLELES = ("", "0", ".")
 _COMPLEMENTS = ({"A", "T"}, {"C", "G"})
@@ -56,14 +60,7 @@ def match(
     `alleles` are those of the wanted features that are genotypes.
     """
     found = _find_by_spelling(wanted, names)
-    if any(name in alleles and not found[name] for name in wanted):
-        by_variant = defaultdict(list)
-        for column in range(len(names)):
-            if theirs := alleles_of(column, names, annotations):
-                by_variant[theirs.variant].append(column)
-        for name in wanted:
-            if name in alleles and not found[name]:
-                found[name] = by_variant[alleles[name].variant]
+    found |= _find_by_alleles(found, names, annotations, alleles)
 
     matches = Matches(np.full(len(wanted), ABSENT), np.zeros(len(wanted), bool), [], {})
     for k, name in enumerate(wanted):
@@ -78,6 +75,12 @@ def match(
             else:
                 matches.columns[k], matches.is_flipped[k] = column, is_flipped
     return matches
+
+
+def mark_similar(wanted: Collection[str], names: Sequence[str]) -> np.ndarray:
+    """Mark the names that could be a wanted one, or a repeat of it. `match` needs no others."""
+    stems = {_ENDINGS.sub("", name.casefold()) for name in wanted}
+    return np.array([_ENDINGS.sub("", name.casefold()) in stems for name in names], bool)
 
 
 def best_naming(
@@ -108,11 +111,13 @@ def alleles_of(column: int, names: Sequence[str], annotations: Mapping[str, Any]
 def wanted_alleles(rule: Rule) -> dict[str, Alleles]:
     """Return the recorded alleles, and those that the name of a count from 0 to 2 shows."""
     alleles = {name: Alleles(*each) for name, each in (rule.alleles or {}).items()}
-    for name, least, greatest in zip(rule.names, rule.least, rule.greatest, strict=True):
-        is_dosage = least >= 0 and greatest <= 2 and rule.transform is None
-        if name not in alleles and is_dosage and (named := alleles_in_name(name)):
-            alleles[name] = named
-    return alleles
+    is_dosage = (rule.least >= 0) & (rule.greatest <= 2) & (rule.transform is None)
+    return alleles_in_names(list(compress(rule.names, is_dosage))) | alleles
+
+
+def alleles_in_names(dosages: Sequence[str]) -> dict[str, Alleles]:
+    """Return the alleles that are shown by the names of features whose values are from 0 to 2."""
+    return {name: alleles for name in dosages if (alleles := alleles_in_name(name))}
 
 
 def has_alleles(annotations: Collection[str]) -> bool:
@@ -127,6 +132,47 @@ def alleles_in_name(name: str) -> Alleles | None:
 def repeated_stems(names: Sequence[str]) -> set[str]:
     """Return the names that several columns have, before a reader numbered the repeats."""
     return {stem for stem, count in Counter(map(unnumbered, names)).items() if count > 1}
+
+
+def renamed_repeats(used: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Return the names that another library may have given to a repeat of a `used` one."""
+    present = set(names)
+    return [name + mark for name in used for mark in _FIRST_REPEATS if name + mark in present]
+
+
+def _find_by_alleles(
+    spelled: Mapping[str, list[int]],
+    names: Sequence[str],
+    annotations: Mapping[str, Any],
+    alleles: Mapping[str, Alleles],
+) -> dict[str, list[int]]:
+    """Return the columns of the genotypes that their spelling does not settle.
+
+    A site with several alleles has a column for each pair, and only those with our pair are taken.
+    If none has it, one column is returned to show the conflict.
+    """
+
+    def fits(name: str, column: int) -> bool:
+        theirs = alleles_of(column, names, annotations)
+        return theirs is None or _is_flipped(alleles[name], theirs) is not None
+
+    unsettled = [
+        name
+        for name, columns in spelled.items()
+        if name in alleles and not (len(columns) == 1 and fits(name, columns[0]))
+    ]
+    if not unsettled:
+        return {}
+    by_variant = defaultdict(list)
+    for column in range(len(names)):
+        theirs = alleles_of(column, names, annotations)
+        if theirs and not is_placeholder(theirs.variant):
+            by_variant[theirs.variant].append(column)
+    found = {}
+    for name in unsettled:
+        columns = list(dict.fromkeys([*spelled[name], *by_variant[alleles[name].variant]]))
+        found[name] = [column for column in columns if fits(name, column)] or columns[:1]
+    return found
 
 
 def _is_flipped(ours: Alleles, theirs: Alleles) -> bool | None:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from gpufs._utils.names import find
 from gpufs.scoring.metrics import predicted_classes
 
 
@@ -44,6 +45,26 @@ class Rule:
         """Return an entry of the provenance, or an empty one if it is absent or of another type."""
         entry = self.provenance.get(key)
         return entry if isinstance(entry, kind) else kind()
+
+    def added_variables(self) -> dict[str, str]:
+        """Map the features that were made of variables to those, as "grade=top" to "grade"."""
+        added = list(map(str, self.recorded("added_features", list)))
+        categorical = self.recorded("categories", dict)
+        variables = {}
+        for position, name in enumerate(added, self.n_columns - len(added)):
+            owners = (each for each in categorical if name.startswith(f"{each}="))
+            variables[name if self.has_names else str(position)] = next(owners, name)
+        return variables
+
+    def kept_variables(self) -> dict[str, str]:
+        """Do as `added_variables`, and include the columns of the data itself that were kept."""
+        added = self.added_variables()
+        columns = list(map(str, self.recorded("kept_features", list)))
+        if self.has_names:  # a command records the names as they were typed
+            for typed in map(str, self.recorded("kept", list)):
+                if not find(typed, list(added.values())):
+                    columns += [self.names[j] for j in find(typed, self.names)]
+        return {name: name for name in columns} | added
 
     def take(self, features: np.ndarray) -> Self:
         """Keep some of the features, by their places."""

@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gpufs._utils.names import find, listing, unnumbered
+from gpufs._utils.names import find, listing
 from gpufs.inputs import containers
 from gpufs.inputs.covariates import as_numbers, as_texts, indicator
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.io import Dataset
 from gpufs.io.variables import has_feature_names, with_features
 from gpufs.signature import matching
-from gpufs.signature.matching import ABSENT
 from gpufs.signature.rule import Rule
 
 
@@ -26,10 +25,15 @@ class CohortTable:
     matrix: Matrix
     variables: dict[str, Any]
     annotations: dict[str, Any]
+    header: list[str] | None = None  # of a frame, whose matrix leaves out what the rule cannot use
 
     @property
     def names(self) -> list[str]:
         return [] if self.matrix.names is None else list(map(str, self.matrix.names))
+
+    @property
+    def all_names(self) -> list[str]:
+        return self.names if self.header is None else self.header
 
 
 def as_table(rule: Rule, X: Any) -> CohortTable:
@@ -70,34 +74,20 @@ def _of_frame(rule: Rule, frame: pd.DataFrame) -> CohortTable:
         return CohortTable(check_matrix(frame.loc[:, is_measured]), variables, {})
 
     # Under logcpm every gene adds to a sample's total. Otherwise only the wanted columns matter.
-    wanted = [*rule.names, *(rule.reference or ())]
-    matches = matching.match(wanted, names, {}, matching.wanted_alleles(rule))
-    stems = {unnumbered(name) for name in wanted}
-    is_wanted = np.array([unnumbered(name) in stems for name in names], bool)
-    is_wanted[matches.columns[matches.columns != ABSENT]] = True
-    is_own = np.isin(names, rule.names)
-    others = {}
-    for j in np.flatnonzero(is_measured & ~is_numeric & ~is_own):
-        numbers = (
-            _read_gene(names[j], frame.iloc[:, j])
-            if is_wanted[j] or rule.transform == "logcpm"
-            else None
-        )
-        is_measured[j] = numbers is not None
-        others[j] = numbers
-    if (
-        rule.transform != "logcpm"
-        and matches.n_recognised
-        and not (matches.ambiguous or matches.conflicts)
-    ):
-        is_measured &= is_wanted
+    if rule.transform != "logcpm":
+        variants = [each.variant for each in matching.wanted_alleles(rule).values()]
+        wanted = [*rule.names, *(rule.reference or ()), *variants]
+        is_measured &= matching.mark_similar(wanted, names)
     frame = frame.copy(deep=False)
-    for j, numbers in others.items():
-        if numbers is not None:
+    for j in np.flatnonzero(is_measured & ~is_numeric & ~np.isin(names, rule.names)):
+        numbers = _read_gene(names[j], frame.iloc[:, j])
+        if numbers is None:
+            is_measured[j] = False
+        else:
             frame.isetitem(j, numbers)
     if not is_measured.any():
-        return CohortTable(Matrix(np.empty((len(frame), 0)), []), variables, {})
-    return CohortTable(check_matrix(frame.loc[:, is_measured]), variables, {})
+        return CohortTable(Matrix(np.empty((len(frame), 0)), []), variables, {}, names)
+    return CohortTable(check_matrix(frame.loc[:, is_measured]), variables, {}, names)
 
 
 def _read_gene(name: str, cells: pd.Series) -> np.ndarray | None:
@@ -124,28 +114,41 @@ def _find_other_columns(rule: Rule, names: Sequence[str]) -> list[int]:
     return sorted(column for column in found if names[column] not in rule.names)
 
 
+def find_kept_variables(rule: Rule, table: CohortTable) -> dict[str, Any]:
+    """Return the cells of the variable that gives each kept feature, where the cohort has one.
+
+    No other feature may come from a variable, since a mutation status can have a gene's name. For
+    the same reason, a column that was kept from among the features is looked for there first.
+    """
+    keys = list(map(str, table.variables))
+    cells = list(table.variables.values())
+    added = rule.added_variables()
+    found = {}
+    for feature, variable in rule.kept_variables().items():
+        if feature not in added and (not rule.has_names or feature in table.names):
+            continue
+        places = find(variable, keys)
+        if len(places) == 1:
+            found[feature] = cells[places[0]]
+    return found
+
+
 def make_kept_features(rule: Rule, table: CohortTable) -> dict[str, np.ndarray]:
     """Encode the kept variables as in training, under the names that the rule has for them."""
-    keys = [*map(str, table.variables)]
-    variables = list(table.variables.values())
-    added = list(map(str, rule.recorded("added_features", list)))
-    made: dict[str, np.ndarray] = {}
-    for name, categories in rule.recorded("categories", dict).items():
-        found = find(name, keys)
-        has_indicators = any(each.startswith(f"{name}=") for each in added)  # unlike a date
-        if has_indicators and isinstance(categories, list) and len(found) == 1:
-            texts = _as_categories(name, variables[found[0]], categories)
-            made |= {f"{name}={each}": indicator(texts, each) for each in categories}
-    for name in added if not rule.has_names else rule.names:
-        found = (
-            find(name, keys) if name in added else [k for k, key in enumerate(keys) if key == name]
-        )
-        if name not in made and len(found) == 1:
-            made[name] = _as_measurement(name, pd.Series(variables[found[0]]))
-    if rule.has_names:
-        return made
-    first = rule.n_columns - len(added)
-    return {str(first + k): made[name] for k, name in enumerate(added) if name in made}
+    variables = rule.kept_variables()
+    added = map(str, rule.recorded("added_features", list))
+    titles = dict(zip(rule.added_variables(), added, strict=False))  # also of those by position
+    made = {}
+    for feature, cells in find_kept_variables(rule, table).items():
+        name, title = variables[feature], titles.get(feature, feature)
+        if title == name:
+            made[feature] = _as_measurement(name, pd.Series(cells))
+            continue
+        categories = rule.recorded("categories", dict)[name]
+        if isinstance(categories, list):
+            texts = _as_categories(name, cells, categories)
+            made[feature] = indicator(texts, title.removeprefix(f"{name}="))
+    return made
 
 
 def _as_categories(name: str, cells: Any, categories: list[str]) -> np.ndarray:
