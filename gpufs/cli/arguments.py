@@ -298,8 +298,12 @@ def _shares(text: str) -> dict[str, float]:
     entry = r"\s*(.+?)\s*=\s*(\d*\.?\d+)\s*(%?)\s*(?:,|$)"
     if not re.fullmatch(f"(?:{entry})+", text):
         raise ArgumentTypeError(f"must be like ill=0.1,well=0.9; got {text}")
-    found = re.findall(entry, text)
-    return {name: float(share) / (100 if per_cent else 1) for name, share, per_cent in found}
+    shares = {}
+    for name, share, per_cent in re.findall(entry, text):
+        if name in shares:
+            raise ArgumentTypeError(f"names the class {name!r} twice")
+        shares[name] = float(share) / (100 if per_cent else 1)
+    return shares
 
 
 def _methods(text: str) -> list[str]:

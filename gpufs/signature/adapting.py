@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import optimize, special
 
 from gpufs._utils.errors import Option, OptionError, OptionWarning
@@ -18,6 +19,7 @@ from gpufs.signature.rule import Rule
 
 _LEAST_SAMPLES = 10
 _ENOUGH_SAMPLES = 20
+_FAR_MOVE = 1.0  # of a kept column's mean, in training deviations
 _ROUNDING_OF_SHARES = 0.02  # as in 0.33 three times
 
 
@@ -42,22 +44,41 @@ def adapt_rule(rule: Rule, cohort: Cohort, shares: Any) -> Rule:
     values = cohort.values[:, is_present]
     rule = rule.take(np.flatnonzero(is_present))
     summary = ColumnSummary.of(values)
-    scale = np.where(summary.deviation > 0, summary.deviation, rule.scale)
+    # Older patients really are older, whichever laboratory measured their genes.
+    is_kept = np.isin(rule.names, list(rule.kept_variables()))
+    _warn_of_moved_columns(rule, summary.mean, is_kept)
+    scale = np.where((summary.deviation > 0) & ~is_kept, summary.deviation, rule.scale)
+    history = {"adapted_to": n_samples, "absent": [*rule.recorded("absent", list), *absent]}
+    if wanted is not None and rule.classes is not None:
+        history["shares"] = dict(zip(map(as_text, rule.classes), wanted.tolist(), strict=True))
     rule = replace(
         rule,
-        mean=summary.mean,
+        mean=np.where(is_kept, rule.mean, summary.mean),
         scale=scale,
-        least=summary.least,
-        greatest=summary.greatest,
+        least=np.where(is_kept, rule.least, summary.least),
+        greatest=np.where(is_kept, rule.greatest, summary.greatest),
         least_deviation=rule.least_deviation / rule.scale * scale,
         reference=as_reference([*(rule.reference or ())], cohort.reference),
-        provenance=rule.provenance | {"adapted_to": n_samples, "absent": absent},
+        provenance=rule.provenance | history,
     )
     if rule.has_names:
         rule = replace(rule, n_columns=max(cohort.n_columns, len(rule.names)))
     if wanted is None:
         return rule
     return replace(rule, intercepts=rule.intercepts + _moves(rule.decisions(values), wanted))
+
+
+def _warn_of_moved_columns(rule: Rule, means: np.ndarray, is_kept: np.ndarray) -> None:
+    """A column that was kept from among the features may be a gene, and then needs adapting too."""
+    may_be_gene = is_kept & ~np.isin(rule.names, list(rule.added_variables()))
+    has_moved = np.abs(means - rule.mean) > _FAR_MOVE * rule.scale
+    if moved := [rule.names[j] for j in np.flatnonzero(may_be_gene & has_moved)]:
+        note = (
+            f"Kept features are not adapted, though the mean of {listing(moved)} has moved by over "
+            "a standard deviation. That is right for a clinical variable, such as age. If it was "
+            "measured with the other features, put it on the training scale first."
+        )
+        warn(OptionWarning(note))
 
 
 def _check_size(n_samples: int) -> None:
@@ -81,7 +102,7 @@ def _check_shares(shares: Any, rule: Rule) -> np.ndarray:
             Option("shares"),
             " needs a signature that gives the probabilities of classes, as that of a study does.",
         )
-    if not isinstance(shares, Mapping):
+    if not isinstance(shares, Mapping | pd.Series):
         raise bad_value("shares", "a dict from class to share", shares)
     known = [as_text(name) for name in rule.classes]
     found = np.full(len(known), np.nan)
@@ -92,6 +113,8 @@ def _check_shares(shares: Any, rule: Rule) -> np.ndarray:
             raise OptionError(Option("shares"), fault)
         if not (is_real_number(share) and 0 < share < 1):
             raise bad_value("shares", "above 0 and below 1", share)
+        if not np.isnan(found[places[0]]):
+            raise OptionError(Option("shares"), f" names the class {known[places[0]]!r} twice.")
         found[places[0]] = share
     if np.isnan(found).sum() == 1:
         found[np.isnan(found)] = 1 - np.nansum(found)
@@ -99,7 +122,7 @@ def _check_shares(shares: Any, rule: Rule) -> np.ndarray:
         raise OptionError(
             Option("shares"),
             f" must sum to 1 over the classes {listing(known)}, of which one may be left to take "
-            f"the rest; got {dict(shares)}.",
+            f"the rest; got {dict(shares.items())}.",
         )
     return found / found.sum()
 

@@ -1,6 +1,7 @@
 """`Signature` and `load_signature`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +19,7 @@ from gpufs._utils.options import check_choice
 from gpufs._utils.pickles import Versioned
 from gpufs.estimators.arguments import (
     input_rules_of,
+    kept_by,
     target_option_of,
 )
 from gpufs.estimators.counts import CountTransformer
@@ -149,10 +151,11 @@ class Signature(Versioned, BaseEstimator):
         """Return a signature whose means and scales are those of X, a cohort from elsewhere.
 
         X needs no labels, but at least ten samples. Features that it lacks are left out, with a
-        warning. This signature stays as it is, and the new one can be saved and used on one sample.
+        warning. Kept variables, such as age, keep their training means and scales. This signature
+        stays as it is, and the new one can be saved and used on one sample.
 
         Adapting assumes that X has the training mix of classes, and does harm if it has not. Then
-        give `shares`, a dict from class to its expected share of X.
+        give `shares`, a dict or Series from class to its expected share of X.
         """
         check_is_fitted(self)
         adapted = Signature(None)
@@ -167,7 +170,11 @@ class Signature(Versioned, BaseEstimator):
     def _fit_checked(self, steps: Steps, matrix: Matrix, samples: Samples, origin: Origin) -> None:
         """Fit `steps` and the rule on data that has been checked, and has had any transform."""
         fit = self._fit_weights(steps, matrix, samples)
-        self._adopt(make_rule(fit, matrix, samples.target, origin))
+        rule = make_rule(fit, matrix, samples.target, origin)
+        if n_kept := len(kept_by(steps.selector, matrix)):  # a selector ranks them first
+            kept = {"kept_features": list(rule.names[:n_kept])}
+            rule = replace(rule, provenance=rule.provenance | kept)
+        self._adopt(rule)
         self._columns = fit.features
         self.selector_ = fit.selector
 

@@ -112,7 +112,9 @@ def _read_variable(name: str, cells: pd.Series) -> np.ndarray:
     numbers = None if is_categorical else read_measurement(cells)
     if numbers is not None and np.isnan(numbers).sum() == cells.isna().sum():
         return numbers
-    if numbers is not None or not 0 < LEAST_ROWS_PER_CATEGORY * cells.nunique() <= len(cells):
+    n_categories = cells.nunique()
+    has_few_categories = 1 <= n_categories <= len(cells) / LEAST_ROWS_PER_CATEGORY
+    if numbers is not None or not has_few_categories:
         raise OptionError(
             Option("keep"), f" names {name!r}, which holds neither numbers nor a few categories."
         )
