@@ -1,7 +1,8 @@
 """The signature file: JSON that a person can read, and that holds no code.
 
 docs/signatures.md specifies it. A change of its meaning raises FORMAT_VERSION, and `from_json` must
-then still read every earlier version.
+then still read every earlier version. A file has the lowest version whose readers predict rightly
+from it.
 """
 
 import json
@@ -16,7 +17,7 @@ from gpufs.inputs.target import Classes, Continuous, Survival
 from gpufs.signature.rule import Rule
 
 FORMAT = "gpufs signature"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_BYTES = 100_000_000
 
 _MOST_COLUMNS = 10**12
@@ -39,7 +40,7 @@ def to_json(rule: Rule) -> str:
     classes = None if rule.classes is None else _plain_classes(rule.classes)
     contents = {
         "format": FORMAT,
-        "format_version": FORMAT_VERSION,
+        "format_version": 2 if rule.merges_repeats else 1,
         "target": rule.kind,
         "classes": classes,
         "transform": rule.transform,
@@ -99,7 +100,7 @@ class _Damaged(Exception):
 
 
 def _parse(contents: dict[str, Any]) -> Rule:
-    _choice(contents, "format_version", [FORMAT_VERSION])
+    _choice(contents, "format_version", list(range(1, FORMAT_VERSION + 1)))
     _choice(contents, "filling", ["mean"])
     kind = _choice(contents, "target", [Classes.kind, Continuous.kind, Survival.kind])
     classes = _classes(contents) if kind == Classes.kind else _choice(contents, "classes", [None])

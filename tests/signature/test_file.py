@@ -79,7 +79,7 @@ def test_saved_and_loaded_it_gives_the_same_values(tmp_path, selector, X, y):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        (CONTENTS | {"format_version": 2}, r"format version 2, which is newer.*Upgrade gpufs"),
+        (CONTENTS | {"format_version": 3}, r"format version 3, which is newer.*Upgrade gpufs"),
         (CONTENTS | {"format_version": 0}, "damaged: 'format_version' must be one of"),
         (CONTENTS | {"transform": "sqrt"}, "damaged: 'transform' must be one of"),
         (CONTENTS | {"intercepts": [0.5]}, "damaged: 'intercepts' must list 3 number"),
