@@ -16,7 +16,7 @@ from gpufs.inputs.target import Survival
 from gpufs.io import Dataset, variables
 from gpufs.io.companions import list_files
 from gpufs.scoring.metrics import probabilities_of
-from gpufs.signature import file
+from gpufs.signature import file, matching
 from gpufs.signature.adapting import adapt_rule
 from gpufs.signature.checks import check_values, warn_of_history
 from gpufs.signature.cohort import read_cohort
@@ -42,8 +42,7 @@ def run(options: Namespace) -> int:
             "--report, --adjust-for and --groups are for scoring the predictions, so name the "
             f"labels with {'--time and --event' if rule.kind == Survival.kind else '--target'}."
         )
-    for option, name in _named_variables(options):
-        dataset = variables.take_variable(dataset, name, option)[0]
+    dataset = _without_named_variables(rule, dataset, options)
 
     check_positions(rule, dataset, options)
     cohort = read_cohort(rule, dataset, may_lack=options.adapt)
@@ -103,6 +102,8 @@ def _check_matrix_of_file(rule: Rule, options: Namespace) -> None:
 def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> list[str]:
     named = Namespace(**vars(options), keep=rule.recorded("kept", list))
     notes = without_named_columns(describe_reading(options.file, dataset), named)
+    if rule.merges_repeats and matching.repeated_stems(dataset.feature_names.tolist()):
+        notes = [*notes, "The signature then averages the repeats of a name, as in training."]
     for note in notes:
         if rule.kind == Survival.kind and "--target" in note:
             say("To score the predictions, name the outcome with --time and --event.")
@@ -111,11 +112,28 @@ def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> list[str]:
     return notes
 
 
-def _named_variables(options: Namespace) -> list[tuple[str, str]]:
-    """List the variables that are no features, though they may have been read as such."""
+def _without_named_variables(rule: Rule, dataset: Dataset, options: Namespace) -> Dataset:
+    """Take out the variables that were read as features, unless the signature needs them there."""
     named = [("event", options.event), ("groups", options.groups)]
     named += [("covariates", name) for name in options.adjust_for or []]
-    return [(option, name) for option, name in named if name]
+    for option, name in named:
+        if name:
+            without = variables.take_variable(dataset, name, option)[0]
+            if not (rule.has_names and _holds_a_feature(rule, dataset, without, name)):
+                dataset = without
+    return dataset
+
+
+def _holds_a_feature(rule: Rule, dataset: Dataset, without: Dataset, variable: str) -> bool:
+    """Tell whether the column that `without` lacks is a feature, though a variable has its name."""
+    if variables.find_annotation(dataset, variable) is not None:
+        return True  # as the gene TP53 is, beside the label file's mutation status
+    names = dataset.feature_names
+    alleles = matching.wanted_alleles(rule)
+    columns = matching.match(
+        rule.names, names.tolist(), dataset.feature_annotations, alleles
+    ).columns
+    return not set(names[columns[columns != matching.ABSENT]]) <= set(without.feature_names)
 
 
 def _validate(
@@ -151,13 +169,8 @@ def _validate(
 
 def _metrics(validation: Validation, rule: Rule) -> list[dict[str, Any]]:
     """List the scores that the key "metrics" has always had, under the names that it has."""
-    names = {}
-    if rule.classes is not None:
-        recalls = (f"recall of {name}" for name in rule.classes)
-        names = dict(zip(("specificity", "sensitivity"), recalls, strict=False))
     rows = [
-        {"name": names.get(row["name"], row["title"])}
-        | {k: row[k] for k in ("value", "low", "high")}
+        {"name": row["title"]} | {k: row[k] for k in ("value", "low", "high")}
         for row in validation.summary["scores"]
         if row["name"] not in _NOT_IN_METRICS
     ]

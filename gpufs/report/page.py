@@ -17,6 +17,7 @@ from gpufs.report import pictures
 from gpufs.scoring.metrics import describe_error, is_share, spell_error
 
 _WIDTH = 8  # inches
+_COMPACT_WIDTH = 4.6  # at which text is still legible on a telephone
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("gpufs.report"), autoescape=True, undefined=jinja2.StrictUndefined
@@ -44,7 +45,7 @@ def render_for_notebook(summary: dict[str, Any], exhibits: dict[str, Any]) -> st
 
 
 def render_validation(summary: dict[str, Any], exhibits: dict[str, Any]) -> str:
-    drawn = _pictures_of_predictions(exhibits)
+    drawn = _pictures_of_validation(exhibits)
     return _TEMPLATES.get_template("validation.html").render(
         summary, shown=exhibits, pictures=drawn
     )
@@ -83,6 +84,42 @@ def _pictures_of_predictions(shown: dict[str, Any]) -> dict[str, str]:
     return drawn
 
 
+def _pictures_of_validation(shown: dict[str, Any]) -> dict[str, str]:
+    """Draw compact pictures, which are square where both axes have the same units."""
+
+    def roc(ax: Axes) -> None:
+        pictures.roc_curves(ax, shown["roc"])
+        ax.set(xlabel="1 − specificity", ylabel="sensitivity", box_aspect=1)
+        if legend := ax.get_legend():
+            legend.set_loc("upper center")
+            legend.set_bbox_to_anchor((0.5, -0.15))
+
+    def calibration(ax: Axes) -> None:
+        pictures.calibration(ax, shown["calibration"])
+        ax.set_box_aspect(1)
+
+    def survival(ax: Axes) -> None:
+        pictures.kaplan_meier(ax, shown["survival"])
+
+    def scatter(ax: Axes) -> None:
+        pictures.scatter(ax, shown["observed"], shown["predicted"])
+        ends = [*ax.get_xlim(), *ax.get_ylim()]
+        limits = min(ends), max(ends)
+        ax.set(xlim=limits, ylim=limits, box_aspect=1)
+
+    drawn = {}
+    if shown.get("roc"):
+        n_named = len(shown["roc"][:20])  # the lines of the legend
+        drawn["roc"] = _png(roc, 4.6 + 0.18 * n_named, _COMPACT_WIDTH)
+    if shown.get("calibration"):
+        drawn["calibration"] = _png(calibration, 4.4, _COMPACT_WIDTH)
+    if shown.get("survival"):
+        drawn["survival"] = _png(survival, 4.2, _COMPACT_WIDTH)
+    if "observed" in shown:
+        drawn["scatter"] = _png(scatter, 4.4, _COMPACT_WIDTH)
+    return drawn
+
+
 def _pictures_of_choice(summary: dict[str, Any], exhibits: dict[str, Any]) -> dict[str, str]:
     def curve(ax: Axes) -> None:
         plot.error_curve(exhibits["curve"], ax=ax)
@@ -113,10 +150,10 @@ def _mark(ax: Axes, x: float) -> None:
     ax.axvline(x, color="black", linestyle=":", linewidth=1)
 
 
-def _png(draw: Callable[[Axes], Any], height: float) -> str:
+def _png(draw: Callable[[Axes], Any], height: float, width: float = _WIDTH) -> str:
     """Draw a picture of that many inches, and return it in base 64."""
-    figure = Figure((_WIDTH, height), layout="constrained")
+    figure = Figure((width, height), layout="constrained")
     file = io.BytesIO()
     draw(figure.subplots())
-    figure.savefig(file, format="png", dpi=130, metadata={"Software": None})
+    figure.savefig(file, format="png", dpi=130 * _WIDTH / width, metadata={"Software": None})
     return base64.b64encode(file.getvalue()).decode()

@@ -1,5 +1,6 @@
 """`validate`: what a referee asks of a signature in a cohort that it has never seen."""
 
+import math
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -19,7 +20,7 @@ from gpufs.inference import curves
 from gpufs.inference.added_value import p_of_added_value
 from gpufs.inference.chance import LEVEL
 from gpufs.inference.cohort_scores import score_cohort
-from gpufs.inputs.confounders import names_of_columns
+from gpufs.inputs.confounders import check_confounders, names_of_columns
 from gpufs.inputs.covariates import as_text, as_texts
 from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
 from gpufs.inputs.target import Classes, Continuous, Survival, Target, describe_target
@@ -52,11 +53,12 @@ class Validation(Versioned):
     Attributes
     ----------
     scores : dict from a name to (value, low, high), with a 95% interval
-        For classes: "accuracy" and "balanced_accuracy"; for two, "roc_auc", "sensitivity" and
-        "specificity", and for more "recall_CLASS"; and with probabilities "brier_score" and
-        "calibration_slope". For a measurement: "rmse" and "r2". For survival: "concordance" and
-        "hazard_ratio". One that the cohort does not define is left out.
-    positive_class : the second of two classes, whose recall is the sensitivity; otherwise None
+        For classes: "accuracy", "balanced_accuracy" and each "recall_CLASS"; for two, "roc_auc";
+        and with probabilities "brier_score" and "calibration_slope". Of two classes, the recall of
+        the cases is the sensitivity, and that of the others is the specificity. For a measurement:
+        "rmse" and "r2". For survival: "concordance" and "hazard_ratio". One that the cohort does
+        not define is left out.
+    positive_class : the second of two classes, which the curves are drawn for; otherwise None
     confusion : frame with a row for each true class, or None
     log_rank_p_value : float or None
         For survival, whether the two risk groups differ. Their cut was fixed in training.
@@ -99,7 +101,7 @@ class Validation(Versioned):
         write_atomically(Path(path), render_validation(self.summary, self.exhibits))
 
     def __repr__(self) -> str:
-        line = "{title}: {value:.3f} (95% interval {low:.3f} to {high:.3f})"
+        line = "{title}: {shown_value} (95% interval {shown_interval})"
         lines = [line.format(**row) for row in self.summary["scores"]]
         if (confusion := self.confusion) is not None:
             lines.append(confusion.to_string())
@@ -138,6 +140,8 @@ def validate(
             f"{type(signature).__name__}."
         )
     check_is_fitted(signature)
+    if y is None:
+        raise ValueError("validate needs the cohort's labels as y. Without them, use predict.")
     rule = signature._rule
     with recorded() as warnings:
         warn_if_reordered(X, y=y, covariates=covariates, groups=groups)
@@ -154,10 +158,13 @@ def validate_decisions(
 ) -> Validation:
     """Do as `validate`, for a rule's decision values (samples, problems)."""
     rows, target = _read_labels(rule, y, len(decisions))
-    known = check_samples(Continuous(decisions[:, 0]), groups=groups, confounders=covariates)
+    known = check_samples(Continuous(decisions[:, 0]), groups=groups)
+    if covariates is not None:
+        known = replace(known, confounders=check_confounders(covariates, len(known), "covariate"))
     samples = replace(known.take(rows), target=target)
     decisions = decisions[rows]
     scores = score_cohort(target, decisions, samples.units, rule.has_probabilities)
+    scores = {_name_of_score(name, rule): interval for name, interval in scores.items()}
     _warn_of_undefined(rule, target, scores)
 
     findings = []
@@ -165,10 +172,14 @@ def validate_decisions(
     if isinstance(target, Survival) and scores:
         log_rank, finding = _compare_risk_groups(samples, decisions[:, 0] > rule.risk_cut)
         findings.append(finding)
+    if isinstance(target, Continuous) and "r2" in scores:
+        baseline = f"{target.values.std():.{_decimals('rmse', scores['rmse'].value)}f}"
+        findings.append(f"Guessing the cohort's own mean for every sample errs by {baseline}.")
     if samples.confounders is not None:
         added_value = p_of_added_value(decisions, target, samples.confounders, samples.units, 1)
         verb = "adds" if added_value <= LEVEL else "is not shown to add"
-        names = listing(names_of_columns(covariates, "the covariates"))
+        given = names_of_columns(covariates, "")
+        names = listing(given) if all(given) else "the covariates"
         findings.append(f"The score {verb} to {names} (p = {added_value:.2g}).")
 
     has_two = rule.classes is not None and len(rule.classes) == 2
@@ -179,11 +190,8 @@ def validate_decisions(
             "target": describe_target(target),
             "notes": [],
         },
-        "signature": {"features": len(rule.names), **rule.provenance},
-        "scores": [
-            {"name": name, "title": _title(name, rule), **interval._asdict()}
-            for name, interval in scores.items()
-        ],
+        "signature": _describe_signature(rule),
+        "scores": [_row_of_score(name, *interval) for name, interval in scores.items()],
         "findings": findings,
     }
     predicted = predictions_of(decisions[None], target)[0]
@@ -199,10 +207,41 @@ def validate_decisions(
     )
 
 
-def _title(name: str, rule: Rule) -> str:
+def _name_of_score(name: str, rule: Rule) -> str:
+    """Name a recall for its class, since nothing says which of two classes are the cases."""
     if name in ("specificity", "sensitivity") and rule.classes is not None:
-        return f"{name} (recall of {rule.classes[int(name == 'sensitivity')]})"
-    return _TITLES.get(name, name.replace("recall_", "recall of ", 1))
+        return f"recall_{rule.classes[int(name == 'sensitivity')]}"
+    return name
+
+
+def _row_of_score(name: str, value: float, low: float, high: float) -> dict[str, Any]:
+    decimals = _decimals(name, value)
+    return {
+        "name": name,
+        "title": _TITLES.get(name, name.replace("recall_", "recall of ", 1)),
+        "value": value,
+        "low": low,
+        "high": high,
+        "shown_value": f"{value:.{decimals}f}",
+        "shown_interval": f"{low:.{decimals}f} to {high:.{decimals}f}",
+    }
+
+
+def _decimals(name: str, value: float) -> int:
+    """An error has the target's units, so a small one needs more decimals to show three digits."""
+    if name == "rmse" and 0 < value < 1:
+        return 2 - math.floor(math.log10(value))
+    return 3
+
+
+def _describe_signature(rule: Rule) -> dict[str, Any]:
+    """Return what the page says of the rule. The provenance of a file may hold anything."""
+    shares = rule.recorded("shares", dict).items()
+    return rule.provenance | {
+        "features": len(rule.names),
+        "absent": rule.recorded("absent", list),
+        "shares": {name: share for name, share in shares if isinstance(share, float)},
+    }
 
 
 def _read_labels(rule: Rule, y: Any, n_samples: int) -> tuple[np.ndarray, Target]:

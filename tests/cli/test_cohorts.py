@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import gpufs
 from gpufs import L1SVC, QPFS, CountTransformer, Signature, SignatureCV
+from gpufs._utils.warnings import recorded
 from gpufs.inputs.repeats import average_repeats
 from tests.cli.pages import Page
 
@@ -120,6 +121,87 @@ def test_merged_repeats_are_merged_again_in_the_cohort(gpufs_, expected):
         assert_allclose(outcome.table.score_well, wanted, rtol=1e-8)
         assert "warning" not in outcome.err
     assert_allclose(gpufs.load_signature("s.json").decision_function(probes(NEW)), wanted)
+    assert "then averages the repeats" in gpufs_("predict s.json new.csv").err
+    assert json.loads(Path("s.json").read_text())["format_version"] == 2
+
+
+def test_a_file_that_averages_nothing_stays_in_the_first_format(expected):
+    assert json.loads(Path("s.json").read_text())["format_version"] == 1
+
+
+@pytest.mark.parametrize("status", [["mutant", "wild"] * 20, [0, 0, 1, 1] * 10])
+def test_a_clinical_variable_never_stands_in_for_a_gene_of_its_name(gpufs_, expected, status):
+    CLINIC.assign(ALPHA=status).to_csv("clinic.csv")
+    NEW.to_csv("new.csv")
+    command = "predict s.json new.csv --labels clinic.csv --target status"
+    for flags in ("", "--adjust-for ALPHA", "--adjust-for BETA"):
+        assert_allclose(gpufs_(f"{command} {flags}").table.score_well, expected, rtol=1e-8)
+    NEW.drop(columns="ALPHA").to_csv("new.csv")
+    outcome = gpufs_(command)
+    assert outcome.status == 2
+    assert "'ALPHA' only among the samples' variables" in outcome.err
+
+    cells = pytest.importorskip("anndata").AnnData(NEW, obs=CLINIC.assign(ALPHA=status))
+    assert_allclose(gpufs.load_signature("s.json").decision_function(cells), expected)
+
+
+def test_a_kept_column_is_a_feature_first_and_else_a_variable(gpufs_):
+    TRAIN.assign(status=Y).to_csv("train.csv")
+    gpufs_(f"sweep train.csv --target status --keep alpha -k 3 {FIT}")
+    wanted = gpufs.load_signature("s.json").decision_function(NEW)
+    for data, variable, is_noted in [(NEW, "mutant", False), (NEW.iloc[:, 1:], NEW.ALPHA, True)]:
+        data.to_csv("new.csv")
+        CLINIC.assign(ALPHA=variable).to_csv("clinic.csv")
+        outcome = gpufs_("predict s.json new.csv --labels clinic.csv --target status")
+        assert_allclose(outcome.table.score_well, wanted, rtol=1e-8)
+        assert ("taken from the samples' variables" in outcome.err) == is_noted
+
+
+def test_a_missing_kept_category_is_asked_for_by_its_column():
+    signature = Signature(QPFS(5, keep=["grade"])).fit(TRAIN.assign(grade=CLINIC.grade), Y)
+    with pytest.raises(ValueError, match=r"kept variables: 'grade'\. Add a column"):
+        signature.predict(NEW)
+
+
+@pytest.mark.parametrize("blank", ["", "---"])
+def test_features_without_a_name_are_not_averaged_or_matched_in_silence(gpufs_, expected, blank):
+    TRAIN.set_axis([blank, blank, "GAMMA", "DELTA"], axis=1).T.rename_axis("gene").to_csv("a.csv")
+    merged = gpufs.io.read("a.csv", labels="clinic.csv", target="status", merge_repeats=True)
+    assert_allclose(merged.X, TRAIN)
+    flags = "--labels clinic.csv --target status --merge-repeats"
+    gpufs_(f"sweep a.csv {flags} -k 4 {FIT}")
+    outcome = gpufs_("predict s.json a.csv")
+    assert list(outcome.table.prediction) == list(Y)
+    assert "2 of the signature's features have no real name" in outcome.err
+    table = gpufs_(f"select a.csv {flags} --candidates a.csv").table
+    assert sorted(table.feature) == ["DELTA", "GAMMA"]
+
+
+def test_features_that_are_all_called_feature_have_real_names():
+    frame = TRAIN.set_axis(range(4), axis=1).add_prefix("feature ")
+    with recorded() as warnings:
+        Signature(QPFS(1)).fit(frame, Y).predict(frame)
+    assert warnings == []
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_repeat_that_a_frame_renamed_is_warned_of(expected, library):
+    pd.concat([NEW, NEW[["BETA"]] + 1], axis=1).to_csv("new.csv")
+    frame = pytest.importorskip(library).read_csv("new.csv")
+    with pytest.warns(UserWarning, match=f"has '{frame.columns[-1]}'.*merge_repeats"):
+        assert_allclose(gpufs.load_signature("s.json").decision_function(frame), expected)
+
+
+def test_a_frame_is_described_by_all_its_columns(expected):
+    frame = NEW.set_axis(["p1", "p2", "p3", "DELTA"], axis=1)
+    with pytest.raises(ValueError, match="named like 'p1', 'p2', 'p3' and 1 more"):
+        gpufs.load_signature("s.json").predict(frame)
+
+
+def test_a_class_has_only_one_share(gpufs_, capsys):
+    with pytest.raises(SystemExit):
+        gpufs_("predict s.json new.csv --adapt --shares ill=0.1,ill=0.5")
+    assert "'ill' twice" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, sparse.csc_matrix])
@@ -131,7 +213,7 @@ def test_averaging_repeats_equals_pandas(container, dtype):
         values[rng.random(values.shape) < 0.4] = np.nan
     names = [*"abacbdaef"]
     wanted = pd.DataFrame(values.astype(float)).T.groupby(names, sort=False).mean().T
-    found, first = average_repeats(container(values), names)
+    found, first = average_repeats(container(values), names, {})
     assert_allclose(found.toarray() if sparse.issparse(found) else found, wanted, rtol=1e-6)
     assert first.tolist() == [0, 1, 3, 5, 7, 8]
 
@@ -170,10 +252,10 @@ def test_candidates_leave_kept_features_and_totals_alone(gpufs_):
     )
 
 
-def write_bed(name, genotypes, first, second):
+def write_bed(name, genotypes, first, second, ids=("rs1", "rs2")):
     from bed_reader import to_bed
 
-    properties = {"sid": ["rs1", "rs2"], "allele_1": first, "allele_2": second}
+    properties = {"sid": list(ids), "allele_1": list(first), "allele_2": list(second)}
     properties["pheno"] = np.where(Y == "ill", "2", "1")
     to_bed(f"{name}.bed", genotypes.astype(np.int8), properties)
 
@@ -194,6 +276,45 @@ def test_genotypes_go_by_variant_and_allele(gpufs_, trained_with, read_with):
         write_bed("new", genotypes, [*first], [*second])
         outcome = gpufs_(f"predict s.json new.bed {read_with}")
         assert (outcome.status, f"the data counts {theirs}" in outcome.err) == (2, True)
+
+
+GENOTYPES = np.column_stack([1 * (Y == "ill") + np.arange(40) % 3 // 2, np.arange(40) // 2 % 3])
+
+
+@pytest.mark.parametrize(
+    "flags", ["", "--id-column variant", "--id-column variant --merge-repeats"]
+)
+@pytest.mark.parametrize(("first", "second"), [("CG", "AA"), ("AA", "CG")])
+def test_alleles_settle_a_site_that_has_three(gpufs_, flags, first, second):
+    write_bed("train", GENOTYPES, "AC", "GT")
+    gpufs_(f"sweep train.bed -k 1 {FIT} {flags}")
+    wanted = gpufs_(f"predict s.json train.bed {flags}").table.score_2
+    own = GENOTYPES[:, 0] if first[1] == "A" else 2 - GENOTYPES[:, 0]
+    write_bed("new", np.column_stack([GENOTYPES[:, 1], own]), first, second, ["rs1", "rs1"])
+    outcome = gpufs_(f"predict s.json new.bed {flags}")
+    assert_allclose(outcome.table.score_2, wanted)
+    assert "--merge-repeats" not in outcome.err
+
+
+def test_a_variant_without_an_id_is_not_found_by_its_dot(gpufs_):
+    write_bed("train", GENOTYPES, "AC", "GT", [".", "rs2"])
+    gpufs_(f"sweep train.bed -k 1 {FIT}")
+    assert "no real name: '._A'" in gpufs_("predict s.json train.bed").err
+    write_bed("new", GENOTYPES, "GC", "AT", [".", "rs2"])
+    assert "lacks 1 of" in gpufs_("predict s.json new.bed").err
+
+
+def test_candidates_go_by_the_alleles_in_the_names_of_a_raw_file(gpufs_):
+    pedigree = {"FID": TRAIN.index, "IID": TRAIN.index, "PAT": 0, "MAT": 0, "SEX": 1}
+    samples = pd.DataFrame(pedigree | {"PHENOTYPE": 1 + (Y == "ill")})
+    files = {"t": ["rs1_A", "rs2_C"], "swapped": ["rs1_G", "rs2_T"], "other": ["rs8_A", "rs9_C"]}
+    for name, variants in files.items():
+        table = samples.join(pd.DataFrame(GENOTYPES, columns=variants))
+        table.to_csv(f"{name}.raw", sep=" ", index=False)
+    write_bed("new", GENOTYPES, "GG", "AT")
+    assert list(gpufs_("select t.raw --candidates new.bed").table.feature) == ["rs1_A"]
+    assert "Of 'rs1' it counts G" in gpufs_("select t.raw --candidates swapped.raw").err
+    assert "it has 'rs8_A', 'rs9_C'" in gpufs_("select t.raw --candidates other.raw").err
 
 
 def test_names_that_give_only_the_counted_allele_cannot_show_a_swap():

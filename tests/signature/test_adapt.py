@@ -116,6 +116,44 @@ def test_bad_shares_are_explained(signature, shares, message):
         signature.adapt(NEW, shares=shares)
 
 
+def test_shares_may_be_a_series_but_name_no_class_twice(signature):
+    shares = pd.Series([0, 0, 1, 2]).value_counts(normalize=True)
+    found = signature.adapt(NEW, shares=shares).predict_proba(NEW).mean(axis=0)
+    assert_allclose(found, [0.5, 0.25, 0.25], atol=1e-6)
+    with pytest.raises(ValueError, match="names the class '0' twice"):
+        signature.adapt(NEW, shares={0: 0.1, "0": 0.5, 1: 0.2})
+
+
+@pytest.mark.parametrize("has_names", [True, False])
+@pytest.mark.parametrize(
+    "make", [Signature, lambda selector: SignatureCV(selector, n_features=[3])]
+)
+def test_a_kept_variable_is_not_adapted(make, has_names, tmp_path):
+    age = np.random.default_rng(3).normal(50, 8, 90)
+    train, older = TRAIN.assign(age=age), NEW.assign(age=age + 12)
+    if not has_names:
+        train, older = train.to_numpy(), older.to_numpy()
+    make(QPFS(3, keep=[120])).fit(train, age > 50).save(tmp_path / "s.json")
+    with pytest.warns(UserWarning, match="Kept features are not adapted"):
+        gpufs.load_signature(tmp_path / "s.json").adapt(older).save(tmp_path / "s.json")
+    kept, gene, *_ = json.loads((tmp_path / "s.json").read_text())["features"]
+    assert (kept["mean"], kept["scale"]) == pytest.approx((age.mean(), age.std()))
+    assert gene["mean"] == pytest.approx(NEW["g" + gene["name"].removeprefix("g")].mean())
+
+
+def test_a_saved_signature_and_its_page_say_how_it_was_adapted(signature, tmp_path):
+    panel = NEW.drop(columns=signature.features_[:3])
+    with pytest.warns(UserWarning, match="absent"):
+        adapted = signature.adapt(panel, shares={0: 0.5, 1: 0.3})
+    adapted.adapt(panel).save(tmp_path / "s.json")  # which forgets nothing
+    loaded = gpufs.load_signature(tmp_path / "s.json")
+    gpufs.validate(loaded, panel, Y).save_report(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "0 50%, 1 30%, 2 20%" in page
+    assert "left out 3 of its original 12 features" in page
+    assert "without their labels" not in page
+
+
 def test_shares_need_probabilities():
     with pytest.raises(ValueError, match="shares needs a signature that gives the probabilities"):
         Signature(QPFS(3)).fit(TRAIN, Y).adapt(NEW, shares={0: 0.5, 1: 0.2})

@@ -1,6 +1,7 @@
 """`validate`, on synthetic cohorts."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -31,14 +32,15 @@ def test_two_classes_get_scikit_learns_figures_and_a_named_positive_class(signat
     probabilities = signature.predict_proba(X[80:])[:, 1]
     expected = {
         "accuracy": metrics.accuracy_score(y, predicted),
-        "sensitivity": metrics.recall_score(y, predicted, pos_label="well"),
-        "specificity": metrics.recall_score(y, predicted, pos_label="<i>ill"),
+        "recall_well": metrics.recall_score(y, predicted, pos_label="well"),
+        "recall_<i>ill": metrics.recall_score(y, predicted, pos_label="<i>ill"),
         "roc_auc": metrics.roc_auc_score(y, probabilities),
         "brier_score": metrics.brier_score_loss(y == "well", probabilities),
     }
     assert {name: found.scores[name][0] for name in expected} == pytest.approx(expected)
     assert found.positive_class == "well"
-    assert "sensitivity (recall of well)" in repr(found)
+    assert f"\nrecall of <i>ill: {expected['recall_<i>ill']:.3f} " in repr(found)
+    assert "sensitivity" not in repr(found)
     assert_array_equal(found.confusion, metrics.confusion_matrix(y, predicted))
     assert found.to_frame().score.tolist() == list(found.scores)
 
@@ -72,6 +74,26 @@ def test_a_measurement_has_its_error_and_its_picture(tmp_path):
     assert found.scores["r2"][0] == pytest.approx(fitted.score(X[80:], dose[80:]))
     found.save_report(tmp_path / "r.html")
     assert Page(tmp_path / "r.html").alts == ["Predicted against observed values"]
+
+
+def test_a_small_error_keeps_its_digits_beside_that_of_guessing():
+    dose = (X[:, 0] + X[:, 1] ** 2) / 1e4
+    fitted = Signature(QPFS(2)).fit(X[:80], dose[:80])
+    error = metrics.root_mean_squared_error(dose[80:], fitted.predict(X[80:]))
+    said = repr(gpufs.validate(fitted, X[80:], dose[80:]))
+    shown = re.search(r"squared error: (\S+).*every sample errs by (\S+)\.", said, re.DOTALL)
+    assert_allclose([float(shown[1]), float(shown[2])], [error, dose[80:].std()], rtol=0.01)
+
+
+def test_messages_speak_of_the_arguments_of_validate(signature):
+    with pytest.raises(ValueError, match="needs the cohort's labels as y"):
+        gpufs.validate(signature, X[80:], None)
+    with pytest.raises(ValueError, match="The covariate 'age' is missing in row 0"):
+        gpufs.validate(signature, X[80:], Y[80:], covariates=pd.Series([np.nan] * 80, name="age"))
+    with pytest.raises(ValueError, match=r"^covariates must have a row"):
+        gpufs.validate(signature, X[80:], Y[80:], covariates=X[:5, 0])
+    found = gpufs.validate(signature, X[80:], Y[80:], covariates=X[80:, 0])
+    assert "to the covariates (p" in repr(found)
 
 
 def test_labels_that_cannot_be_scored_are_explained(signature, tmp_path):
