@@ -143,12 +143,6 @@ def _find_by_name(
             "frame, a Dataset or an AnnData."
         )
     measured = [name for name in rule.names if name not in made]
-    if moved := [name for name in made if name not in rule.added_variables()]:
-        note = (
-            f"The kept {listing(moved)} was among the features in training, and is taken from the "
-            "samples' variables here. Check that it is the same quantity."
-        )
-        warn(OptionWarning(note))
     key, names = matching.best_naming(measured, table.names, table.annotations)
     if key is not None:
         note = f"The signature's features are found by the data's column {key!r}."

@@ -149,12 +149,11 @@ def test_a_kept_column_is_a_feature_first_and_else_a_variable(gpufs_):
     TRAIN.assign(status=Y).to_csv("train.csv")
     gpufs_(f"sweep train.csv --target status --keep alpha -k 3 {FIT}")
     wanted = gpufs.load_signature("s.json").decision_function(NEW)
-    for data, variable, is_noted in [(NEW, "mutant", False), (NEW.iloc[:, 1:], NEW.ALPHA, True)]:
+    for data, variable in [(NEW, "mutant"), (NEW.iloc[:, 1:], NEW.ALPHA)]:
         data.to_csv("new.csv")
         CLINIC.assign(ALPHA=variable).to_csv("clinic.csv")
         outcome = gpufs_("predict s.json new.csv --labels clinic.csv --target status")
         assert_allclose(outcome.table.score_well, wanted, rtol=1e-8)
-        assert ("taken from the samples' variables" in outcome.err) == is_noted
 
 
 def test_a_missing_kept_category_is_asked_for_by_its_column():
