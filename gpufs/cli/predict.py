@@ -105,7 +105,7 @@ def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> list[str]:
     if rule.merges_repeats and matching.repeated_stems(dataset.feature_names.tolist()):
         notes = [*notes, "The signature then averages the repeats of a name, as in training."]
     for note in notes:
-        if rule.kind == Survival.kind and "--target" in note:
+        if rule.kind == Survival.kind and getattr(note, "kind", None) == "no labels":
             say("To score the predictions, name the outcome with --time and --event.")
         else:
             say(note)
