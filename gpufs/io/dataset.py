@@ -202,7 +202,10 @@ def read(
         own = replace(request, sheet=labels_sheet, notes=[])
         source = Source(Path(labels), own.limit, own.notes, other_encoding=encoding)
         label_file = read_labels(source, own)
-        request.notes.extend(Note(f"{label_file.name}: ", *parts_of(note)) for note in own.notes)
+        for note in own.notes:
+            matters = isinstance(note, Note) and note.changes_answer
+            parts = (f"{label_file.name}: ", *parts_of(note))
+            request.notes.append(Note(*parts, changes_answer=matters))
         request = replace(request, target=None, labels=label_file)
 
     data_file = find_data_file(Path(path))
