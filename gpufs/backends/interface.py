@@ -287,8 +287,12 @@ class Backend(Protocol):
         A threaded back end shares out the folds, for callers that hold BLAS to one thread.
         """
 
-    def eigh(self, matrices: Array) -> tuple[Array, Array]:
-        """Return the eigenvalues and eigenvectors of each fold's matrix, shared out likewise."""
+    def solve_shifted(self, matrices: Array, shifts: Array, sides: Array) -> Array:
+        """Solve (matrices[f] + shifts[p, f]·I)·u = sides[f], shared out likewise.
+
+        `matrices` (folds, m, m) are positive semidefinite, `shifts` (penalties, folds) are
+        positive, and `sides` is (folds, m, k). Returns (penalties, folds, m, k).
+        """
 
     def dense_scalings(self, values: Array, folds: FoldRows, clip: float) -> Array:
         """Find the scaling of each column in each fold: (folds, SCALING_LENGTH, columns).
@@ -310,8 +314,8 @@ class Backend(Protocol):
     ) -> Array:
         """Multiply centred `vectors` (folds, samples, k) with what `dense_columns` gives.
 
-        Returns (folds, k, m). Only a tile of the scaled columns exists at a time, and a fold
-        whose vectors are all 0 may cost nothing.
+        Returns (folds, k, m). Only a tile of the scaled columns exists at a time. A fold whose
+        vectors are all 0 may cost nothing, and so may repeats of a fold's last feature.
         """
 
     def summarize_sparse(self, X: SparseFolds, n_distinct: int) -> Summary:
