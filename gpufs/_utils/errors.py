@@ -67,6 +67,10 @@ class Note(str):
         return note
 
 
+def changes_answer(note: str) -> bool:
+    return isinstance(note, Note) and note.changes_answer
+
+
 def parts_of(message: object) -> tuple[str | Option, ...]:
     """Return the parts of any error, warning or note, as for one that says more around them."""
     return message.parts if isinstance(message, NamesOptions | Note) else (str(message),)

@@ -2,9 +2,10 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any, TextIO
 
-from gpufs._utils.errors import NamesOptions, Option, spell_out
+from gpufs._utils.errors import NamesOptions, Note, Option, changes_answer, spell_out
 
 # The flag for each option of the library that has one.
 _FLAGS = {
@@ -62,7 +63,15 @@ _ADVICE = {"y": "--ignore NAME leaves out a sample."}
 
 
 def say(text: str) -> None:
-    print(printable(in_flags(text)), file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def say_notes(notes: Sequence[str]) -> tuple[Note, ...]:
+    """Say the routine notes and then those that change the answer. Return them, with flags."""
+    spelled = [Note(in_flags(note), changes_answer=changes_answer(note)) for note in notes]
+    for note in sorted(spelled, key=changes_answer):
+        say(f"check: {note}" if note.changes_answer else note)
+    return tuple(spelled)
 
 
 class Warnings:

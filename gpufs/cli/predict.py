@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpufs._utils.errors import Note, changes_answer
 from gpufs._utils.warnings import muted
 from gpufs.cli import output, runs
-from gpufs.cli.messages import say
+from gpufs.cli.messages import in_flags, say, say_notes
 from gpufs.cli.new_cohort import check_positions, read_new_cohort
 from gpufs.cli.prepare import check_survival_flags, describe_reading, without_named_columns
 from gpufs.inputs.target import Survival
@@ -66,7 +67,10 @@ def run(options: Namespace) -> int:
     if options.save:
         output.write(options.save, file.to_json(rule))
     if options.report and validation is not None:
-        data = validation.summary["data"] | {"notes": notes}
+        data = validation.summary["data"] | {
+            "notes": notes,
+            "notes_to_check": list(filter(changes_answer, notes)),
+        }
         page = validation.summary | {"data": data} | runs.record(options)
         replace(validation, summary=page).save_report(options.report)
         say(f"Wrote {options.report}.")
@@ -99,17 +103,15 @@ def _check_matrix_of_file(rule: Rule, options: Namespace) -> None:
     options.warnings.add(f"The signature was fitted with {flag}, but this reads the file's X.")
 
 
-def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> list[str]:
+def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> tuple[Note, ...]:
     named = Namespace(**vars(options), keep=rule.recorded("kept", list))
     notes = without_named_columns(describe_reading(options.file, dataset), named)
     if rule.merges_repeats and matching.repeated_stems(dataset.feature_names.tolist()):
         notes = [*notes, "The signature then averages the repeats of a name, as in training."]
-    for note in notes:
-        if rule.kind == Survival.kind and getattr(note, "kind", None) == "no labels":
-            say("To score the predictions, name the outcome with --time and --event.")
-        else:
-            say(note)
-    return notes
+    if rule.kind == Survival.kind:
+        offer = "To score the predictions, name the outcome with --time and --event."
+        notes = [offer if getattr(note, "kind", None) == "no labels" else note for note in notes]
+    return say_notes(notes)
 
 
 def _without_named_variables(rule: Rule, dataset: Dataset, options: Namespace) -> Dataset:
@@ -163,7 +165,7 @@ def _validate(
     except UnscorableError as error:
         if options.report:
             raise
-        options.warnings.add(f"The predictions are not scored. {error}")
+        options.warnings.add(f"The predictions are not scored. {in_flags(error)}")
         return None
 
 

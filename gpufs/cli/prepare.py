@@ -1,6 +1,5 @@
 """What the commands on a study share: reading it, and saying what was understood."""
 
-import re
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,19 +10,17 @@ import numpy as np
 from scipy import sparse
 
 from gpufs._utils.arrays import chunks
-from gpufs._utils.names import find
 from gpufs.cli.candidates import read_candidates
-from gpufs.cli.messages import say
+from gpufs.cli.messages import say_notes
 from gpufs.cli.methods import make_method, refuse_idle_flags
 from gpufs.cli.reading import read_dataset
 from gpufs.io import Dataset
 from gpufs.io.companions import list_files
+from gpufs.io.contents import without_names
 from gpufs.studies.data import StudyData, prepare_dataset, with_survival
 from gpufs.studies.methods.interface import Method
 
 _COUNTED_AT_ONCE = 1 << 22
-_LEFT_OUT = re.compile(r"Left out ([\d,]+) column\(s\) (\(.*?\)): (.*?)( and [\d,]+ more)?\.")
-_QUOTED = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
 
 def check_survival_flags(options: Namespace) -> None:
@@ -36,24 +33,9 @@ def check_survival_flags(options: Namespace) -> None:
 def without_named_columns(notes: Sequence[str], options: Namespace) -> list[str]:
     """Return the reader's notes, without saying that a column which a flag names is left out."""
     groups = getattr(options, "groups", None)
-    named = [options.event, groups, *(options.adjust_for or []), *(options.keep or [])]
-    revised = []
-    for note in notes:
-        match = _LEFT_OUT.fullmatch(note)
-        if match is None:
-            revised.append(note)
-            continue
-        count, role, listed, more = match.groups(default="")
-        shown = _QUOTED.findall(listed)
-        names = [quoted[1:-1] for quoted in shown]
-        used = {place for name in named for place in find(name, names)}
-        others = [quoted for place, quoted in enumerate(shown) if place not in used]
-        n_left = int(count.replace(",", "")) - len(used)
-        if others:
-            revised.append(f"Left out {n_left:,} column(s) {role}: {', '.join(others)}{more}.")
-        elif more:
-            revised.append(f"Left out {n_left:,} column(s) {role}.")
-    return revised
+    named = [options.target, options.time, options.event, groups]
+    named += [*(options.adjust_for or []), *(options.keep or [])]
+    return [revised for note in notes if (revised := without_names(note, named))]
 
 
 def input_files(options: Namespace) -> list[Path | None]:
@@ -73,9 +55,7 @@ def read_study(options: Namespace) -> StudyData:
     check_survival_flags(options)
     dataset = read_dataset(options)
     notes = without_named_columns(dataset.notes, options)
-    on_reading = describe_reading(options.file, replace(dataset, notes=tuple(notes)))
-    for note in on_reading:
-        say(note)
+    on_reading = say_notes(describe_reading(options.file, replace(dataset, notes=tuple(notes))))
     if dataset.y is None:
         raise ValueError("Name the labels, with --target NAME or --labels FILE.")
 
@@ -121,6 +101,4 @@ def count_missing(X: Any) -> int:
 
 def with_notes(data: StudyData, notes: Sequence[str]) -> StudyData:
     """Say the notes, and keep them for the report."""
-    for note in notes:
-        say(note)
-    return data.with_notes(notes)
+    return data.with_notes(say_notes(notes))

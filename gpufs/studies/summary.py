@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpufs._utils.errors import changes_answer
 from gpufs._utils.names import listing
 from gpufs.estimators.search import standard_error
 from gpufs.evaluation.error_curve import ErrorCurve
@@ -106,7 +107,8 @@ def describe_data(data: StudyData) -> dict[str, Any]:
         "features": data.matrix.n_features,
         "groups": None if groups is None else len(np.unique(groups)),
         "target": describe_target(data.target),
-        "notes": data.notes,
+        "notes": list(map(str, data.notes)),
+        "notes_to_check": [str(note) for note in data.notes if changes_answer(note)],
     }
 
 

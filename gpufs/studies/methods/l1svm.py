@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
+from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.sparse import scale_columns
 from gpufs.estimators.l1svc import L1SVC, first_entries
 from gpufs.estimators.l1svc_cv import L1SVCCV
@@ -34,8 +35,10 @@ class L1SVMMethod(Method):
 
     def __init__(self, options: Mapping[str, Any], samples: Samples, kept: Sequence[int]) -> None:
         if not isinstance(samples.target, Classes):
-            raise ValueError(
-                f"The target is {samples.target.kind}, but l1svm needs classes. Use --method qpfs."
+            raise OptionError(
+                f"The target is {samples.target.kind}, but l1svm needs classes. Use ",
+                Option("method", "qpfs"),
+                ".",
             )
         super().__init__(options, samples, kept)
 
