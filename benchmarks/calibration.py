@@ -51,7 +51,6 @@ class Design:
     signal: float = 0.0  # the weight of the trait in those features, whose noise is 1
     n_patients: int = 60
     n_per_patient: int = 1
-    threshold: float = 0.0  # of the risk, above which a sample is a case
     confounder: str | None = None  # "batch", "one-class batches", "age" or "curved age"
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, Any, Any]:
@@ -86,7 +85,9 @@ class Design:
         if self.kind == "survival":
             times, ends = rng.exponential([np.exp(-risk), np.full(len(risk), 3.0)])
             return survival(times < ends, np.minimum(times, ends))
-        return np.digitize(risk, [self.threshold] if self.kind == "two classes" else [-0.5, 0.5])
+        if self.kind == "a rare class":
+            return np.digitize(risk, [np.quantile(risk, 0.92)])
+        return np.digitize(risk, [0] if self.kind == "two classes" else [-0.5, 0.5])
 
 
 def interval(design: Design, seed: int, **options: Any) -> tuple[bool, float, float]:
@@ -202,8 +203,8 @@ def _tables(run: Callable[..., np.ndarray]) -> Iterator[list[str]]:
     studies["the same, strong"] = Design(signal=2.0, n_patients=30, n_per_patient=4), {}
     studies["two classes, 4 repeats"] = Design(signal=0.5), {"n_repeats": 4}
     studies["measurement, 4 repeats"] = Design("measurement", 0.5), {"n_repeats": 4}
-    rare = Design(signal=1.0, n_patients=100, threshold=1.3)
-    studies["one case in nine, balanced accuracy"] = rare, {"scoring": "balanced_accuracy"}
+    rare = Design("a rare class", signal=1.0, n_patients=100)
+    studies["8 cases of 100, balanced accuracy"] = rare, {"scoring": "balanced_accuracy"}
     studies["two classes, strong, F1"] = Design(signal=2.0), {"scoring": "f1"}
     studies["adjusted for a batch"] = Design(signal=1.0, n_patients=80, confounder="batch"), {}
     for title, (design, options) in studies.items():
