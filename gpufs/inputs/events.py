@@ -15,21 +15,21 @@ _YES = {"1", "true", "t", "yes", "y"}
 _NO = {"0", "false", "f", "no", "n"}
 # These say it themselves. They are written as `letters_of` leaves them.
 _HAPPENED = {
-    *("event", "dead", "died", "death", "deceased", "deadwithtumor"),
+    *("event", "dead", "died", "death", "deceased", "expired", "deadwithtumor"),
     *("relapse", "relapsed", "recurred", "recurrence", "progressed", "progression"),
     "recurred/progressed",
 }
 _CENSORED = {
-    *("censored", "alive", "living", "aliveordeadtumorfree"),
+    *("censored", "alive", "living", "survived", "aliveordeadtumorfree"),
     *("diseasefree", "eventfree", "progressionfree", "recurrencefree", "relapsefree"),
     *("noevent", "noprogression", "norecurrence", "norelapse", "notrecurred"),
 }
 _MEANINGS = dict.fromkeys(_YES | _HAPPENED, True) | dict.fromkeys(_NO | _CENSORED, False)
 
-# CNSR is the name in CDISC's data sets. "Free" must come last, since a disease_free_status is
-# usually 1 for a relapse.
+# CNSR is the name in CDISC's data sets. A disease_free_status is usually 1 for a relapse.
 _NAME_OF_NO_EVENT = re.compile(
-    r"(?<!un)censor|(?<![a-z])(cens|cnsr)(?![a-z])|alive|living|survived|survivor|free$"
+    r"(?<!un)censor|(?<![a-z])(cens|cnsr)(?![a-z])|alive|living|survived|survivor"
+    r"|free(?![ _.-]*(status|surv|interval|event))"
     r"|^no[ _.-]?(event|progression|recurrence|relapse)"
 )
 

@@ -12,7 +12,7 @@ MISSING = frozenset(
         *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
         # Clinical tables
         *("[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Not Reported]"),
-        *("[Unknown]", "[Discrepancy]", "[Pending]", "--", "'--"),
+        *("[Unknown]", "[Discrepancy]", "[Pending]", "Not Reported", "not reported", "--", "'--"),
     ]
 )
 # Among words, these may be classes: no treatment, a null genotype, sodium.

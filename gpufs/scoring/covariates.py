@@ -10,6 +10,7 @@ from sklearn.preprocessing import SplineTransformer
 
 from gpufs._utils.arrays import Array
 from gpufs._utils.errors import Option, OptionError
+from gpufs.inputs.confounders import indicators
 from gpufs.inputs.target import Classes, Quantitative, Target
 from gpufs.similarity.leaks import span
 
@@ -73,7 +74,7 @@ def balancing_weights(target: Classes, covariates: np.ndarray) -> np.ndarray:
     present = target.as_labelled()
     n_samples, n_classes = len(present.values), len(present.classes)
     design = basis_of(expand(covariates))[:, 1:] * np.sqrt(n_samples)
-    if design.shape[1] == 0 or n_classes == 1:
+    if np.allclose(design.T @ indicators(present.values), 0):  # a balanced design needs no weights
         return np.ones(n_samples)
     model = LogisticRegression(C=_NEARLY_NO_PENALTY, solver="newton-cholesky", tol=1e-6)
     probabilities = model.fit(design, present.values).predict_proba(design)

@@ -79,11 +79,10 @@ class SignatureCV(Signature):
     Examples
     --------
     >>> import gpufs
-    >>> srbct = gpufs.datasets.load_srbct()
-    >>> X, y, train = srbct.data, srbct.target, srbct.is_train
-    >>> signature = gpufs.SignatureCV(n_features=20).fit(X[train], y[train])
-    >>> signature.predict_proba(X[~train]).shape, signature.score(X[~train], y[~train]) > 0.8
-    ((20, 4), True)
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> signature = gpufs.SignatureCV(n_features=20).fit(X[::2], y[::2])
+    >>> signature.predict_proba(X[1::2]).shape, signature.score(X[1::2], y[1::2]) > 0.8
+    ((41, 4), True)
     """
 
     def __init__(

@@ -68,10 +68,9 @@ class Validation(Versioned):
     Examples
     --------
     >>> import gpufs
-    >>> srbct = gpufs.datasets.load_srbct()
-    >>> X, y, train = srbct.data, srbct.target, srbct.is_train
-    >>> signature = gpufs.SignatureCV(n_features=20).fit(X[train], y[train])
-    >>> list(gpufs.validate(signature, X[~train], y[~train]).to_frame())
+    >>> X, y = gpufs.datasets.load_srbct(return_X_y=True)
+    >>> signature = gpufs.SignatureCV(n_features=20).fit(X[::2], y[::2])
+    >>> list(gpufs.validate(signature, X[1::2], y[1::2]).to_frame())
     ['score', 'value', 'low', 'high']
     """
 

@@ -41,6 +41,8 @@ _TRANSFORM_NOTES = {
     "logcpm": "Each sample is scaled to a total of one million, and x then becomes log2(1 + x).",
 }
 
+_MOSTLY_EVENTS = 0.8  # of the samples, which few studies reach with all their censored ones
+
 
 @dataclass(frozen=True)
 class StudyData:
@@ -223,12 +225,12 @@ def with_survival(dataset: Dataset, time: str, event: str, drop_unlabeled: bool)
         fault = f"is negative for {who}. Correct it, or name a code for a missing value with "
         raise variables.refusal_of_variable(time, "time", fault, Option("na"), ".")
     target = Survival(values=times, events=parse_events(events, event))
-    if drop_unlabeled and target.events.all():
+    if drop_unlabeled and target.events.mean() > _MOSTLY_EVENTS:
         warn(
             OptionWarning(
-                f"No sample that has {time!r} (",
+                f"Few or none of the samples that have {time!r} (",
                 Option("time"),
-                ") is censored. If the censored were left out for lack of it, the result is "
+                ") are censored. If the censored were left out for lack of it, the result is "
                 "biased. Give them their time of follow-up in the same column, such as GDC's "
                 "days_to_last_follow_up.",
             )

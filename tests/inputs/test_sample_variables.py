@@ -59,7 +59,9 @@ def test_the_number_stands_in_for_an_unknown_word_unless_another_contradicts_it(
         parse_events(np.array(["0:Graft lost", "1:Alive"], object), "status")
 
 
-@pytest.mark.parametrize("name", ["censored", "alive", "disease_free", "EventFree", "no_relapse"])
+@pytest.mark.parametrize(
+    "name", ["censored", "alive", "disease_free", "EventFree", "event_free_5y", "no_relapse"]
+)
 def test_a_flag_that_is_named_for_no_event_is_questioned_in_both_interfaces(command, name):
     days = np.arange(1.0, N + 1)
     status, said = command(f"select genes.csv --time days --event {name}", {"days": days, name: Y})
@@ -78,7 +80,7 @@ def test_dropping_all_the_censored_gets_a_warning(command):
     vital = np.where(Y, "Dead", "Alive")
     days = np.arange(1.0, N + 1)
     _, said = command(line, {"days": np.where(Y, days, np.nan), "vital": vital})
-    assert "warning: No sample that has 'days' (--time) is censored" in said
+    assert "warning: Few or none of the samples that have 'days' (--time) are censored" in said
     assert "warning" not in command(line, {"days": days, "vital": vital})[1]
 
 

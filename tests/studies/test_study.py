@@ -280,7 +280,7 @@ def test_a_kept_position_that_an_earlier_step_moves_is_warned_of_and_followed():
 def test_too_few_samples_for_a_nested_search_are_explained():
     with pytest.raises(ValueError, match="A nested search needs three"), pytest.warns(match="2 sa"):
         gpufs.study(X, np.arange(60) < 2, scoring="accuracy")
-    with pytest.raises(ValueError, match="A nested search needs three, or four with two folds"):
+    with pytest.raises(ValueError, match="A nested search needs three samples or groups of each"):
         gpufs.study(X[:4], [0, 1, 0, 1], cv=2)
     y = np.where(np.arange(60) < 10, 2, np.arange(60) % 2)
     with pytest.warns(UserWarning, match="All of class 2 is in one fold"):

@@ -16,11 +16,9 @@ from gpufs.io.tables.table import Table
 
 _SAMPLES = re.compile(r"sample|run$|file|patient|subject|donor|cell|barcode|^id$", re.IGNORECASE)
 _FEATURES = re.compile(
-    r"gene|protein|precursor|peptide|assay|olink|analyte|metabolite|probe|taxon|feature|variable",
+    r"(gene|protein|precursor|peptide|assay|olink|analyte|metabolite|probe|taxon|feature|variable)"
+    r"s?([ ._]?(id|name|symbol|group)s?)?",
     re.IGNORECASE,
-)
-_VALUES = re.compile(
-    r"(.*[ ._])?(value|npx|quantity|count|intensity|abundance|expression|tpm|fpkm)s?", re.IGNORECASE
 )
 _NEARLY_ALL = 0.9  # of the rows, since controls may be measured twice
 _LEAST_BLANKS = 10
@@ -32,11 +30,12 @@ def refuse_long_form(table: Table, roles: Roles, targets: Sequence[int]) -> None
     """Refuse a table with a row for each pair of a sample and a feature.
 
     Patients and visits are paired so too. So the table must have just one column of numbers, or
-    else its columns must be named like samples, features and values.
+    else its columns must be named like samples and features.
     """
     header = table.header
     values = [header[j] for j in roles.measurements() if j not in targets]
-    if roles.labeled or not (len(values) == 1 or any(map(_VALUES.fullmatch, values))):
+    has_feature_column = any(_FEATURES.fullmatch(header[j]) for j in roles.name_columns())
+    if roles.labeled or not (len(values) == 1 or has_feature_column):
         return
     keys = sorted(roles.name_columns(), key=lambda j: (not _SAMPLES.search(header[j]), j))
     keys = [j for j in keys if j not in targets and not is_row_index(header[j], table.column(j))]
@@ -45,7 +44,7 @@ def refuse_long_form(table: Table, roles: Roles, targets: Sequence[int]) -> None
     if any(n >= nearly_all for n in n_different.values()):  # the rows have names of their own
         return
     for i, j in permutations(keys, 2):
-        are_named = _SAMPLES.search(header[i]) and _FEATURES.search(header[j])
+        are_named = _SAMPLES.search(header[i]) and _FEATURES.fullmatch(header[j])
         if not (are_named or len(values) == 1) or n_different[i] * n_different[j] < nearly_all:
             continue
         if len(set(zip(table.column(i), table.column(j), strict=True))) >= nearly_all:

@@ -24,6 +24,7 @@ def long_table(header, *others):
     "text",
     [
         long_table("mouse,marker,reading"),
+        long_table("sample,gene_id,log2cpm,lod", "0.25"),
         long_table("SampleID,Assay,NPX,LOD,Panel", "0.25", "Oncology"),
     ],
 )
@@ -38,8 +39,9 @@ def test_long_form_with_its_own_labels_is_refused(save):
         read(save(long_table("mouse,marker,reading,status", "1")), target="status")
 
 
-def test_repeated_visits_are_not_long_form(save):
-    data = save(long_table("patient,visit,cell_count,weight,status", "70", "ill"))
+@pytest.mark.parametrize("visit", ["visit", "treatment_general", "assay_day"])
+def test_repeated_visits_are_not_long_form(save, visit):
+    data = save(long_table(f"patient,{visit},cell_count,weight,status", "70", "ill"))
     assert read(data, target="status").X.shape == (12, 2)
     data = save(long_table("patient,visit,weight,status", "ill"))
     assert read(data, target="status", ignore="visit").X.shape == (12, 1)
