@@ -220,8 +220,8 @@ def _tables(run: Callable[..., np.ndarray]) -> Iterator[list[str]]:
         "one-class batches": (replace(batch, confounder="one-class batches"), {}),
         "age": (replace(batch, confounder="age"), {}),
         "batch, ROC AUC": (batch, {"scoring": "roc_auc"}),
-        "batch, three classes, balanced accuracy": (
-            replace(batch, kind="three classes"),
+        "age, three classes, balanced accuracy": (
+            replace(batch, kind="three classes", confounder="age"),
             {"scoring": "balanced_accuracy"},
         ),
         "batch, three samples a patient": (replace(batch, n_patients=50, n_per_patient=3), {}),

@@ -178,7 +178,7 @@ def test_a_column_that_a_flag_names_is_not_said_to_be_left_out(tmp_path):
     notes = gpufs.io.read(file, target="days").notes
 
     def left_out(*kept):
-        options = Namespace(event=None, adjust_for=None, keep=kept)
+        options = Namespace(target="days", time=None, event=None, adjust_for=None, keep=kept)
         return [n for n in prepare.without_named_columns(notes, options) if "Left out" in n]
 
     assert left_out() == ["Left out 2 column(s) (text): 'stage', 'site'."]
