@@ -127,7 +127,17 @@ def _draw_and_split(
         relabeled = replace(data.samples, target=data.target.take(rows))
         try:
             with muted():  # the warnings of the true labels suffice
-                return rows, Resampling.split(splitter, data.matrix, relabeled).for_scoring().splits
+                splits = Resampling.split(splitter, data.matrix, relabeled).for_scoring().splits
+            for train, _ in splits:
+                _check_varies_in_a_block(relabeled.target.values[train], blocks[train])
+            return rows, splits
         except ValueError as error:
             cause = error
     raise ValueError(f"The labels cannot be split by cv once they are permuted. {cause}")
+
+
+def _check_varies_in_a_block(values: np.ndarray, blocks: np.ndarray) -> None:
+    """If the few rows that go against their batch all land in one fold, nothing can be selected."""
+    _, first_rows, codes = np.unique(blocks, return_index=True, return_inverse=True)
+    if (values == values[first_rows[codes]]).all():
+        raise ValueError("The confounders determine them in the training rows of a fold.")

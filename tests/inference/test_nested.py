@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 from sklearn.feature_selection import SelectKBest
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import KFold
 
 import gpufs
 from benchmarks import calibration
@@ -158,3 +159,12 @@ def test_a_perfect_score_with_few_cases_is_as_doubtful_as_they_are_few(scoring):
     low = stats.binomtest(19, 19).proportion_ci(method="wilson").low  # 4 / (1/5 + 1/95) is 19
     expected = 2 * low - 1 if scoring == "matthews_corrcoef" else low
     assert gpufs.evaluate(SIGNED, X, y, scoring=scoring).interval == pytest.approx((expected, 1))
+
+
+def test_a_permutation_may_not_leave_training_rows_that_the_batch_determines():
+    batch = np.arange(40) // 20
+    y = np.where(np.isin(np.arange(40), [0, 19]), 1, batch)  # two rows go against their batch
+    X = np.random.default_rng(0).normal(size=(40, 10))
+    options = {"confounders": np.array([*"ab"])[batch], "adjusted": True, "n_permutations": 30}
+    result = gpufs.evaluate(SIGNED, X, y, cv=KFold(4), **options)
+    assert np.isfinite(result.permutation_scores).sum() == 30

@@ -37,6 +37,13 @@ def small_legs(monkeypatch):
     monkeypatch.setattr(entry, "BREAKPOINTS_PER_LEG", 7)
 
 
+def assert_order_at_the_end(X, y, entered, betas):
+    """The features that still have weight lead those that have left, each in order of entry."""
+    expected = sorted(entered, key=lambda feature: betas[-1][feature] <= 1e-9)
+    assert QPFS(**SIGNED).fit(X, y).order_[: len(expected)].tolist() == expected
+    assert QPFS(len(entered), **SIGNED).fit(X, y).order_[: len(entered)].tolist() == entered
+
+
 @pytest.mark.parametrize("name", REFERENCE)
 def test_the_reference_orders(load, backend, name):
     selector = QPFS(15, **SIGNED).fit(*load(name))
@@ -61,7 +68,7 @@ def test_the_order_of_entry_is_that_of_lars(small_legs, seed):
             naive.objective(Q, s, selector.theta_, selector.weights_)
         )
         assert (np.diff((Q @ beta - s)[selector.order_[k:]]) > -1e-9).all()
-    assert QPFS(**SIGNED).fit(X, y).order_[: len(expected)].tolist() == expected
+    assert_order_at_the_end(X, y, expected, betas)
 
 
 def test_folds_in_a_batch_equal_lars_in_each(backend, small_legs):
@@ -79,8 +86,8 @@ def test_the_bound_on_a_leg_clears_no_feature_that_enters(monkeypatch, seed, n_c
     """With few samples and long legs, a slack can dip below 0 and recover before the leg ends."""
     monkeypatch.setattr(entry, "_LEAST_ADDED", 30)
     X, y = problems.study(seed, 24, 500, n_classes=n_classes)
-    expected, _ = naive.order_of_entry(*naive.signed_correlations(X, y))
-    assert QPFS(**SIGNED).fit(X, y).order_[: len(expected)].tolist() == expected
+    expected, betas = naive.order_of_entry(*naive.signed_correlations(X, y))
+    assert_order_at_the_end(X, y, expected, betas)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -137,7 +144,7 @@ def test_without_a_number_it_keeps_what_has_weight_at_the_end_of_the_path():
     gradient = (1 - selector.theta_) * Q @ selector.weights_ - selector.theta_ * s
     assert_allclose(gradient[selector.weights_ > 0], 0, atol=1e-10)
     assert_array_equal(selector.get_support(), selector.weights_ > 0)
-    assert set(selector.order_[: selector.n_features_]) != set(np.flatnonzero(selector.weights_))
+    assert set(selector.order_[: selector.n_features_]) == set(np.flatnonzero(selector.weights_))
     options = {"n_subsamples": 2, "sample_fraction": 1.0}
     stable = gpufs.StabilitySelection(QPFS(**SIGNED), **options).fit(X, y)
     assert_array_equal(stable.get_support(), selector.get_support())
