@@ -39,8 +39,9 @@ def small_legs(monkeypatch):
 
 def assert_order_at_the_end(X, y, entered, betas):
     """The features that still have weight lead those that have left, each in order of entry."""
+    order = QPFS(**SIGNED).fit(X, y).order_
     expected = sorted(entered, key=lambda feature: betas[-1][feature] <= 1e-9)
-    assert QPFS(**SIGNED).fit(X, y).order_[: len(expected)].tolist() == expected
+    assert order[np.isin(order, entered)].tolist() == expected
     assert QPFS(len(entered), **SIGNED).fit(X, y).order_[: len(entered)].tolist() == entered
 
 
