@@ -278,7 +278,7 @@ def _count_independent(samples: Samples, scoring: str, is_adjusted: bool) -> flo
     target, weights = samples.target, np.ones(len(samples))
     if isinstance(target, Classes):
         if scoring != "accuracy":  # the others depend on a rare class as much as on a common one
-            weights /= target.sizes[target.values]
+            weights = target.row_weights("balanced")
         if is_adjusted and samples.confounders is not None:
             weights *= balancing_weights(target, samples.confounders)
     of_units = np.bincount(samples.units, weights)

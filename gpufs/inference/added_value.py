@@ -69,7 +69,7 @@ def p_of_added_value(
     It sums the products of their residuals, within each unit first. The variance is multiplied by
     `overlap`, which is 1 for a fixed rule.
     """
-    basis = basis_of(expand(covariates))
+    basis = basis_of(covariates)
     n_samples, rank = basis.shape
     if n_samples <= rank + 1:
         raise OptionError(

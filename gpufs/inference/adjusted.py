@@ -36,7 +36,7 @@ def adjusted_scores(
         return scorer.score_decisions(decisions[:, marks], tested.take(np.flatnonzero(marks)))
 
     if not isinstance(target, Classes):
-        basis = covariates.basis_of(covariates.expand(tested.confounders))
+        basis = covariates.basis_of(tested.confounders)
         decisions = covariates.without_covariates(basis, decisions)
         return np.array([score(folds == fold) for fold in range(len(tests))])
 
@@ -84,9 +84,7 @@ def exchangeable_blocks(samples: Samples) -> np.ndarray:
     if is_category.all():
         return cells[units]
 
-    fitted = Y - covariates.residuals(
-        covariates.basis_of(covariates.expand(samples.confounders)), Y
-    )
+    fitted = Y - covariates.residuals(covariates.basis_of(samples.confounders), Y)
     leading = np.linalg.svd(fitted - fitted.mean(axis=0), full_matrices=False)[0][:, 0]
     places = pd.Series(leading).groupby(units).mean().groupby(cells).rank(method="first")
     runs = (places.to_numpy(np.intp) - 1) // _RUN

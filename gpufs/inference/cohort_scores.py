@@ -97,8 +97,7 @@ def _fit_calibration(numbers: np.ndarray, log_odds: np.ndarray) -> tuple[float, 
     present, numbers = np.unique(numbers, return_inverse=True)
     if len(present) < 2:
         return np.nan, np.nan
-    if log_odds.shape[1] == 1:
-        log_odds = np.column_stack([np.zeros(len(log_odds)), log_odds])
+    log_odds = metrics.log_odds_of_each_class(log_odds)
     is_member = numbers[:, None] == np.arange(len(present))
     indicators = np.broadcast_to(np.eye(len(present))[:, 1:], (*is_member.shape, len(present) - 1))
     design = np.concatenate([log_odds[:, present, None], indicators], axis=2)

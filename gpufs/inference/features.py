@@ -118,7 +118,7 @@ class _Design:
     @classmethod
     def of(cls, samples: Samples) -> "_Design":
         given = np.empty((len(samples), 0)) if samples.confounders is None else samples.confounders
-        basis = covariates.basis_of(covariates.expand(given))
+        basis = covariates.basis_of(given)
         whole = span(covariates.outcomes(samples.target))
         directions, lengths, _ = np.linalg.svd(
             covariates.residuals(basis, whole), full_matrices=False

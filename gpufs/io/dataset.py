@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from gpufs._utils import memory
-from gpufs._utils.errors import Note, Option, OptionError, parts_of
+from gpufs._utils.errors import Note, Option, OptionError, changes_answer, parts_of
 from gpufs._utils.names import listing
 from gpufs._utils.options import bad_value, check_boolean, check_choice
 from gpufs._utils.pickles import Versioned
@@ -203,9 +203,8 @@ def read(
         source = Source(Path(labels), own.limit, own.notes, other_encoding=encoding)
         label_file = read_labels(source, own)
         for note in own.notes:
-            matters = isinstance(note, Note) and note.changes_answer
             parts = (f"{label_file.name}: ", *parts_of(note))
-            request.notes.append(Note(*parts, changes_answer=matters))
+            request.notes.append(Note(*parts, changes_answer=changes_answer(note)))
         request = replace(request, target=None, labels=label_file)
 
     data_file = find_data_file(Path(path))

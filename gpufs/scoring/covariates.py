@@ -41,8 +41,9 @@ def expand(covariates: np.ndarray) -> np.ndarray:
     return np.hstack(parts)
 
 
-def basis_of(expanded: np.ndarray) -> np.ndarray:
+def basis_of(covariates: np.ndarray) -> np.ndarray:
     """Return an orthonormal basis of D: (samples, rank)."""
+    expanded = expand(covariates)
     ones = np.full((len(expanded), 1), len(expanded) ** -0.5)
     return np.hstack([ones, span(expanded)]) if expanded.size else ones
 
@@ -73,7 +74,7 @@ def balancing_weights(target: Classes, covariates: np.ndarray) -> np.ndarray:
     """
     present = target.as_labelled()
     n_samples, n_classes = len(present.values), len(present.classes)
-    design = basis_of(expand(covariates))[:, 1:] * np.sqrt(n_samples)
+    design = basis_of(covariates)[:, 1:] * np.sqrt(n_samples)
     if np.allclose(design.T @ indicators(present.values), 0):  # a balanced design needs no weights
         return np.ones(n_samples)
     model = LogisticRegression(C=_NEARLY_NO_PENALTY, solver="newton-cholesky", tol=1e-6)

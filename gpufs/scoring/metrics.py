@@ -124,11 +124,16 @@ def predictions_of(decisions: np.ndarray, target: Target) -> np.ndarray:
     return predicted_classes(decisions) if isinstance(target, Classes) else decisions[:, :, 0]
 
 
+def log_odds_of_each_class(log_odds: np.ndarray) -> np.ndarray:
+    """Widen decision values (rows, problems) to (rows, classes). The first of two classes has 0."""
+    if log_odds.shape[1] == 1:
+        return np.column_stack([np.zeros(len(log_odds)), log_odds])
+    return log_odds
+
+
 def probabilities_of(log_odds: np.ndarray) -> np.ndarray:
     """Turn decision values (rows, problems) into each class's probability: (rows, classes)."""
-    if log_odds.shape[1] == 1:
-        log_odds = np.column_stack([np.zeros(len(log_odds)), log_odds])
-    return softmax(log_odds, axis=1)
+    return softmax(log_odds_of_each_class(log_odds), axis=1)
 
 
 def accuracy(xp: Any, decisions: Array, truth: Array, counted: Array) -> Array:

@@ -16,7 +16,7 @@ from gpufs._utils.arrays import Array, chunks
 from gpufs.backends.interface import Backend
 from gpufs.inputs.target import Classes, Continuous, Survival
 from gpufs.resampling.folds import Resampling
-from gpufs.scoring.covariates import balancing_weights, basis_of, expand, without_covariates
+from gpufs.scoring.covariates import balancing_weights, basis_of, without_covariates
 
 LOSSES = {
     Classes.kind: "neg_log_loss",
@@ -54,7 +54,7 @@ class PooledLoss:
         if tested.confounders is not None and isinstance(target, Classes):
             weights *= balancing_weights(target, tested.confounders)
         elif tested.confounders is not None:
-            basis = backend.to_device(basis_of(expand(tested.confounders)))
+            basis = backend.to_device(basis_of(tested.confounders))
         weights /= weights.sum()
         folds = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
         parts = backend.to_device(weights[:, None] * (folds[:, None] == np.arange(len(tests))))

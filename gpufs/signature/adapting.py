@@ -13,7 +13,8 @@ from gpufs._utils.names import find, listing
 from gpufs._utils.options import bad_value, is_real_number
 from gpufs._utils.warnings import warn
 from gpufs.inputs.covariates import as_text
-from gpufs.signature.cohort import Cohort, refusal_of_absent
+from gpufs.scoring.metrics import log_odds_of_each_class
+from gpufs.signature.cohort import CANDIDATES, Cohort, refusal_of_absent
 from gpufs.signature.columns import ColumnSummary, as_reference
 from gpufs.signature.rule import Rule
 
@@ -38,8 +39,7 @@ def adapt_rule(rule: Rule, cohort: Cohort, shares: Any) -> Rule:
             f"out: {listing(absent)}. Probabilities and risks are then less extreme. It is better "
             "to fit the signature with "
         )
-        candidates = Option("candidates", in_python="only the columns that both have")
-        warn(OptionWarning(note, candidates, "."))
+        warn(OptionWarning(note, CANDIDATES, "."))
 
     values = cohort.values[:, is_present]
     rule = rule.take(np.flatnonzero(is_present))
@@ -133,9 +133,7 @@ def _moves(decisions: np.ndarray, shares: np.ndarray) -> np.ndarray:
     That is the least point of a convex function, whose gradient is their difference. The first
     class stays where it is.
     """
-    log_odds = decisions
-    if decisions.shape[1] == 1:
-        log_odds = np.column_stack([np.zeros(len(decisions)), decisions])
+    log_odds = log_odds_of_each_class(decisions)
 
     def loss_and_gradient(moves: np.ndarray) -> tuple[float, np.ndarray]:
         moved = log_odds + np.append(0.0, moves)

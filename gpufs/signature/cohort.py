@@ -28,7 +28,7 @@ from gpufs.signature.table import (
 )
 
 _MERGE = Option("merge_repeats", in_python="io.read(merge_repeats=True)")
-_CANDIDATES = Option("candidates", in_python="only the columns that both have")
+CANDIDATES = Option("candidates", in_python="only the columns that both have")
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def refusal_of_absent(
             "something else, such as a mutation. If it is the same, put it among the features. "
         )
     if 2 * len(absent) <= len(rule.names):
-        parts += [ADAPT, " leaves them out. Or fit the signature again, with ", _CANDIDATES, "."]
+        parts += [ADAPT, " leaves them out. Or fit the signature again, with ", CANDIDATES, "."]
         return OptionError(*parts)
     if names:
         parts += [
@@ -129,7 +129,7 @@ def refusal_of_absent(
             ". ",
         ]
     return OptionError(
-        *parts, "That is over half, so fit the signature again, with ", _CANDIDATES, "."
+        *parts, "That is over half, so fit the signature again, with ", CANDIDATES, "."
     )
 
 

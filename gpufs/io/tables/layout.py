@@ -10,6 +10,7 @@ from gpufs._utils.errors import Note, Option, OptionError
 from gpufs._utils.names import find, listing
 from gpufs.io.cells import is_faulty_number
 from gpufs.io.contents import EITHER_SIDE, HEADER, Contents, Request, left_out
+from gpufs.io.labels import TARGET
 from gpufs.io.names import TOTAL_NAMES, is_id_name, is_row_index, mostly_distinct, number_repeats
 from gpufs.io.tables.doubts import refuse_long_form, warn_of_blank_counts
 from gpufs.io.tables.roles import DESCRIPTION, Role, Roles, are_distinct_integers
@@ -18,7 +19,6 @@ from gpufs.io.tables.table import Table
 _MOST_CLASSES = 50
 _MOST_FEATURE_ANNOTATIONS = 50  # since a table may have a column of flags for each sample
 _FIRST_ROWS = 5  # which may continue the header
-_TARGET = Option("target_column", in_python="target")
 _ID_COLUMN = Option("id_column")
 
 
@@ -120,7 +120,7 @@ class _Layout:
         in_columns = target_is_column
         advice: list[str | Option] = ["Pass"]
         if not request.target:
-            advice = ["Name the labels with ", _TARGET, " or ", Option("labels"), ", or pass"]
+            advice = ["Name the labels with ", TARGET, " or ", Option("labels"), ", or pass"]
         if labels:
             names = [table.header[j] for j in self._measurements]
             ids = table.columns(self._id_columns())
