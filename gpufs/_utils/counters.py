@@ -8,13 +8,13 @@ from tqdm.auto import tqdm
 
 _DELAY = 1.0  # seconds; shorter work shows nothing
 
-_is_shown: ContextVar[bool] = ContextVar("gpufs_progress", default=False)
+_is_shown: ContextVar[bool | None] = ContextVar("gpufs_progress", default=None)
 
 
 @contextmanager
 def shown(is_wanted: bool) -> Iterator[None]:
     """Show the calling thread's counters inside a `with` block, if this or an outer one wants."""
-    token = _is_shown.set(is_wanted or _is_shown.get())
+    token = _is_shown.set(is_wanted or bool(_is_shown.get()))
     try:
         yield
     finally:
@@ -24,3 +24,12 @@ def shown(is_wanted: bool) -> Iterator[None]:
 def counter(unit: str) -> tqdm:
     """Return a counter for work whose length is not known beforehand."""
     return tqdm(unit=f" {unit}s", delay=_DELAY, leave=False, disable=not _is_shown.get())
+
+
+def bar(title: str, n_blocks: int, is_wanted: bool = True) -> tqdm:
+    """Return the bar of a pass. Unless `shown` has decided, a terminal or a notebook shows it."""
+    is_shown = is_wanted and _is_shown.get()
+    disable = None if is_shown is None else not is_shown
+    return tqdm(
+        desc=title, total=n_blocks, unit="block", delay=_DELAY, leave=False, disable=disable
+    )

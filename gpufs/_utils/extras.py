@@ -1,5 +1,6 @@
-"""Importing what only an extra installs."""
+"""Importing what only an extra installs, and recognising its objects."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -13,3 +14,9 @@ def optional(module: str, purpose: str, extra: str) -> Any:
         raise ImportError(
             f"{purpose} needs {package}, which is gpufs's `{extra}` extra: pip install {package}"
         ) from None
+
+
+def is_instance(X: Any, library: str, *class_names: str) -> bool:
+    """Do as `isinstance` without importing the library, which is loaded if X is its object."""
+    module = sys.modules.get(library)
+    return module is not None and any(isinstance(X, getattr(module, name)) for name in class_names)

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -94,6 +95,26 @@ def thread_map(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
         return list(pool.map(run, items))
     finally:
         cancelled.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def map_ahead(
+    job: Callable[[Item], Result], items: Sequence[Item], n_ahead: int
+) -> Generator[Result, None, None]:
+    """Yield a job's results in order, while threads work on the next `n_ahead` items."""
+    if len(items) == 1 or n_threads() == 1:
+        yield from map(job, items)
+        return
+    pool = ThreadPoolExecutor(n_ahead, thread_name_prefix="gpufs")
+    started: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            started.append(pool.submit(job, item))
+            if len(started) > n_ahead:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+    finally:
         pool.shutdown(cancel_futures=True)
 
 

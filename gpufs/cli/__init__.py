@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr
 from importlib import import_module
 
+from gpufs._utils import counters
 from gpufs._utils.errors import OptionWarning
 from gpufs.backends import BackendError
 from gpufs.cli.arguments import make_parser
@@ -27,7 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.filterwarnings("ignore", module="joblib")  # which lists what Ctrl-C cancels
         warnings.showwarning = lambda message, *_: options.warnings.add(in_flags(message))
         try:
-            status = import_module(f"gpufs.cli.{options.command}").run(options)
+            with counters.shown(not getattr(options, "no_progress", False)):
+                status = import_module(f"gpufs.cli.{options.command}").run(options)
             sys.stdout.flush()
             return status
         except BrokenPipeError:  # as under `head`

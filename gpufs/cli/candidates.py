@@ -9,6 +9,7 @@ import numpy as np
 from gpufs._utils.memory import parse_size
 from gpufs._utils.names import listing, placeholders_among, unnumbered
 from gpufs._utils.warnings import muted
+from gpufs.inputs.lazy import Block, reduce_blocks
 from gpufs.io import Dataset, read
 from gpufs.io.contents import Request
 from gpufs.io.formats import read_labels
@@ -72,8 +73,13 @@ def _alleles_of(dataset: Dataset, transform: str | None) -> dict[str, matching.A
         return {name: each for name, each in zip(names, found, strict=True) if each}
     if transform:
         return {}
-    n_outside = np.ravel((dataset.X < 0).sum(axis=0) + (dataset.X > 2).sum(axis=0))
-    return matching.alleles_in_names(dataset.feature_names[n_outside == 0].tolist())
+    others = reduce_blocks(dataset.X, "Searching", _columns_beyond_genotypes)
+    return matching.alleles_in_names(np.delete(dataset.feature_names, others).tolist())
+
+
+def _columns_beyond_genotypes(block: Block) -> list[int]:
+    n_outside = np.ravel((block.values < 0).sum(axis=0) + (block.values > 2).sum(axis=0))
+    return block.columns[n_outside > 0].tolist()
 
 
 def _readings(options: Namespace) -> Iterator[tuple[Sequence[str], Mapping[str, Any]]]:
@@ -85,7 +91,11 @@ def _readings(options: Namespace) -> Iterator[tuple[Sequence[str], Mapping[str, 
         try:
             with muted():
                 cohort = read(
-                    path, features_in=side, keep_unlabeled=True, max_size=options.max_size
+                    path,
+                    features_in=side,
+                    keep_unlabeled=True,
+                    lazy=True,
+                    max_size=options.max_size,
                 )
         except ValueError as problem:
             problems.append(problem)

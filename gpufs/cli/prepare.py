@@ -14,7 +14,7 @@ from gpufs.cli.candidates import read_candidates
 from gpufs.cli.messages import say_notes
 from gpufs.cli.methods import make_method, refuse_idle_flags
 from gpufs.cli.reading import read_dataset
-from gpufs.io import Dataset
+from gpufs.io import Dataset, LazyMatrix
 from gpufs.io.companions import list_files
 from gpufs.io.contents import without_names
 from gpufs.studies.data import StudyData, prepare_dataset, with_survival
@@ -92,6 +92,8 @@ def describe_reading(file: Path, dataset: Dataset) -> tuple[str, ...]:
 
 
 def count_missing(X: Any) -> int:
+    if isinstance(X, LazyMatrix):
+        return X.survey.n_missing if X.dtype.kind == "f" else 0
     values = X.data if sparse.issparse(X) else X
     if values.dtype.kind != "f" or values.size == 0:
         return 0

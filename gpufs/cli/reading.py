@@ -1,6 +1,7 @@
 """The flags that say how to read a file, and reading it by them."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import gpufs
@@ -11,7 +12,7 @@ def add_reading_flags(parser: ArgumentParser) -> None:
         "file",
         type=Path,
         help="CSV, TSV, xlsx, Parquet, npz, mat, mtx, ARFF, LIBSVM, gct, res, PLINK raw or "
-        "bed, h5ad, a 10x folder or h5, or a GEO series matrix",
+        "bed, h5ad, zarr, a 10x folder or h5, or a GEO series matrix",
     )
     add = parser.add_argument_group("reading the file").add_argument
     add(
@@ -62,12 +63,14 @@ def add_reading_flags(parser: ArgumentParser) -> None:
         "--max-size",
         default="2 GB",
         metavar="SIZE",
-        help="the limit on what a file becomes in memory (default: 2 GB)",
+        help="the limit on what a file becomes in memory; a larger h5ad, zarr or bed is read in "
+        "blocks (default: 2 GB)",
     )
 
 
 def read_dataset(options: Namespace) -> "gpufs.io.Dataset":
-    return gpufs.io.read(
+    """Read the file. A matrix that can stay in it is loaded only if --max-size allows that."""
+    dataset = gpufs.io.read(
         options.file,
         target=options.time or options.target,
         labels=options.labels,
@@ -86,5 +89,10 @@ def read_dataset(options: Namespace) -> "gpufs.io.Dataset":
         layer=options.layer,
         use_raw=options.use_raw,
         merge_repeats=options.merge_repeats,
+        lazy=True,
         max_size=options.max_size,
     )
+    X = dataset.X
+    if isinstance(X, gpufs.io.LazyMatrix) and not X.store.is_packed and X.fits():
+        return replace(dataset, X=X.load())
+    return dataset

@@ -10,7 +10,6 @@ from typing import Any
 
 import joblib
 
-from gpufs._utils import counters
 from gpufs._utils.extras import optional
 from gpufs._utils.provenance import provenance
 from gpufs.cli import output
@@ -40,16 +39,15 @@ def cross_validation(options: Namespace) -> CrossValidation:
 
 @contextmanager
 def working(options: Namespace) -> Iterator[None]:
-    """Show progress, and send the folds to any cluster."""
-    with counters.shown(not options.no_progress):
-        if options.scheduler is None:
+    """Send the folds to any cluster."""
+    if options.scheduler is None:
+        yield
+        return
+    distributed = optional("distributed", "--scheduler", "dask")
+    with distributed.Client(options.scheduler, timeout=_PATIENCE) as client:
+        client.wait_for_workers(1, timeout=_PATIENCE)
+        with joblib.parallel_config(backend="dask"):
             yield
-            return
-        distributed = optional("distributed", "--scheduler", "dask")
-        with distributed.Client(options.scheduler, timeout=_PATIENCE) as client:
-            client.wait_for_workers(1, timeout=_PATIENCE)
-            with joblib.parallel_config(backend="dask"):
-                yield
 
 
 def record(options: Namespace) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 
-from gpufs._utils import counters
 from gpufs.cli import output
 from gpufs.cli.messages import say
 from gpufs.cli.prepare import input_files, prepare
@@ -19,8 +18,7 @@ def run(options: Namespace) -> int:
         options.warnings.add(
             f"-k is {options.k}, but there are only {k} features, so all are listed."
         )
-    with counters.shown(not options.no_progress):
-        selection = method.select(data, k)
+    selection = method.select(data, k)
     if selection.remark:
         say(selection.remark)
     rows = feature_rows(data, selection)

@@ -51,7 +51,8 @@ class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
 
     def input_rules(self) -> InputRules:
         """Say what X and y it accepts. See `gpufs.estimators.protocol`."""
-        return InputRules(target=getattr(self, "target", "auto"))
+        target = getattr(self, "target", "auto")
+        return InputRules(target=target, memory_limit=getattr(self, "memory_limit", None))
 
     def _check_data(self, X: Any, y: Any, **known: Any) -> tuple[Matrix, Samples]:
         """Validate X, y and what else is `known` of the samples, by the keywords of `fit`."""

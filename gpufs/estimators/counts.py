@@ -51,7 +51,7 @@ class CountTransformer(Versioned, OneToOneFeatureMixin, TransformerMixin, BaseEs
 
     def transform(self, X: Any) -> Any:
         """Return X on the logarithmic scale: dense, CSR or on its device, as X is."""
-        logs = transform_counts(self._check(X, reset=False), self.method)
+        logs = transform_counts(self._check(X, reset=False).loaded(), self.method)
         return logs.values.tocsr() if logs.is_sparse else logs.values
 
     def _check(self, X: Any, reset: bool) -> Matrix:

@@ -21,6 +21,7 @@ class Effect:
 def effects_of(matrix: Matrix, target: Target, features: np.ndarray) -> list[Effect]:
     if len(features) == 0:
         return []
+    matrix, features = matrix.narrowed(features).loaded(), np.arange(len(features))
     if isinstance(target, Survival):  # the ridge of the scoring model keeps a weight finite
         weights, _ = SubsetScorer(None, None).fit_all_rows(matrix, target, features[:, None])
         return [_hazard_ratio(weight) for weight in weights.ravel()]

@@ -96,8 +96,14 @@ def feature_tests(X: Any, y: Any, *, confounders: Any = None) -> FeatureTests:
             "category a column of its own."
         )
     design = _Design.of(samples)
-    p_values, is_tested = _p_values(matrix, samples, design)
-    effects = np.where(is_tested, _effects(matrix, samples, design), 0.0)
+    shares, effects = np.empty((2, matrix.n_features))
+    is_mostly_tied = np.empty(matrix.n_features, bool)
+    for columns, part in matrix.loaded_columns():  # since ranks need whole columns
+        shares[columns], is_mostly_tied[columns] = _shares(part, design)
+        effects[columns] = _effects(part, samples, design)
+    is_tested = shares > 0
+    p_values = _p_values(matrix, samples, design, shares, is_mostly_tied & is_tested)
+    effects[~is_tested] = 0.0
     effects[is_tested] *= _shrinkage(stats.norm.isf(np.maximum(p_values[is_tested], _LEAST_P) / 2))
     return FeatureTests(
         p_values=p_values,
@@ -158,8 +164,8 @@ def _explained_shares(scores: Matrix, design: _Design, targets: np.ndarray) -> n
     return np.minimum(explained / np.where(left > EXPLAINED, left, np.nan), 1.0)
 
 
-def _p_values(matrix: Matrix, samples: Samples, design: _Design) -> tuple[np.ndarray, np.ndarray]:
-    """Return the p-values, and which features vary enough to have been tested."""
+def _shares(matrix: Matrix, design: _Design) -> tuple[np.ndarray, np.ndarray]:
+    """Return the share that the target explains of each feature's scores, and which mostly tie."""
     shares = np.empty(matrix.n_features)
     is_mostly_tied = np.empty(matrix.n_features, bool)
     for columns, scores, marks in normal_scores(backends.current(), matrix):
@@ -167,17 +173,23 @@ def _p_values(matrix: Matrix, samples: Samples, design: _Design) -> tuple[np.nda
         if design.confounders.size:
             shares[columns] /= _inflation(scores, design)
         is_mostly_tied[columns] = marks
-    is_tested = shares > 0
+    return shares, is_mostly_tied
+
+
+def _p_values(
+    matrix: Matrix, samples: Samples, design: _Design, shares: np.ndarray, is_suspect: np.ndarray
+) -> np.ndarray:
+    """Return the p-values. Where the F-test may fail the suspects, permutations check them."""
     # The share has this distribution wherever the F statistic has Fisher's.
     p_values = stats.beta.sf(np.nan_to_num(shares), design.target.shape[1] / 2, design.n_left / 2)
 
     target = samples.target
     is_even = isinstance(target, Classes) and target.sizes.min() >= _RARE * len(samples)
-    suspects = np.flatnonzero(is_mostly_tied & is_tested)
+    suspects = np.flatnonzero(is_suspect)
     if len(suspects) and not is_even:
         tails = _tails_by_permutation(matrix.narrowed(suspects), design, shares[suspects])
         p_values[suspects] = np.maximum(p_values[suspects], tails)
-    return p_values, is_tested
+    return p_values
 
 
 def _inflation(scores: Matrix, design: _Design) -> np.ndarray:
@@ -217,7 +229,8 @@ def _tails_by_permutation(matrix: Matrix, design: _Design, observed: np.ndarray)
     bounds = observed[order] * (1 - 1e-9)  # so that rounding cannot break a tie
     counts = np.zeros(len(observed) + 1)
     backend = backends.current()
-    for _, scores, _ in normal_scores(backend, matrix):
+    blocks = (each for _, part in matrix.loaded_columns() for each in normal_scores(backend, part))
+    for _, scores, _ in blocks:
         n_bytes = 8 * design.target.shape[1] * (matrix.n_samples + scores.n_features)
         for run in chunks(_N_PERMUTATIONS, n_bytes, backend.BATCH_BYTES):
             targets = covariates.residuals(design.confounders, design.target[np.array(orders[run])])

@@ -1,7 +1,4 @@
-"""What X may be held in besides an array: frames, Arrow tables and AnnData.
-
-A library is recognised without being imported, since X can be its object only if it is loaded.
-"""
+"""What X may be held in besides an array: frames, Arrow tables and AnnData."""
 
 import sys
 from typing import Any
@@ -9,32 +6,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gpufs._utils.extras import is_instance
 from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of
+from gpufs.inputs.lazy import LazyMatrix, as_lazy
 
 MOST_CATEGORIES = 64  # in a column, since each is a level
 
 
-def _is_instance(X: Any, library: str, *class_names: str) -> bool:
-    module = sys.modules.get(library)
-    return module is not None and any(isinstance(X, getattr(module, name)) for name in class_names)
-
-
 def _is_anndata(X: Any) -> bool:
-    return _is_instance(X, "anndata", "AnnData")
+    return is_instance(X, "anndata", "AnnData")
 
 
 def _is_arrow(X: Any) -> bool:
-    return _is_instance(X, "pyarrow", "Table", "RecordBatch")
+    return is_instance(X, "pyarrow", "Table", "RecordBatch")
 
 
 def _has_polars_categories(X: Any) -> bool:
-    return _is_instance(X, "polars", "DataFrame") and any(
-        _is_instance(dtype, "polars", "Categorical", "Enum") for dtype in X.dtypes
+    return is_instance(X, "polars", "DataFrame") and any(
+        is_instance(dtype, "polars", "Categorical", "Enum") for dtype in X.dtypes
     )
 
 
 def unwrap(X: Any) -> Any:
-    """Return the values of X in a container that scikit-learn can index."""
+    """Return the values of X in a container that scikit-learn can index, or as a LazyMatrix."""
     if _is_arrow(X):
         return X.to_pandas()
     if _is_anndata(X):
@@ -43,32 +37,42 @@ def unwrap(X: Any) -> Any:
             raise ValueError(
                 f"The AnnData has no X, only the layers {list(X.layers)}. Put one of them in X."
             )
-        return in_memory(values)
-    return X
+        return matrix_of_anndata(values)
+    lazy = as_lazy(X)
+    return X if lazy is None else lazy
 
 
 def as_pandas(X: Any) -> Any:
     """Return an Arrow table or a polars frame as one of pandas, and anything else as it is."""
     if _is_arrow(X):
         return X.to_pandas()
-    return _polars_to_pandas(X) if _is_instance(X, "polars", "DataFrame") else X
+    return _polars_to_pandas(X) if is_instance(X, "polars", "DataFrame") else X
 
 
 def annotations_of(X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return what an AnnData says of its samples and of its features. Others say nothing."""
-    return (X.obs, X.var) if _is_anndata(X) else (pd.DataFrame(), pd.DataFrame())
+    if not _is_anndata(X):
+        return pd.DataFrame(), pd.DataFrame()
+    return annotations_in_memory(X.obs), annotations_in_memory(X.var)
 
 
-def in_memory(values: Any) -> Any:
-    """Load a matrix of an AnnData, sparse if it is stored so, and on its own device."""
-    if hasattr(values, "to_memory"):  # sparse, and still in its file
+def matrix_of_anndata(values: Any) -> Any:
+    """Return one of an AnnData's matrices where it is: in its store, in memory or on a device."""
+    if (lazy := as_lazy(values)) is not None:
+        return lazy
+    if hasattr(values, "to_memory"):  # sparse, in a file that has no path
         return values.to_memory()
     return values if is_sparse(values) or is_cupy(values) else np.asarray(values)
 
 
+def annotations_in_memory(table: Any) -> pd.DataFrame:
+    """Return `obs` or `var` as a frame. Those of `read_lazy` are still in their file."""
+    return table if isinstance(table, pd.DataFrame) else table.to_memory()
+
+
 def with_names(X: Any) -> Any:
     """Return X, or a frame of no rows if scikit-learn could not read the names from X itself."""
-    if _is_instance(X, "polars", "LazyFrame"):
+    if is_instance(X, "polars", "LazyFrame"):
         raise TypeError("X is a LazyFrame, which has no values yet. Call its collect() first.")
     if _is_arrow(X):
         return X.slice(0, 0).to_pandas()
@@ -98,7 +102,9 @@ def is_beyond_sklearn(X: Any) -> bool:
     """Tell whether scikit-learn's own `transform` could refuse or misread X."""
     if _is_anndata(X) or _is_arrow(X) or repeats_names(X) or _has_polars_categories(X):
         return True
-    if is_cupy(X) or is_cupy_sparse(X) or _is_instance(X, "polars", "LazyFrame"):
+    if is_cupy(X) or is_cupy_sparse(X) or is_instance(X, "polars", "LazyFrame"):
+        return True
+    if as_lazy(X) is not None:
         return True
     return isinstance(X, pd.DataFrame) and any(
         isinstance(dtype, pd.CategoricalDtype) and not are_numbers(dtype.categories)
@@ -126,6 +132,9 @@ def with_nan_for_missing(X: Any) -> Any:
 def select_columns(X: Any, columns: np.ndarray, as_frame: bool) -> Any:
     """Return some columns of X as an array, or if asked and X is dense, as a frame."""
     values = with_nan_for_missing(unwrap(X))
+    if isinstance(values, LazyMatrix):
+        values, columns = values[:, columns].load(), np.arange(len(columns))
+        values = values.tocsr() if is_sparse(values) else values
     if isinstance(values, np.ndarray) and as_frame:
         return pd.DataFrame(values[:, columns], index=row_names(X))
     if isinstance(values, pd.DataFrame):

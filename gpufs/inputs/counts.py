@@ -1,11 +1,13 @@
 """Read counts on a logarithmic scale. Zero stays zero, so sparse counts stay sparse."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpufs._utils.arrays import chunks
 from gpufs.backends.host import is_sparse, namespace_of, to_host
+from gpufs.inputs.lazy import Block, LazyMatrix, reduce_blocks
 from gpufs.inputs.matrix import Matrix
 
 TRANSFORMS = ("log2", "logcpm")
@@ -16,7 +18,15 @@ _VALUES_AT_ONCE = 1 << 20
 
 def transform_counts(matrix: Matrix, transform: str) -> Matrix:
     depths = sequencing_depths(matrix.values) if transform == "logcpm" else None
-    return Matrix(log_counts(matrix.values, depths), matrix.names)
+    if not matrix.is_lazy:
+        return Matrix(log_counts(matrix.values, depths), matrix.names)
+    X = matrix.values
+    step = partial(_log_block, None if depths is None else X.by_stored_row(depths))
+    return Matrix(X.mapped(step, np.promote_types(X.dtype, np.float32)), matrix.names)
+
+
+def _log_block(depths: np.ndarray | None, values: Any, rows: np.ndarray) -> Any:
+    return log_counts(values, None if depths is None else depths[rows])
 
 
 def log_counts(values: Any, depths: np.ndarray | None) -> Any:
@@ -47,6 +57,8 @@ def log_counts(values: Any, depths: np.ndarray | None) -> Any:
 def sequencing_depths(values: Any) -> np.ndarray:
     """Sum each row, leaving NaN out."""
     n_rows, n_columns = values.shape
+    if isinstance(values, LazyMatrix):
+        return values.reduce_along(0, "Summing", _depths_in_block)
     if not is_sparse(values):
         xp = namespace_of(values)
         parts = chunks(n_rows, n_columns, _VALUES_AT_ONCE)
@@ -60,11 +72,34 @@ def sequencing_depths(values: Any) -> np.ndarray:
     return to_host(depths)
 
 
+def column_totals(values: Any) -> np.ndarray:
+    """Sum each column, leaving NaN out."""
+    if isinstance(values, LazyMatrix):
+        return values.reduce_along(1, "Summing", _totals_in_block)
+    return sequencing_depths(values.T)
+
+
+def _depths_in_block(block: Block) -> np.ndarray:
+    return sequencing_depths(block.values)
+
+
+def _totals_in_block(block: Block) -> np.ndarray:
+    return column_totals(block.values)
+
+
+def _first_negative(block: Block) -> list[tuple[int, int]]:
+    rows, columns = (to_host(block.values) < 0).nonzero()
+    return [(int(block.rows[rows[0]]), int(block.columns[columns[0]]))] if len(rows) else []
+
+
 def refuse_negative(matrix: Matrix, transform: str) -> None:
-    stored = matrix.values.data if matrix.is_sparse else matrix.values
-    if (stored < 0).any():
-        rows, columns = (to_host(matrix.values) < 0).nonzero()
+    if matrix.is_lazy:
+        has_negative = matrix.values.survey.least < 0
+    else:
+        has_negative = ((matrix.values.data if matrix.is_sparse else matrix.values) < 0).any()
+    if has_negative:
+        row, column = min(reduce_blocks(matrix.values, "Searching", _first_negative))
         raise ValueError(
-            f"Negative values in data, first in row {rows[0]}, {matrix.describe(int(columns[0]))}. "
+            f"Negative values in data, first in row {row}, {matrix.describe(column)}. "
             f"The transform {transform} is for counts, and these may be on a log scale already."
         )

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpufs.backends.host import is_cupy_sparse, is_sparse, namespace_of, to_host
 from gpufs.inputs.counts import sequencing_depths
+from gpufs.inputs.lazy import LazyMatrix
 
 LEAST_GENES = 100
 GREATEST_LOGARITHM = 32
@@ -36,6 +37,8 @@ def unequal_depths(X: Any) -> np.ndarray | None:
 
 def some_values(X: Any) -> np.ndarray:
     """Return finite values other than zero from all over X, on the host."""
+    if isinstance(X, LazyMatrix):
+        X = np.concatenate(X.survey.samples)
     stored = X.data if is_sparse(X) else X
     if stored.size > _VALUES_EXAMINED:
         places = np.random.default_rng(0).integers(stored.size, size=_VALUES_EXAMINED)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +11,13 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from gpufs import backends
+from gpufs._utils import counters, memory
 from gpufs._utils.arrays import chunks
 from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of, to_host
 from gpufs.backends.interface import Array, Backend
 from gpufs.backends.sparse import VALUE_TYPES
 from gpufs.inputs import containers
+from gpufs.inputs.lazy import COPIES_TO_LOAD, Block, LazyMatrix, loaded
 
 # Columns in a block. Narrow blocks waste cache lines and vector lanes, so a few tiles may be spent
 # to reach a good width.
@@ -30,7 +32,7 @@ _INFINITY_REMEDY = "Replace it with a finite value."
 class Matrix:
     """Real numbers, samples by features, with no infinity. `values` may be the caller's own."""
 
-    values: Array  # dense or CSC, on the host or on a GPU; any layout, any real dtype
+    values: Array  # dense or CSC, on the host or on a GPU, or a LazyMatrix; of any real dtype
     names: Any = None  # a frame's column labels, for messages
     # The categories of each categorical column. Its values are those categories if they are
     # numbers, and otherwise their positions, which are called codes.
@@ -50,7 +52,33 @@ class Matrix:
 
     @property
     def is_sparse(self) -> bool:
-        return is_sparse(self.values)
+        return self.values.is_sparse if self.is_lazy else is_sparse(self.values)
+
+    @property
+    def is_lazy(self) -> bool:
+        return isinstance(self.values, LazyMatrix)
+
+    @property
+    def is_stored_by_rows(self) -> bool:
+        """Whether reading a column takes a pass over all of a store."""
+        return self.is_lazy and self.values.store.by_rows
+
+    def loaded(self) -> Self:
+        """Return the matrix in memory, or refuse with its size."""
+        return replace(self, values=self.values.load()) if self.is_lazy else self
+
+    def loaded_unless_packed(self) -> Self:
+        """Do as `loaded`, but leave a .bed file, whose columns are quick to read, where it is."""
+        return self if self.is_lazy and self.values.store.is_packed else self.loaded()
+
+    def loaded_columns(self) -> Iterator[tuple[slice, "Matrix"]]:
+        """Yield runs of whole columns in memory, each within the default budget."""
+        if not self.is_lazy:
+            yield slice(0, self.n_features), self
+            return
+        budget = memory.budget(None, backends.numpy_backend()) // 2
+        for columns, values in self.values.loaded_columns(budget):
+            yield columns, Matrix(values)
 
     def coded_columns(self, least_categories: int = 1) -> list[int]:
         """List the columns whose values are codes, among those with enough categories."""
@@ -74,7 +102,11 @@ class Matrix:
         """Cut the columns into blocks whose temporaries fit the back end's tile."""
         fitting = backend.TILE_BYTES // bytes_per_column
         width = max(fitting, min(_GOOD_WIDTH, _MOST_TILES * fitting), _LEAST_WIDTH)
-        return (slice(start, start + width) for start in range(0, self.n_features, width))
+        starts = range(0, self.n_features, width)
+        with counters.bar("Reading", len(starts), is_wanted=self.is_lazy) as bar:
+            for start in starts:
+                yield slice(start, start + width)
+                bar.update()
 
     def read(
         self,
@@ -89,6 +121,7 @@ class Matrix:
         large neighbours apart in float64. With `keep_bytes`, one-byte values become int8 or uint8.
         """
         block = self.values[:, columns if isinstance(columns, slice) else self._as_index(columns)]
+        block = loaded(block)
         block = backend.to_device(block.toarray(order="C") if self.is_sparse else block)
         if keep_bytes and block.dtype.itemsize == 1:
             return block.view(np.int8 if block.dtype.kind == "i" else np.uint8)
@@ -98,7 +131,7 @@ class Matrix:
 
     def take(self, columns: np.ndarray) -> Any:
         """Return columns on the host, as they are: dense, or sparse and quick to index by row."""
-        taken = to_host(self.narrowed(columns).values)
+        taken = to_host(self.narrowed(columns).loaded().values)
         return taken.tocsr() if self.is_sparse else taken
 
     def narrowed(self, columns: np.ndarray) -> "Matrix":
@@ -113,11 +146,14 @@ class Matrix:
         return replace(self, values=to_host(self.values)) if self.is_sparse else self
 
     def _as_index(self, places: np.ndarray) -> Array:
-        return namespace_of(self.values.data if self.is_sparse else self.values).asarray(places)
+        stored = self.values.data if is_sparse(self.values) else self.values
+        return namespace_of(stored).asarray(places)
 
     @cached_property
     def has_nan(self) -> bool:
-        return _find(self, "isnan") is not None
+        if self.is_lazy:
+            return self.values.survey.n_missing > 0
+        return find_value(self.values, "isnan") is not None
 
     def means(self, rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """Average each column over `rows`, leaving NaN out. A column with nothing else gets 0.
@@ -161,16 +197,26 @@ class Matrix:
         return to_host(result)
 
 
-def check_matrix(X: Any, nan_remedy: str | None = None) -> Matrix:
-    """Validate X. NaN is allowed unless `nan_remedy` gives the advice to refuse it with."""
+def check_matrix(X: Any, nan_remedy: str | None = None, memory_limit: Any = None) -> Matrix:
+    """Validate X. NaN is allowed unless `nan_remedy` gives the advice to refuse it with.
+
+    A matrix that is not in memory is loaded if that is easy within `memory_limit`.
+    """
     if isinstance(X, Matrix):  # a fold of what is checked already
         matrix = X
     else:
         matrix = _as_matrix(X)
+        if matrix.is_lazy and _is_worth_loading(matrix.values, memory_limit):
+            matrix = matrix.loaded()
         _refuse(matrix, test="isinf", what="infinity", remedy=_INFINITY_REMEDY)
     if nan_remedy:
         _refuse(matrix, test="isnan", what="NaN", remedy=nan_remedy)
     return matrix
+
+
+def _is_worth_loading(X: LazyMatrix, memory_limit: Any) -> bool:
+    room = memory.budget(memory_limit, backends.numpy_backend()) // COPIES_TO_LOAD
+    return not X.store.is_packed and X.nbytes <= min(room, X.max_bytes or room)
 
 
 def refuse_infinity(X: Any) -> None:
@@ -187,6 +233,8 @@ def refuse_infinity(X: Any) -> None:
 def _as_matrix(X: Any) -> Matrix:
     names = containers.column_names(X)
     values, categories = containers.encode_categories(containers.unwrap(X))
+    if isinstance(values, LazyMatrix):
+        return Matrix(values, names)
     if is_cupy_sparse(values):
         values = _on_device(values).tocsc()
     else:
@@ -255,18 +303,23 @@ def _first_non_number(X: Any, names: Any) -> str | None:
 
 
 def _refuse(matrix: Matrix, test: str, what: str, remedy: str) -> None:
-    place = _find(matrix, test)
+    place = find_value(matrix.values, test)
     if place is not None:
         row, column = place
         raise ValueError(f"X has {what} in row {row}, {matrix.describe(column)}. {remedy}")
 
 
-def _find(matrix: Matrix, test: str) -> tuple[int, int] | None:
+def find_value(values: Any, test: str) -> tuple[int, int] | None:
     """Return the row and column of a value that passes NumPy's or CuPy's function `test`."""
-    values = matrix.values
     if values.dtype.kind != "f":
         return None
-    if matrix.is_sparse:
+    if isinstance(values, LazyMatrix):
+        survey = values.survey
+        extremes = [survey.least, survey.greatest, np.nan if survey.n_missing else 0.0]
+        if not getattr(np, test)(extremes).any():
+            return None
+        return min(values.reduce("Searching", partial(_find_in_block, test)))
+    if is_sparse(values):
         for part in chunks(len(values.data), 1, _SCANNED_AT_ONCE):
             found = getattr(namespace_of(values.data), test)(values.data[part])
             if found.any():
@@ -275,13 +328,18 @@ def _find(matrix: Matrix, test: str) -> tuple[int, int] | None:
                 return int(values.indices[entry]), int(column)
         return None
     passes = getattr(namespace_of(values), test)
-    height = max(1, _SCANNED_AT_ONCE // matrix.n_features)
-    for top in range(0, matrix.n_samples, height):
+    height = max(1, _SCANNED_AT_ONCE // values.shape[1])
+    for top in range(0, values.shape[0], height):
         found = passes(values[top : top + height])
         if found.any():
             row, column = np.argwhere(to_host(found))[0]
             return top + int(row), int(column)
     return None
+
+
+def _find_in_block(test: str, block: Block) -> list[tuple[int, int]]:
+    place = find_value(block.values, test)
+    return [] if place is None else [(int(block.rows[place[0]]), int(block.columns[place[1]]))]
 
 
 def _describe_column(column: int, names: Any) -> str:

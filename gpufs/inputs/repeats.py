@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from gpufs._utils.names import is_placeholder
+from gpufs.inputs.lazy import loaded
 
 
 def average_repeats(
@@ -14,12 +15,13 @@ def average_repeats(
 ) -> tuple[Any, np.ndarray]:
     """Return X with one column for each feature, and the first column that had it.
 
-    X is dense or sparse, on the host. A mean leaves missing values out.
+    X is on the host, and is loaded if it has repeats. A mean leaves missing values out.
     """
     codes = _number_features(names, annotations)
     first = np.unique(codes, return_index=True)[1]
     if len(first) == len(names):
         return X, first
+    X = loaded(X)
     dtype = np.promote_types(X.dtype, np.float32)
     sizes = np.bincount(codes)
     members = sparse.csr_array((np.ones(len(names), dtype), (np.arange(len(names)), codes)))

@@ -17,15 +17,17 @@ class InputRules:
     numbers_only: bool = False  # whether it refuses categories that are not numbers
     nan_remedy: str | None = None  # if it refuses NaN, the advice to give
     fills_nan: bool = False  # whether its `transform` puts the training mean in place of NaN
+    needs_memory: bool = False  # whether all of X must be loaded
+    memory_limit: Any = None
 
     def check_matrix(self, X: Any) -> Matrix:
-        matrix = check_matrix(X, self.nan_remedy)
+        matrix = check_matrix(X, self.nan_remedy, self.memory_limit)
         if self.numbers_only and (coded := matrix.coded_columns()):
             raise ValueError(
                 f"X must hold numbers, but {matrix.describe(coded[0])} holds categories. Give each "
                 "a column of its own, or select with QPFS or MRMR, which take them."
             )
-        return matrix
+        return matrix.loaded() if self.needs_memory else matrix
 
     def check_target(self, y: Any, n_samples: int) -> Target:
         if self.classes_only:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import find, listing
+from gpufs.inputs.lazy import LazyMatrix, loaded
 from gpufs.io.cells import as_text
 from gpufs.io.contents import EITHER_SIDE, Contents, Request
 
@@ -52,6 +53,7 @@ def read_arrays(arrays: Mapping[str, Any], request: Request, usual_side: str | N
 
 def flatten(vector: Any) -> np.ndarray:
     """Return a row or a column, dense or sparse, as a flat array."""
+    vector = loaded(vector)
     return np.ravel(vector.toarray() if sparse.issparse(vector) else vector)
 
 
@@ -62,6 +64,8 @@ def stored_values(X: Any) -> np.ndarray:
 
 def value_range(X: Any) -> tuple[Any, Any]:
     """Return the least and the greatest of 0 and the values of X but NaN, without a copy."""
+    if isinstance(X, LazyMatrix):
+        return X.survey.least, X.survey.greatest
     values = stored_values(X)
     least = np.fmin.reduce(values, axis=None, initial=0)
     return least, np.fmax.reduce(values, axis=None, initial=0)

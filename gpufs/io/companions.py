@@ -12,7 +12,7 @@ _AFTER_A_PREFIX = (".bed", _MATRIX, f"_{_MATRIX}")
 def find_data_file(path: Path) -> Path:
     """Return the file that holds the matrix, given it, its folder, its prefix, a .bim or a .fam."""
     if path.is_dir():
-        return _find_matrix(path)
+        return path if is_zarr(path) else _find_matrix(path)
     if not path.exists():
         return _first_file(path, *(path.name + ending for ending in _AFTER_A_PREFIX)) or path
     if _unpacked(path).suffix not in (".bim", ".fam"):
@@ -24,6 +24,10 @@ def find_data_file(path: Path) -> Path:
             "is not beside it."
         )
     return bed
+
+
+def is_zarr(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
 
 
 def list_files(path: Path) -> list[Path]:

@@ -33,6 +33,7 @@ class Request:
     id_column: str | None = None
     layer: str | None = None
     use_raw: bool = False
+    lazy: bool = False
     keeps_unlabeled: bool = False
     limit: Limit
     notes: list[str]
@@ -58,7 +59,7 @@ class Request:
 class Contents:
     """What a file holds, before labels are joined and samples and features are left out."""
 
-    X: Any  # (samples, features), dense or sparse
+    X: Any  # (samples, features), dense, sparse or lazy
     feature_names: Sequence[str]
     sample_ids: Sequence[str] | None = None
     annotations: dict[str, Sequence[str]] = field(default_factory=dict)  # a cell for each sample

@@ -15,6 +15,7 @@ from gpufs._utils.errors import Note, Option, OptionError, changes_answer, parts
 from gpufs._utils.names import listing
 from gpufs._utils.options import bad_value, check_boolean, check_choice
 from gpufs._utils.pickles import Versioned
+from gpufs.inputs.lazy import loaded
 from gpufs.inputs.repeats import average_repeats
 from gpufs.io.companions import find_data_file
 from gpufs.io.contents import Request
@@ -33,7 +34,7 @@ class Dataset(Versioned):
 
     Attributes
     ----------
-    X : array or sparse matrix of shape (n_samples, n_features); NaN is a missing value
+    X : array, sparse matrix or `LazyMatrix` of shape (n_samples, n_features); NaN is missing
     y : array of shape (n_samples,), or None if no labels were named or found
     feature_names : array of shape (n_features,)
         Repeats are numbered, as in "a (2)".
@@ -77,10 +78,11 @@ class Dataset(Versioned):
 
         A sparse X gives sparse columns, whose fill value is 0. The labels are not included.
         """
-        if not sparse.issparse(self.X):
-            return pd.DataFrame(self.X, self.sample_ids, self.feature_names, copy=True)
-        dtype = np.promote_types(self.X.dtype, np.uint8)  # pandas cannot fill booleans with 0
-        frame = pd.DataFrame.sparse.from_spmatrix(self.X.tocsc().astype(dtype))
+        X = loaded(self.X)
+        if not sparse.issparse(X):
+            return pd.DataFrame(X, self.sample_ids, self.feature_names, copy=True)
+        dtype = np.promote_types(X.dtype, np.uint8)  # pandas cannot fill booleans with 0
+        frame = pd.DataFrame.sparse.from_spmatrix(X.tocsc().astype(dtype))
         if frame.dtypes.iloc[0].fill_value != 0:  # pandas 3 fills floats with NaN
             frame = pd.DataFrame({j: _filled_with_zero(each.array) for j, each in frame.items()})
         frame.columns = self.feature_names
@@ -109,13 +111,15 @@ def read(
     layer: str | None = None,
     use_raw: bool = False,
     merge_repeats: bool = False,
+    lazy: bool = False,
     max_size: int | str = DEFAULT_MAX_BYTES,
 ) -> Dataset:
     """Read a study from a data file and, if its labels are elsewhere, a label file.
 
     The data may be CSV, TSV, .xlsx, Parquet, .npz, .mat, Matrix Market, ARFF, LIBSVM, .gct, .res,
-    PLINK .raw or .bed, .h5ad, a 10x folder or .h5 file, or a GEO series matrix, and may be gzipped.
-    Whatever is doubtful raises ValueError, whose message names the keyword that settles it.
+    PLINK .raw or .bed, AnnData's .h5ad or .zarr, a 10x folder or .h5 file, or a GEO series matrix,
+    and may be gzipped. Whatever is doubtful raises ValueError, whose message names the keyword that
+    settles it.
 
     Parameters
     ----------
@@ -150,6 +154,9 @@ def read(
         Read an .h5ad file's `.raw`, with its own features, in place of its X.
     merge_repeats : bool
         Average the features that share a name, such as the probes of one gene.
+    lazy : bool
+        Leave the matrix of an .h5ad, .zarr or .bed file where it is. X is then a `LazyMatrix`,
+        which gpufs reads in blocks. Other formats and gzipped files are loaded all the same.
     max_size : int or str
         The limit on what a file becomes in memory: bytes, or text such as "8 GB".
 
@@ -194,6 +201,7 @@ def read(
         id_column=None if id_column is None else str(id_column),
         layer=None if layer is None else str(layer),
         use_raw=use_raw,
+        lazy=check_boolean("lazy", lazy),
         keeps_unlabeled=unlabeled == "keep",
         limit=Limit(memory.parse_size("max_size", max_size)),
         notes=[],

@@ -69,10 +69,14 @@ class Source:
             return io.BytesIO(self.data)
         return cast(IO[bytes], gzip.open(self.path)) if self._is_gzipped() else self.path.open("rb")
 
+    def is_plain(self) -> bool:
+        """Tell whether a library can open the path itself, now and later."""
+        return self.path.is_dir() or (self.path.is_file() and not self._is_gzipped())
+
     @contextmanager
     def unpacked_path(self) -> Iterator[Path]:
         """Yield a path for a library to open: the file's own, or that of an unpacked copy."""
-        if self.path.is_file() and not self._is_gzipped():
+        if self.is_plain():
             yield self.path
             return
         with TemporaryDirectory() as folder:

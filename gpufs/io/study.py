@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress
 from typing import Any, Literal
 
@@ -11,6 +12,9 @@ from scipy import sparse
 from gpufs._utils.errors import Note, Option, OptionError, parts_of
 from gpufs._utils.names import find, listing, unnumbered
 from gpufs._utils.warnings import warn
+from gpufs.inputs.counts import column_totals
+from gpufs.inputs.lazy import LazyMatrix
+from gpufs.inputs.matrix import find_value
 from gpufs.io.annotations import find_missing, parse_annotation, parse_labels
 from gpufs.io.arrays import flatten, stored_values, value_range
 from gpufs.io.cells import MISSING, as_text, is_number, value_of
@@ -73,10 +77,11 @@ class Study:
             X = X[:, features]
         X = self._with_na_missing(X)
         if X.dtype.kind == "f" and np.isinf(value_range(X)).any():
-            rows, columns = (abs(X) == np.inf).nonzero()
-            feature = self._contents.feature_names[features[columns[0]]]
+            place = find_value(X.tocsc() if sparse.issparse(X) else X, "isinf")
+            assert place is not None
+            feature = self._contents.feature_names[features[place[1]]]
             raise ValueError(
-                f"{self._name}: sample {samples[rows[0]] + 1} has infinity in the feature "
+                f"{self._name}: sample {samples[place[0]] + 1} has infinity in the feature "
                 f"{feature!r}."
             )
         return X
@@ -296,6 +301,10 @@ class Study:
     def _with_na_missing(self, X: Any) -> Any:
         """Return X with NaN in place of the numbers that `na` names."""
         codes = [value_of(word) for word in self._request.na if is_number(word)]
+        if isinstance(X, LazyMatrix) and codes:
+            if not (X.is_sparse and 0 in codes):
+                return X.mapped(partial(_with_codes_missing, codes), _least_float(X.dtype))
+            X = X.load()
         limit = self._request.limit
         n_samples, n_features = X.shape
         if sparse.issparse(X) and 0 in codes:
@@ -305,7 +314,7 @@ class Study:
             if code not in stored_values(X):
                 continue
             if X.dtype.kind != "f":
-                dtype = np.promote_types(X.dtype, np.float32)  # the narrowest that is exact
+                dtype = _least_float(X.dtype)
                 limit.check_matrix(n_samples, n_features, X.size, dtype.itemsize)
                 X = X.astype(dtype)
             values = stored_values(X)
@@ -313,8 +322,19 @@ class Study:
         return X
 
 
+def _least_float(dtype: np.dtype) -> np.dtype:
+    return dtype if dtype.kind == "f" else np.promote_types(dtype, np.float32)
+
+
+def _with_codes_missing(codes: list[float], block: Any, rows: np.ndarray) -> Any:
+    block = block.astype(_least_float(block.dtype))
+    values = stored_values(block)
+    for code in codes:
+        values[values == code] = np.nan
+    return block
+
+
 def _ends_with_sums(X: Any) -> bool:
     """Tell whether the last row is the sum of the others in most columns."""
-    sums = X[:-1].sum(axis=0) if sparse.issparse(X) else np.nansum(X[:-1], axis=0)
-    is_sum = np.isclose(flatten(X[[-1]]), flatten(sums), rtol=_ROUNDING)
+    is_sum = np.isclose(flatten(X[[-1]]), column_totals(X[:-1]), rtol=_ROUNDING)
     return bool(is_sum.mean() > 0.5)

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import find, listing
+from gpufs.inputs.lazy import LazyMatrix
 from gpufs.io.arrays import flatten
 from gpufs.io.dataset import Dataset
 
@@ -140,7 +141,9 @@ def with_more_features(dataset: Dataset, columns: dict[str, np.ndarray]) -> Data
             narrow: np.ndarray = added.astype(dtype)
         if np.array_equal(narrow, added, equal_nan=True):
             added = narrow
-    if sparse.issparse(dataset.X):
+    if isinstance(dataset.X, LazyMatrix):
+        X = dataset.X.with_columns(added)
+    elif sparse.issparse(dataset.X):
         X = sparse.hstack([dataset.X, sparse.csr_array(added)], format="csr")
     else:
         X = np.hstack([dataset.X, added])

@@ -37,5 +37,9 @@ class Model:
     def input_rules(self) -> InputRules:
         nan_remedy = None if self.impute else _NAN_REMEDY
         return InputRules(
-            classes_only=True, numbers_only=True, nan_remedy=nan_remedy, fills_nan=self.impute
+            classes_only=True,
+            numbers_only=True,
+            nan_remedy=nan_remedy,
+            fills_nan=self.impute,
+            needs_memory=True,
         )

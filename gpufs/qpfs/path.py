@@ -94,7 +94,7 @@ def qpfs_path(
         n_wanted=depth,
     )
     chosen_measure = Measure(measure, Binning(binning, n_bins, n_std))
-    matrix = check_matrix(X)
+    matrix = check_matrix(X, memory_limit=memory_limit)
     warn_if_reordered(X, y=y, groups=groups, confounders=confounders)
     samples = check_samples(
         check_target(y, matrix.n_samples, target), groups=groups, confounders=confounders

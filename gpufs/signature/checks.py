@@ -6,8 +6,9 @@ from gpufs._utils.errors import Option, OptionWarning
 from gpufs._utils.names import listing
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
-from gpufs.inputs.counts import sequencing_depths
+from gpufs.inputs.counts import column_totals
 from gpufs.inputs.depths import GREATEST_LOGARITHM, look_like_logarithms, some_values
+from gpufs.inputs.lazy import Block, reduce_blocks
 from gpufs.inputs.matrix import Matrix
 from gpufs.signature.columns import ColumnSummary
 from gpufs.signature.rule import Rule
@@ -183,8 +184,13 @@ def _of_samples(rule: Rule, values: np.ndarray, is_empty: np.ndarray) -> str | N
 
 def abundant_genes(logcpm: Matrix) -> list[str]:
     """Name the columns that hold much of some sample's total."""
-    _, columns = (logcpm.values > np.log2(1e6 * _ABUNDANT)).nonzero()
-    return [_name(logcpm, column) for column in np.unique(to_host(columns)).tolist()]
+    columns = reduce_blocks(logcpm.values, "Searching", _abundant_columns)
+    return [_name(logcpm, column) for column in sorted(set(columns))]
+
+
+def _abundant_columns(block: Block) -> list[int]:
+    _, columns = (block.values > np.log2(1e6 * _ABUNDANT)).nonzero()
+    return block.columns[np.unique(to_host(columns))].tolist()
 
 
 def check_counts(rule: Rule, matrix: Matrix, not_counts: np.ndarray) -> None:
@@ -196,7 +202,7 @@ def check_counts(rule: Rule, matrix: Matrix, not_counts: np.ndarray) -> None:
     if has_most_genes:  # a few may all be scarce
         genes = np.delete(np.arange(matrix.n_features), not_counts)
         step = 1 + len(genes) // _COLUMNS_EXAMINED
-        if look_like_logarithms(some_values(matrix.take(genes[::step]))):
+        if look_like_logarithms(some_values(matrix.narrowed(genes[::step]).values)):
             warn(
                 f"The values are fractions below {GREATEST_LOGARITHM}, as logarithms are, but the "
                 f"signature applies {rule.transform} itself. Give it the raw counts."
@@ -218,7 +224,7 @@ def _warn_of_dominant_column(rule: Rule, matrix: Matrix, not_counts: np.ndarray)
     abundant = rule.provenance.get("abundant_genes")
     if not isinstance(abundant, list):
         return
-    totals = sequencing_depths(matrix.values.T)
+    totals = column_totals(matrix.values)
     totals[not_counts] = 0
     for column in np.flatnonzero(totals > _DOMINANT * totals.sum()).tolist():
         name = _name(matrix, column) if rule.has_names else str(column)

@@ -15,6 +15,7 @@ from gpufs.estimators.arguments import input_rules_of
 from gpufs.estimators.counts import CountTransformer
 from gpufs.estimators.pipelines import Steps
 from gpufs.inputs import containers
+from gpufs.inputs.counts import transform_counts
 from gpufs.inputs.covariates import (
     LEAST_ROWS_PER_CATEGORY,
     as_features,
@@ -54,7 +55,8 @@ class Origin:
 def transformed(matrix: Matrix, transform: str | None) -> tuple[Matrix, Origin]:
     if transform is None:
         return matrix, Origin()
-    logs = replace(check_matrix(CountTransformer(transform).transform(matrix)), names=matrix.names)
+    CountTransformer(transform).fit(matrix)  # which checks its option and the counts
+    logs = transform_counts(matrix, transform)
     provenance = {"abundant_genes": abundant_genes(logs)} if transform == "logcpm" else {}
     return logs, Origin(transform, provenance=provenance)
 

@@ -35,13 +35,18 @@ def find_residuals_of_clipping(
     # Clipping leaves a unit column no longer than 1, so only a short residual can grow so much.
     suspects = np.flatnonzero((_MOST_GROWTH * left < 1).any(axis=0))
 
+    places = suspects
+    if matrix.is_lazy and len(suspects):  # so that they take one pass
+        columns = unit_columns(backend, matrix.narrowed(suspects).loaded(), trains, 0, clip=None)
+        places = np.arange(len(suspects))
+
     in_fold = as_vectors(backend, [np.ones((len(train), 1)) for train in trains])
     n_rows = in_fold.sum(axis=1, keepdims=True)
     bound = clip / xp.sqrt(n_rows)
     is_made = np.zeros(left.shape, bool)
     for part in chunks(len(suspects), 8 * _TEMPORARIES * in_fold.size, backend.TILE_BYTES):
         features = suspects[part]
-        block = columns.take(backend.to_device(np.tile(features, (len(trains), 1))))
+        block = columns.take(backend.to_device(np.tile(places[part], (len(trains), 1))))
         block = xp.minimum(xp.maximum(block, -bound), bound)
         block -= in_fold * (block.sum(axis=1, keepdims=True) / n_rows)
         block -= basis @ (basis.mT @ block)

@@ -19,9 +19,11 @@ from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.copies import PROJECTION_TOLERANCE, find_copies, random_directions
 from gpufs.similarity.sparse_columns import SparseUnitColumns
 from gpufs.similarity.sparse_folds import bytes_of_rows
+from gpufs.similarity.streamed_columns import StreamedUnitColumns
 
 _BYTES_PER_SCALING = 160  # of a sparse column, with what it is made from
 _VECTORS_AT_ONCE = 64
+_TYPICAL_ROWS_OF_Q = 512  # with the copies that a pass makes
 
 
 class UnitColumns(Protocol):
@@ -53,6 +55,8 @@ def unit_columns(
     may_hold: bool = True,
 ) -> UnitColumns:
     """Standardise the columns in each fold. If `may_hold`, dense ones are held within `budget`."""
+    if matrix.is_lazy:
+        return StreamedUnitColumns(backend, matrix.values, trains, budget, clip)
     if matrix.is_sparse:
         return SparseUnitColumns(backend, matrix, trains, clip)
     folds = fold_rows(backend, trains)
@@ -64,7 +68,9 @@ def unit_columns(
 
 def bytes_per_feature(matrix: Matrix, may_hold: bool) -> int:
     """Return the mean size of one standardised column in one fold."""
-    if matrix.is_sparse:
+    if matrix.is_stored_by_rows:  # it holds some rows of Q, but no vectors
+        return _BYTES_PER_SCALING + 8 * _TYPICAL_ROWS_OF_Q + bytes_of_rows(matrix)
+    if matrix.is_sparse or matrix.is_lazy:
         return _BYTES_PER_SCALING + _VECTORS_AT_ONCE * bytes_of_rows(matrix)
     return 8 * (matrix.n_samples if may_hold else SCALING_LENGTH + 1)
 

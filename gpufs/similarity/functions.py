@@ -138,7 +138,7 @@ def mutual_info_matrix(
 
 def _prepare(X: Any) -> tuple[Backend, Matrix, FoldRows]:
     backend = backends.current()
-    matrix = check_matrix(X)
+    matrix = check_matrix(X).loaded_unless_packed()
     return backend, matrix, fold_rows(backend, [np.arange(matrix.n_samples)])
 
 

@@ -1,7 +1,7 @@
 """The user's choice of similarity, and what it costs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -20,6 +20,7 @@ from gpufs.similarity.correlation import Correlation
 from gpufs.similarity.information import Information, Relabeled, may_hold_whole
 from gpufs.similarity.interface import Similarity
 from gpufs.similarity.signed import SignedCorrelation
+from gpufs.similarity.signed_by_rows import SignedCorrelationByRows
 
 MEASURES = ("mutual_info", "correlation", "signed_correlation")
 
@@ -49,13 +50,16 @@ class Measure:
         self, data: Resampling, folds: range, extra_bytes: int, budget: int
     ) -> Iterator[tuple[range, Similarity]]:
         """Fit runs of folds within budget, leaving the caller `extra_bytes` for each feature."""
-        matrix = data.matrix
         if data.samples.confounders is not None and self.name != "signed_correlation":
             raise refusal_of_confounders(f"The measure {self.name}")
+        if self.name != "signed_correlation":
+            data = replace(data, matrix=data.matrix.loaded_unless_packed())
+        matrix = data.matrix
         if self.name == "mutual_info":
             _warn_of_rare_categories(matrix)
         bytes_per_fold = matrix.n_features * (self._bytes_per_feature(data) + extra_bytes)
-        at_once = min(budget, backends.current().BATCH_BYTES)
+        # The folds of a run share its passes over a store, so there every further fold is a gain.
+        at_once = budget if matrix.is_lazy else min(budget, backends.current().BATCH_BYTES)
         for run, similarity in self._fit_runs(data, folds, bytes_per_fold, at_once, budget):
             if isinstance(similarity, SignedCorrelation):
                 data.refuse_constant_folds(run, similarity.varies_in_X)
@@ -87,7 +91,8 @@ class Measure:
         if self.name == "correlation":
             return Correlation(backend, data.matrix, targets, trains, budget // 2)
         if self.name == "signed_correlation":
-            return SignedCorrelation(
+            kind = SignedCorrelationByRows if data.matrix.is_stored_by_rows else SignedCorrelation
+            return kind(
                 backend, data, folds, budget // 2, self.adjusts_for, self.clip, self._may_hold()
             )
         return Information(

@@ -121,6 +121,7 @@ def data_of_dataset(
         confounders=confounders,
         keep=names,
         transform=transform,
+        memory_limit=rules.memory_limit,
     )
     if data.kept:
         keep = data.kept if data.matrix.names is None else data.names[data.kept].tolist()
@@ -140,6 +141,7 @@ def prepare_dataset(
     annotate: str | None = None,
     max_size: int | str = DEFAULT_MAX_BYTES,
     is_cross_validated: bool = True,
+    memory_limit: Any = None,
 ) -> StudyData:
     """Take a study's variables out of a data set that has labels.
 
@@ -156,7 +158,7 @@ def prepare_dataset(
         not_features.insert(0, groups)
         dataset, groups = _take_groups(dataset, groups)
 
-    measured = replace(check_matrix(dataset.X), names=dataset.feature_names)
+    measured = replace(check_matrix(dataset.X, None, memory_limit), names=dataset.feature_names)
     ids = pitfalls.check_features(measured, transform)
     if is_cross_validated:
         others = dataset.annotations.items()
@@ -184,7 +186,7 @@ def prepare_dataset(
     if their_source:
         dataset = _with_note(dataset, their_source)
     if dataset.X is not matrix.values:
-        matrix = check_matrix(dataset.X)
+        matrix = check_matrix(dataset.X, None, memory_limit)
     added = dataset.feature_names[n_measured:].tolist()
     return StudyData(
         matrix=replace(matrix, names=dataset.feature_names if has_names else None),

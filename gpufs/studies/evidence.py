@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 
 from gpufs.backends.host import to_host
@@ -11,7 +12,7 @@ from gpufs.evaluation.evaluate import CrossValidation
 from gpufs.evaluation.stability import StabilitySelection
 from gpufs.inference.adjusted import exchangeable_blocks, is_fixed_within
 from gpufs.inference.features import FeatureTests, feature_tests
-from gpufs.inputs.matrix import check_matrix
+from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.inputs.repeats import average_repeats
 from gpufs.resampling.permutations import permute_once
 from gpufs.studies.data import StudyData
@@ -63,15 +64,23 @@ def tests_of(data: StudyData) -> tuple[FeatureTests | None, str]:
                 "Features have no p-values, since those need independent samples, and the target "
                 "or a confounder varies within groups."
             )
-        means, first_rows = average_repeats(
-            to_host(matrix.values).T, list(map(str, samples.units)), {}
-        )
-        matrix, samples = check_matrix(means.T), samples.take(first_rows)
+        matrix, first_rows = _means_of_groups(matrix, list(map(str, samples.units)))
+        samples = samples.take(first_rows)
         note += " The tests are on each group's mean."
     try:
         return feature_tests(matrix, samples.target, confounders=samples.confounders), note
     except ValueError as error:
         return None, f"Features have no p-values. {error}"
+
+
+def _means_of_groups(matrix: Matrix, groups: list[str]) -> tuple[Matrix, np.ndarray]:
+    """Return a row for each group, and the first of that group's own rows."""
+    parts = []
+    for _, part in matrix.loaded_columns():
+        means, first_rows = average_repeats(to_host(part.values).T, groups, {})
+        parts.append(means)
+    joined = sparse.vstack(parts) if matrix.is_sparse else np.vstack(parts)
+    return check_matrix(joined.T), first_rows
 
 
 def _are_fixed_within_groups(data: StudyData) -> bool:

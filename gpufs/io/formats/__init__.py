@@ -43,7 +43,8 @@ _NO_ACCESS = (FileNotFoundError, IsADirectoryError, PermissionError)
 
 def read_contents(source: Source, request: Request) -> Contents:
     with _naming_the_file(source):
-        module = next(module for module in _FORMATS if module.matches(source))
+        formats = [h5ad] if source.path.is_dir() else _FORMATS
+        module = next(module for module in formats if module.matches(source))
         if module is not h5ad and (request.use_raw or request.layer is not None):
             option = Option("use_raw" if request.use_raw else "layer")
             raise OptionError("only an .h5ad file has layers and a .raw. Drop ", option, ".")

@@ -5,16 +5,19 @@ They read as the .raw file that `plink --recode A` makes of them. A genotype is 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gpufs._utils.arrays import chunks
 from gpufs._utils.errors import Note
 from gpufs._utils.extras import optional
 from gpufs._utils.names import find
-from gpufs._utils.threads import n_threads
+from gpufs.inputs.lazy import LazyMatrix
+from gpufs.inputs.stores import BLOCK_BYTES, FileStore, Reader
 from gpufs.io.companions import plink_file
 from gpufs.io.contents import Contents, Request
 from gpufs.io.formats.plink import with_phenotype
@@ -50,7 +53,11 @@ def read(source: Source, request: Request) -> Contents:
     variants = _read_companion(source, ".bim", _BIM, request)
     del variants["centimorgans"]
     with source.unpacked_path() as path:
-        X = _read_genotypes(path, len(samples["IID"]), len(variants["variant"]), request)
+        store = _BedStore(path, source.path.name, len(samples["IID"]), len(variants["variant"]))
+        X: Any = LazyMatrix.of(store, request.limit.max_bytes)
+        if not (request.lazy and source.is_plain()):
+            request.limit.check_matrix(*X.shape, math.prod(X.shape), X.dtype.itemsize)
+            X = X.load()
 
     columns = list(variants)
     if chosen := find(request.id_column, columns):
@@ -100,36 +107,48 @@ def _read_companion(
     return dict(zip(header, columns, strict=True))
 
 
-def _read_genotypes(path: Path, n_samples: int, n_variants: int, request: Request) -> np.ndarray:
-    """Return int8 or, if a genotype is missing, float32 with NaN."""
-    bytes_per_variant = math.ceil(n_samples / _GENOTYPES_PER_BYTE)
-    n_bytes = len(_START) + bytes_per_variant * n_variants
-    if path.stat().st_size != n_bytes:
-        raise ValueError(
-            f"it has {path.stat().st_size:,} bytes, but the {n_samples:,} samples of its .fam file "
-            f"and the {n_variants:,} variants of its .bim file need {n_bytes:,}. One of them may "
-            f"be cut short. {_SAME_RUN}"
+class _BedStore(FileStore):
+    """Genotypes at two bits each. They are read as int8 or, if any is missing, as float32."""
+
+    is_packed = True
+    by_rows = False
+
+    def __init__(self, path: Path, name: str, n_samples: int, n_variants: int) -> None:
+        super().__init__(path, name)
+        self.shape = n_samples, n_variants
+        self.bands = np.arange(n_variants)
+        self._bytes_per_variant = math.ceil(n_samples / _GENOTYPES_PER_BYTE)
+        n_bytes = len(_START) + self._bytes_per_variant * n_variants
+        if path.stat().st_size != n_bytes:
+            raise ValueError(
+                f"it has {path.stat().st_size:,} bytes, but the {n_samples:,} samples of its .fam "
+                f"file and the {n_variants:,} variants of its .bim file need {n_bytes:,}. One of "
+                f"them may be cut short. {_SAME_RUN}"
+            )
+
+        # A variant's last byte is padded, but never with heterozygotes: those are unlisted samples.
+        bed = self._open_bed()
+        if (bed.read(np.s_[n_samples:, :], dtype="int8") == 1).any():
+            raise ValueError(
+                f"it holds more samples than the {n_samples:,} of its .fam file. {_SAME_RUN}"
+            )
+        runs = chunks(n_variants, n_samples, BLOCK_BYTES)
+        has_gaps = any(bed.read(np.s_[:n_samples, run], "int8").min() == _MISSING for run in runs)
+        self.dtype = np.dtype(np.float32 if has_gaps else np.int8)
+        self.line_bytes = np.full(n_variants, n_samples * self.dtype.itemsize)
+
+    @contextmanager
+    def _open(self) -> Iterator[Reader]:
+        bed = self._open_bed()
+        n_samples = self.shape[0]
+        yield lambda variants: bed.read(np.s_[:n_samples, variants], self.dtype.name, order="C")
+
+    def _open_bed(self) -> Any:
+        """Open the file as if its padding were samples too."""
+        return optional("bed_reader", "Reading PLINK .bed", "plink").open_bed(
+            self._path,
+            iid_count=self._bytes_per_variant * _GENOTYPES_PER_BYTE,
+            sid_count=self.shape[1],
+            count_A1=True,
+            num_threads=1,  # a pass has threads of its own
         )
-    request.limit.check_matrix(n_samples, n_variants, n_samples * n_variants, bytes_per_value=1)
-
-    # A variant's last byte is padded, but never with heterozygotes: those are unlisted samples.
-    bed = _open(path, bytes_per_variant * _GENOTYPES_PER_BYTE, n_variants)
-    padding = bed.read(np.s_[n_samples:, :], dtype="int8")
-    if (padding == 1).any():
-        raise ValueError(
-            f"it holds more samples than the {n_samples:,} of its .fam file. {_SAME_RUN}"
-        )
-
-    genotypes = bed.read(np.s_[:n_samples, :], dtype="int8")
-    if genotypes.min() != _MISSING:
-        return genotypes
-    del genotypes  # to free its memory
-    request.limit.check_matrix(n_samples, n_variants, n_samples * n_variants, bytes_per_value=4)
-    return bed.read(np.s_[:n_samples, :], dtype="float32")
-
-
-def _open(path: Path, n_samples: int, n_variants: int) -> Any:
-    bed_reader = optional("bed_reader", "Reading PLINK .bed", "plink")
-    return bed_reader.open_bed(
-        path, iid_count=n_samples, sid_count=n_variants, count_A1=True, num_threads=n_threads()
-    )

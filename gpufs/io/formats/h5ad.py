@@ -1,10 +1,11 @@
-"""AnnData's .h5ad files.
+"""AnnData's .h5ad files, and its .zarr folders, which have the same parts.
 
 Only obs, var and one matrix are read, part by part. Building an `AnnData` would load all the rest,
 and warn of old layouts and repeated names, which do no harm here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from scipy import sparse
 from gpufs._utils.errors import Note, Option, OptionError
 from gpufs._utils.extras import optional
 from gpufs._utils.names import find, listing
+from gpufs.inputs.lazy import LazyMatrix
+from gpufs.inputs.stores import ArrayStore
 from gpufs.io.arrays import value_range
 from gpufs.io.cells import as_text
 from gpufs.io.contents import Contents, Request
@@ -24,22 +27,27 @@ _MOST_LAYERS_SHOWN = 30
 
 
 def matches(source: Source) -> bool:
+    if source.path.is_dir():  # any other folder has been searched for its matrix
+        return True
     return source.path.suffix.lower() == ".h5ad" or source.head.startswith(SIGNATURE)
 
 
 def read(source: Source, request: Request) -> Contents:
     request.expect_features_in("columns", "An .h5ad file")
-    h5py = optional("h5py", "Reading .h5ad", "h5ad")
-    with source.unpacked_path() as path, h5py.File(path, "r") as file:
+    with _opened(source) as file:
         if absent := [name for name in ("obs", "var") if name not in file]:
-            raise ValueError(
-                f"it is HDF5, but has no 10x matrix, and lacks AnnData's {listing(absent)}."
-            )
+            kind = "Zarr, but" if source.path.is_dir() else "HDF5, but has no 10x matrix, and"
+            raise ValueError(f"it is {kind} lacks AnnData's {listing(absent)}.")
         matrix = _find_matrix(file, request)
         var_name = matrix.removesuffix("X") + "var" if request.use_raw else "var"
-        request.limit.check(sum(count_bytes(file[name]) for name in ("obs", var_name, matrix)))
+        stays = request.lazy and source.is_plain()
+        in_memory = ["obs", var_name] if stays else ["obs", var_name, matrix]
+        request.limit.check(sum(count_bytes(file[name]) for name in in_memory))
         request.limit.check_matrix(*_declared_shape(file[matrix]))
-        X = _read_matrix(file[matrix])
+        if stays:
+            X = LazyMatrix.of(ArrayStore(file[matrix]), request.limit.max_bytes)
+        else:
+            X = _read_matrix(file[matrix])
         _note_matrix(X, _list_others(file), request)
         _, ids, obs = _read_frame(file["obs"], request)
         index_name, names, var = _read_frame(file[var_name], request)
@@ -62,6 +70,16 @@ def read(source: Source, request: Request) -> Contents:
         feature_annotations=var,
         other_columns=var_columns,
     )
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Any]:
+    if source.path.is_dir():
+        yield optional("zarr", "Reading .zarr", "h5ad").open_group(source.path, mode="r")
+        return
+    h5py = optional("h5py", "Reading .h5ad", "h5ad")
+    with source.unpacked_path() as path, h5py.File(path, "r") as file:
+        yield file
 
 
 def _read_matrix(node: Any) -> Any:
@@ -94,7 +112,7 @@ def _read_column(frame: Any, name: str, request: Request) -> Sequence[str]:
         place = f"uns/{name}_categories" if column.dtype.kind in "iu" else None
     else:
         place = column.attrs.get("categories")
-    categories = frame.file.get(place) if place else None
+    categories = frame.file.get(place) if place and hasattr(frame, "file") else None
     if categories is None:
         return _texts(column[()])
     request.limit.check(count_bytes(categories))

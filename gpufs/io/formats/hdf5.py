@@ -9,9 +9,9 @@ SIGNATURE = b"\x89HDF"
 
 def count_bytes(node: Any) -> int:
     """Return what a dataset, or all in a group, would take in memory."""
-    if hasattr(node, "values"):
-        return sum(map(count_bytes, node.values()))
+    if not hasattr(node, "dtype"):
+        return sum(count_bytes(node[name]) for name in node)
     n_bytes = node.nbytes if node.shape is not None else 0
-    if node.dtype.kind in "OSV":
+    if node.dtype.kind in "OSTUV":
         n_bytes += BYTES_PER_STRING * (node.size or 0)
     return n_bytes

@@ -98,5 +98,6 @@ class L1SVMMethod(Method):
 def _deviations(data: StudyData) -> np.ndarray:
     """Return the factors that turn coefficients into standardised ones."""
     matrix = data.matrix
+    matrix = matrix.loaded()
     filled = matrix.filled(matrix.means(np.arange(matrix.n_samples))).values
     return np.sqrt(StandardScaler(with_mean=False).fit(filled).var_)

@@ -1,0 +1,361 @@
+"""Where a matrix stays that is not in memory: an HDF5 file, a Zarr store or a Dask array.
+
+A store is read by *lines*, which are its rows or its columns, whichever it keeps together. A *pass*
+reads some runs of lines, turns each into a result, and combines the results in order.
+"""
+
+import sys
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from gpufs._utils import counters, threads
+from gpufs._utils.extras import is_instance, optional
+from gpufs.backends.host import is_sparse, to_host
+
+Result = TypeVar("Result")
+Reader = Callable[[np.ndarray], Any]  # from ascending lines to their values, dense or sparse
+
+BLOCK_BYTES = 16 << 20
+
+_LARGEST_BAND = 256 << 20  # of chunks; a larger one is cut, and so is unpacked more than once
+_MOST_READERS = 8  # threads, each with a block in memory
+_BYTES_PER_INDEX = 4
+
+
+@dataclass(frozen=True)
+class Pass(Generic[Result]):
+    """`prepare` may run in any thread, and `compute` runs where the back end was chosen."""
+
+    title: str
+    runs: Sequence[np.ndarray]
+    prepare: Callable[[int, Any], Any]  # from a run's number and its values to a block
+    compute: Callable[[Any], Result]
+    combine: Callable[[Result, Result], Result]  # associative; it may change the first in place
+
+
+class Store(ABC):
+    """`line_bytes` is what each line takes in memory. Lines of one `band` are unpacked together."""
+
+    name: str
+    shape: tuple[int, int]
+    dtype: np.dtype
+    is_sparse = False
+    is_packed = False  # whether it is so much smaller than its values that it should never load
+    by_rows: bool
+    line_bytes: np.ndarray
+    bands: np.ndarray
+
+    @abstractmethod
+    def reader(self) -> AbstractContextManager[Reader]:
+        """Open the store for one pass."""
+
+    def is_on_cluster(self) -> bool:
+        return False
+
+    def cut(self, lines: np.ndarray) -> list[np.ndarray]:
+        """Cut ascending lines into runs of about a block, between bands where those are small."""
+        sizes = self.line_bytes[lines]
+        before = np.cumsum(sizes) - sizes
+        before_band = before[np.searchsorted(self.bands[lines], self.bands[lines])]
+        before -= (before - before_band) % _LARGEST_BAND
+        return np.split(lines, 1 + np.flatnonzero(np.diff(before // BLOCK_BYTES)))
+
+    def run(self, work: Pass[Result]) -> Result:
+        """Make a pass, in which threads read ahead of the computation."""
+        with self.reader() as read, counters.bar(work.title, len(work.runs)) as bar:
+
+            def block_of(number: int) -> Any:
+                with self.naming_faults():
+                    values = checked(read(work.runs[number]))
+                return work.prepare(number, values)
+
+            n_readers = min(threads.n_threads(), _MOST_READERS)
+            with closing(threads.map_ahead(block_of, range(len(work.runs)), n_readers)) as blocks:
+                total = work.compute(next(blocks))
+                bar.update()
+                for result in map(work.compute, blocks):
+                    total = work.combine(total, result)
+                    bar.update()
+        return total
+
+    @contextmanager
+    def naming_faults(self) -> Iterator[None]:
+        """Damage can make a library raise anything."""
+        try:
+            yield
+        except (ImportError, MemoryError, Warning, _ChangedError):
+            raise
+        except Exception as error:
+            raise _damaged(self.name, error) from error
+
+    def _set_dense_lines(self, chunks: Sequence[np.ndarray]) -> None:
+        """Go along the axis with more chunks. `chunks` has the chunk of each row, then column."""
+        self.by_rows = bool(chunks[0][-1] >= chunks[1][-1])
+        self.bands = chunks[0] if self.by_rows else chunks[1]
+        length = self.shape[1] if self.by_rows else self.shape[0]
+        self.line_bytes = np.full(len(self.bands), length * self.dtype.itemsize)
+
+
+class _ChangedError(ValueError):
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} changed while it was in use, so what was read no longer fits "
+            "together. Start again once nothing writes to it."
+        )
+
+
+def _damaged(name: str, error: Exception) -> ValueError:
+    cause = f"{type(error).__name__}: {error}"
+    return ValueError(f"{name} cannot be read, and may be damaged, cut short or gone ({cause}).")
+
+
+def checked(values: Any) -> Any:
+    """Return a run's values on the host, safe for routines that follow its indices."""
+    values = to_host(values)
+    if not sparse.issparse(values):
+        return np.asarray(values)
+    if values.format not in ("csr", "csc"):
+        return values.tocsr()
+    values.check_format()
+    return values
+
+
+class FileStore(Store):
+    """A store at a path, which must stay as it was when it was first seen. It pickles as that."""
+
+    def __init__(self, path: Path | None, name: str) -> None:
+        self.name = name
+        self._path = None if path is None else path.resolve()  # None is not on this machine
+        self._stamp = self._read_stamp()
+
+    @abstractmethod
+    def _open(self) -> AbstractContextManager[Reader]: ...
+
+    @contextmanager
+    def reader(self) -> Iterator[Reader]:
+        self._refuse_change()
+        with self.naming_faults():
+            opened = self._open()
+            read = opened.__enter__()
+        try:
+            yield read
+        except ValueError:
+            self._refuse_change()  # which is the better explanation
+            raise
+        finally:
+            opened.__exit__(None, None, None)
+        self._refuse_change()
+
+    def _read_stamp(self) -> list[tuple[int, int]]:
+        if self._path is None:
+            return []
+        files = sorted(self._path.rglob("*")) if self._path.is_dir() else [self._path]
+        return [(each.st_size, each.st_mtime_ns) for each in map(Path.stat, files)]
+
+    def _refuse_change(self) -> None:
+        try:
+            stamp = self._read_stamp()
+        except FileNotFoundError:
+            raise ValueError(
+                f"{self.name} was moved or deleted while it was in use. It is read again in each "
+                "pass, so it must stay where it is, also for any worker."
+            ) from None
+        if stamp != self._stamp:
+            raise _ChangedError(self.name)
+
+
+class ArrayStore(FileStore):
+    """A dense array of HDF5 or Zarr, or a group in which anndata keeps a CSR or a CSC matrix."""
+
+    def __init__(self, node: Any) -> None:
+        self._zarr_node = None
+        if hasattr(node, "file"):
+            node.file.flush()  # or our own pending writes would count as a change
+            self._key = node.name
+            super().__init__(Path(node.file.filename), Path(node.file.filename).name)
+        else:
+            self._zarr_node = node
+            root = getattr(node.store, "root", None) or getattr(node.store, "path", None)
+            is_local = root is not None and Path(root, node.path).is_dir()
+            name = Path(root).name if root else "The Zarr store"
+            super().__init__(Path(root, node.path) if root and is_local else None, name)
+
+        self.is_sparse = not hasattr(node, "dtype")
+        array = self._as_array(node)
+        self.shape, self.dtype = tuple(array.shape), array.dtype
+        if self.is_sparse:
+            self._set_sparse_lines(node, array.format)
+        elif len(self.shape) == 2 and 0 not in self.shape:
+            lengths = node.chunks or (1, self.shape[1])
+            self._set_dense_lines(
+                [np.arange(n) // k for n, k in zip(self.shape, lengths, strict=True)]
+            )
+
+    def _set_sparse_lines(self, group: Any, layout: str) -> None:
+        self.by_rows = layout == "csr"
+        starts = group["indptr"][()].astype(np.int64)
+        self.line_bytes = np.diff(starts) * (self.dtype.itemsize + _BYTES_PER_INDEX)
+        self.bands = np.arange(len(self.line_bytes))
+        stored = [group["data"], group["indices"]]
+        is_whole = len(self.bands) == self.shape[0 if self.by_rows else 1]
+        is_whole &= all(part.shape[0] >= starts[-1] for part in stored)
+        if self._zarr_node is not None and starts[-1] > 1:  # Zarr gives zeros for a lost chunk
+            is_whole &= all(part.nchunks_initialized >= part.nchunks for part in stored)
+        if not is_whole or (self.line_bytes < 0).any():
+            raise ValueError(f"{self.name} lacks a part of its matrix, and may be cut short.")
+
+    @contextmanager
+    def _open(self) -> Iterator[Reader]:
+        if self._zarr_node is not None:
+            yield partial(_read_lines, self._as_array(self._zarr_node), self.by_rows)
+            return
+        with optional("h5py", "Reading .h5ad", "h5ad").File(self._path, "r") as file:
+            yield partial(_read_lines, self._as_array(file[self._key]), self.by_rows)
+
+    def _as_array(self, node: Any) -> Any:
+        if not self.is_sparse:
+            return node
+        return optional("anndata.io", "Reading .h5ad", "h5ad").sparse_dataset(node)
+
+
+def _read_lines(array: Any, by_rows: bool, lines: np.ndarray) -> Any:
+    is_unbroken = lines[-1] - lines[0] == len(lines) - 1
+    index = slice(int(lines[0]), int(lines[-1]) + 1) if is_unbroken else lines
+    return array[index, :] if by_rows else array[:, index]
+
+
+class DaskStore(Store):
+    """A Dask array, with dense or sparse chunks. On a cluster, a pass is a graph over them.
+
+    Nothing says where its values come from, so each run is known by its checksum.
+    """
+
+    name = "The Dask array"
+
+    def __init__(self, array: Any) -> None:
+        if np.isnan(array.shape).any():
+            raise ValueError("X is a Dask array of unknown shape. Call its compute_chunk_sizes().")
+        self._array = array
+        self._checksums: dict[bytes, int] = {}
+        self.shape, self.dtype = array.shape, array.dtype
+        if len(self.shape) != 2 or 0 in self.shape:
+            return
+        self._set_dense_lines([np.repeat(np.arange(len(each)), each) for each in array.chunks])
+        with self.naming_faults():
+            first = array.blocks[0, 0].compute()
+        self.is_sparse = is_sparse(first)
+        if self.is_sparse:
+            density = first.nnz / max(np.prod(first.shape), 1)
+            share = density * (1 + _BYTES_PER_INDEX / self.dtype.itemsize)
+            self.line_bytes = 1 + (share * self.line_bytes).astype(np.int64)
+
+    def reader(self) -> AbstractContextManager[Reader]:
+        return nullcontext(self._read)
+
+    def is_on_cluster(self) -> bool:
+        return _client() is not None
+
+    def run(self, work: Pass[Result]) -> Result:
+        client = _client()
+        return super().run(work) if client is None else self._run_on(client, work)
+
+    def _read(self, lines: np.ndarray) -> Any:
+        values = checked(self._part(lines).compute(scheduler="synchronous"))
+        self._compare(lines, _checksum(values))
+        return values
+
+    def _part(self, lines: np.ndarray) -> Any:
+        return _read_lines(self._array, self.by_rows, lines)
+
+    def _compare(self, lines: np.ndarray, checksum: int) -> None:
+        if self._checksums.setdefault(lines.tobytes(), checksum) != checksum:
+            raise _ChangedError(self.name)
+
+    def _run_on(self, client: Any, work: Pass[Result]) -> Result:
+        """Compute beside the chunks, and combine in a tree. Dask repeats a lost worker's tasks."""
+        from dask import delayed
+        from distributed import as_completed
+
+        shared = delayed(work, traverse=False)
+        leaves = [
+            delayed(_compute_run, nout=2)(shared, number, self._part(lines))
+            for number, lines in enumerate(work.runs)
+        ]
+        level = [result for _, result in leaves]
+        while len(level) > 1:
+            pairs = zip(level[::2], level[1::2], strict=False)
+            joined = [delayed(_combine_copy)(shared, *pair) for pair in pairs]
+            level = joined + level[2 * len(joined) :]
+        with _without_warning_of_large_graph():
+            total, *checksums = client.compute([level[0], *(checksum for checksum, _ in leaves)])
+        lines_of = dict(zip(checksums, work.runs, strict=True))
+        try:
+            with self.naming_faults(), counters.bar(work.title, len(leaves)) as bar:
+                for future, checksum in as_completed(checksums, with_results=True):
+                    self._compare(lines_of[future], checksum)
+                    bar.update()
+                return total.result()
+        finally:
+            client.cancel([total, *checksums])
+
+
+def _without_warning_of_large_graph() -> AbstractContextManager[Any]:
+    import dask
+
+    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"})
+
+
+def _client() -> Any:
+    """Return the caller's Dask client. A task on a worker has none, and reads for itself."""
+    distributed = sys.modules.get("distributed")
+    if distributed is None:
+        return None
+    try:
+        distributed.get_worker()
+    except ValueError:
+        try:
+            return distributed.default_client()
+        except ValueError:
+            pass
+    return None
+
+
+def _compute_run(work: Pass[Result], number: int, values: Any) -> tuple[int, Result]:
+    values = checked(values)
+    with threads.single_threaded():  # Dask runs a task on each core
+        return _checksum(values), work.compute(work.prepare(number, values))
+
+
+def _combine_copy(work: Pass[Result], first: Result, second: Result) -> Result:
+    """Dask may need a task's input again, so it must stay as it is."""
+    return work.combine(deepcopy(first), second)
+
+
+def _checksum(values: Any) -> int:
+    parts = [values.data, values.indices, values.indptr] if sparse.issparse(values) else [values]
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(np.ascontiguousarray(part), checksum)
+    return checksum
+
+
+def store_of(X: Any) -> Store | None:
+    """Return the store of a matrix that is not in memory. Its library is then loaded already."""
+    if is_instance(X, "dask.array", "Array"):
+        return DaskStore(X)
+    if is_instance(X, "anndata.abc", "CSRDataset", "CSCDataset"):
+        X = X.group
+    elif not (is_instance(X, "h5py", "Dataset") or is_instance(X, "zarr", "Array")):
+        return None
+    is_in_memory = hasattr(X, "file") and not Path(X.file.filename).is_file()
+    return None if is_in_memory else ArrayStore(X)
