@@ -1,24 +1,70 @@
-"""The cells' labels, from a column of `obs`."""
+"""The cells' types and batches, from columns of `obs`."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array, csgraph
 
-from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.errors import Option, OptionError, OptionWarning
+from gpufs._utils.names import listing
 from gpufs._utils.options import bad_value
+from gpufs._utils.warnings import warn
 from gpufs.inputs.target import Classes
 from gpufs.tl.names import unknown_name
 
 
 def read_cell_types(obs: pd.DataFrame, groupby: Any) -> Classes:
     """Return the types that some cell has, in the order of the column's categories."""
-    if not isinstance(groupby, str):
-        raise bad_value("groupby", "the name of one column of adata.obs", groupby)
-    if groupby not in obs.columns:
-        raise unknown_name("groupby", groupby, "adata.obs", obs.columns)
-    column = obs[groupby]
-    option = Option("groupby", groupby)
+    labels = _read_labels(obs, "groupby", groupby)
+    types = labels.categories
+    if len(types) < 2:
+        raise OptionError(
+            Option("groupby", groupby),
+            f" has only the labels {types.tolist()}, but genes must tell types apart.",
+        )
+    classes = types.tolist() if types.dtype.kind in "biu" else [str(name) for name in types]
+    return Classes(values=labels.codes.astype(np.intp), classes=np.array(classes))
+
+
+def read_batches(obs: pd.DataFrame, batch_key: Any, types: Classes) -> pd.Series:
+    """Return each cell's batch as a category, even if the batches are numbered."""
+    batches = _read_labels(obs, "batch_key", batch_key)
+    _check_types_share_batches(types, batches, Option("batch_key", batch_key))
+    return pd.Series(batches, name=batch_key)
+
+
+def _check_types_share_batches(types: Classes, batches: pd.Categorical, option: Option) -> None:
+    """Two types can be compared only if a chain of shared batches links them."""
+    n_types = len(types.classes)
+    membership = coo_array((np.ones(len(batches)), (types.values, batches.codes))).tocsr()
+    n_groups, groups = csgraph.connected_components(membership @ membership.T, directed=False)
+    if n_groups == n_types:
+        raise OptionError(
+            option,
+            " determines the cell types: no batch has cells of two types, so a gene of a type "
+            "cannot be told from a gene of a batch. Name coarser batches, or select without them.",
+        )
+    if n_groups > 1:
+        smallest = types.classes[groups == np.bincount(groups).argmin()].tolist()
+        warn(
+            OptionWarning(
+                "Under ",
+                option,
+                f", the cells of {listing(smallest)} share no batch with any other type, so no "
+                "gene is selected for telling them from the others.",
+            )
+        )
+
+
+def _read_labels(obs: pd.DataFrame, keyword: str, key: Any) -> pd.Categorical:
+    """Return the column that the option `keyword` names, without its unused categories."""
+    if not isinstance(key, str):
+        raise bad_value(keyword, "the name of one column of adata.obs", key)
+    if key not in obs.columns:
+        raise unknown_name(keyword, key, "adata.obs", obs.columns)
+    column = obs[key]
+    option = Option(keyword, key)
     if isinstance(column, pd.DataFrame):
         raise OptionError(option, " names several columns of adata.obs. Rename all but one.")
     if column.dtype.kind == "f" and (column.dropna() % 1 != 0).any():
@@ -27,20 +73,14 @@ def read_cell_types(obs: pd.DataFrame, groupby: Any) -> Classes:
         )
 
     labels = pd.Categorical(column).remove_unused_categories()
-    _refuse_unlabeled(labels, obs.index, groupby)
-    types = labels.categories
-    if len(types) < 2:
-        raise OptionError(
-            option, f" has only the labels {types.tolist()}, but genes must tell types apart."
-        )
-    if len(types) == len(labels):
+    _refuse_unlabeled(labels, obs.index, key)
+    if len(labels) > 1 and len(labels.categories) == len(labels):
         raise OptionError(option, " has a different label for each cell, as ids do.")
-    classes = types.tolist() if types.dtype.kind in "biu" else [str(name) for name in types]
-    return Classes(values=labels.codes.astype(np.intp), classes=np.array(classes))
+    return labels
 
 
-def _refuse_unlabeled(labels: pd.Categorical, cells: pd.Index, groupby: str) -> None:
-    column = f"adata.obs[{groupby!r}]"
+def _refuse_unlabeled(labels: pd.Categorical, cells: pd.Index, key: str) -> None:
+    column = f"adata.obs[{key!r}]"
     is_unlabeled = labels.isna()
     wanted = f"{column}.notna()"
     if "" in labels.categories:

@@ -1,22 +1,31 @@
-"""The cell type that each gene of a panel marks: the one in which its mean is highest."""
+"""The cell type that each gene of a panel marks: the one in which its mean is highest.
+
+Under batches, the means are those of a least-squares fit of an effect for each type plus one for
+each batch. So a type is not credited with what its donors express in all their cells.
+"""
 
 import re
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
-from gpufs import backends
+from gpufs.backends.host import to_host
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes
 
 _NO_TYPE = -1
 _SAME_MEAN = 1e-9  # relative; the means of a constant differ by rounding
+_UNLINKED = 1e-11  # relative; a contrast of types that the batches leave so little of is rounding
 
 
 def find_markers(
-    matrix: Matrix, panel: np.ndarray, types: Classes
+    matrix: Matrix, panel: np.ndarray, types: Classes, batches: pd.Series | None
 ) -> tuple[list[str], dict[str, list[str]]]:
     """Return the type that each gene marks or "", and the genes of each type that has any."""
-    marked = np.array([_highest_type(matrix, gene, types) for gene in panel.tolist()])
+    sums, sizes = _tabulate(matrix.narrowed(panel), types, batches)
+    marked = np.array([_highest_type(*tables) for tables in zip(sums, sizes, strict=True)])
     names = [str(name) for name in types.classes]
     markers = {
         key: matrix.names[panel[marked == code]].tolist()
@@ -26,18 +35,53 @@ def find_markers(
     return ["" if code == _NO_TYPE else names[code] for code in marked], markers
 
 
-def _highest_type(matrix: Matrix, gene: int, types: Classes) -> int:
-    values = matrix.read(backends.numpy_backend(), slice(gene, gene + 1))[:, 0]
-    is_present = ~np.isnan(values)
-    codes = types.values[is_present]
-    sizes = np.bincount(codes)
-    seen = np.flatnonzero(sizes)
+def _tabulate(
+    genes: Matrix, types: Classes, batches: pd.Series | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sum and the number of the values that are present: (genes, types, batches)."""
+    n_cells, n_genes = genes.shape
+    batch_codes = np.zeros(n_cells, np.intp) if batches is None else pd.factorize(batches)[0]
+    shape = len(types.classes), batch_codes.max() + 1
+    pairs = np.ravel_multi_index((types.values, batch_codes), shape)
+    membership = sparse.csr_array(
+        (np.ones(n_cells), (pairs, np.arange(n_cells))), (np.prod(shape), n_cells)
+    )
+
+    def add_up(of_cells: Any) -> np.ndarray:
+        totals = membership @ of_cells
+        return totals.toarray() if sparse.issparse(totals) else totals
+
+    values = to_host(genes.values).astype(np.float64)
+    sums = add_up(Matrix(values).filled(np.zeros(n_genes)).values)
+    sizes = membership.sum(axis=1)[:, None] - add_up(values != values)
+    return sums.T.reshape(n_genes, *shape), sizes.T.reshape(n_genes, *shape)
+
+
+def _highest_type(sums: np.ndarray, sizes: np.ndarray) -> int:
+    """Return the type that a gene marks, given its tables (types, batches)."""
+    seen = np.flatnonzero(sizes.any(axis=1))
     if len(seen) < 2:
         return _NO_TYPE
-    means = np.bincount(codes, values[is_present])[seen] / sizes[seen]
+    occupied = np.ix_(seen, sizes.any(axis=0))
+    means = _type_means(sums[occupied], sizes[occupied])
     if np.ptp(means) <= _SAME_MEAN * np.abs(means).max():
         return _NO_TYPE
     return int(seen[means.argmax()])
+
+
+def _type_means(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return each type's mean without the batches' effects. No row or column may be empty.
+
+    These are the normal equations with the batches eliminated. Their solution nearest to the plain
+    means is taken, so those still decide between types that no batches link.
+    """
+    means = sums.sum(axis=1) / sizes.sum(axis=1)
+    if sizes.shape[1] == 1:
+        return means
+    shares = sizes / sizes.sum(axis=0)  # of each batch
+    system = np.diag(sizes.sum(axis=1)) - shares @ sizes.T
+    excess = sums.sum(axis=0) - means @ sizes  # of each batch, over what its types would give
+    return means - np.linalg.lstsq(system, shares @ excess, rcond=_UNLINKED)[0]
 
 
 def _storable_keys(names: list[str]) -> list[str]:

@@ -4,23 +4,41 @@ import inspect
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gpufs._utils.errors import Option, OptionWarning
+from gpufs._utils.errors import Option, OptionError, OptionWarning
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
+from gpufs.estimators.arguments import takes_confounders
 from gpufs.estimators.base import BaseSelector
 from gpufs.evaluation.adapter import fit_and_order
 from gpufs.inputs.matrix import Matrix
 
 
+def check_takes_batches(selector: Any, batch_key: str) -> None:
+    if not takes_confounders(selector):
+        raise OptionError(
+            Option("batch_key", batch_key),
+            f" needs a selector that takes confounders, and this {type(selector).__name__} does "
+            "not. Use the default, or QPFS or MRMR with ",
+            Option("measure", "signed_correlation"),
+            ".",
+        )
+
+
 def rank_genes(
-    selector: Any, matrix: Matrix, labels: np.ndarray, n_genes: int | None
+    selector: Any,
+    matrix: Matrix,
+    labels: np.ndarray,
+    batches: pd.Series | None,
+    n_genes: int | None,
 ) -> tuple[np.ndarray, int]:
     """Return the columns, best first, and how many make the panel."""
     X = matrix if isinstance(selector, BaseSelector) else to_host(matrix.values)
+    known: dict[str, Any] = {} if batches is None else {"confounders": batches}
 
     if n_genes is None:
-        found = fit_and_order(selector, X, labels)
+        found = fit_and_order(selector, X, labels, **known)
         if found.n_selected == 0:
             raise ValueError(
                 f"{type(selector).__name__} selected no genes. Relax it, or pass n_genes to take "
@@ -33,7 +51,7 @@ def rank_genes(
         message = f" is more than the {matrix.n_features:,} genes to choose from, so all are kept."
         warn(OptionWarning(Option("n_genes", n_genes), message))
         n_genes = matrix.n_features
-    found = fit_and_order(selector, X, labels, np.array([n_genes]))
+    found = fit_and_order(selector, X, labels, np.array([n_genes]), **known)
     return found.order, n_genes
 
 

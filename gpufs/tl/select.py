@@ -12,11 +12,11 @@ from gpufs.estimators.counts import CountTransformer
 from gpufs.estimators.pipelines import Steps, preprocess, split_steps
 from gpufs.estimators.qpfs import QPFS
 from gpufs.inputs.depths import unequal_depths
-from gpufs.tl.cell_types import read_cell_types
+from gpufs.tl.cell_types import read_batches, read_cell_types
 from gpufs.tl.expression import candidate_matrix, check_source, load_values, normalize
 from gpufs.tl.genes import NOT_IN_VAR, Candidates, find_candidates, keeping_among
 from gpufs.tl.markers import find_markers
-from gpufs.tl.ranking import rank_genes
+from gpufs.tl.ranking import check_takes_batches, rank_genes
 
 
 def select_genes(
@@ -28,6 +28,7 @@ def select_genes(
     layer: str | None = None,
     use_raw: bool | None = False,
     mask_var: Any = None,
+    batch_key: str | None = None,
     key_added: str = "gpufs",
     copy: bool = False,
 ) -> Any:
@@ -56,6 +57,9 @@ def select_genes(
     mask_var : str, boolean array or None
         The genes to choose from, or the column of `adata.var` that marks them. With `use_raw`,
         it may also be of `adata.raw.var`.
+    batch_key : str or None
+        The column of `adata.obs` that holds each cell's batch, such as its donor. The selector
+        takes the batches as confounders, so types are compared only within batches.
     key_added : str
         The name of the results.
     copy : bool
@@ -73,7 +77,7 @@ def select_genes(
         The names of the genes, best first.
     `adata.uns[key_added]["cell_types"]`
         The type that each of those marks, which is the one with the highest mean, or "" if the
-        means are equal.
+        means are equal. With `batch_key`, the means are adjusted for the batches.
     `adata.uns[key_added]["markers"]`
         For `scanpy.pl.dotplot`, a dict from each type that has markers to its genes, best first.
         A key has "|" for any slash, which .h5ad files cannot hold there.
@@ -105,6 +109,10 @@ def select_genes(
     steps = split_steps(selector)
     check_source(adata, layer, use_raw)
     types = read_cell_types(adata.obs, groupby)
+    batches = None
+    if batch_key is not None:
+        check_takes_batches(steps.selector, batch_key)
+        batches = read_batches(adata.obs, batch_key, types)
     candidates = find_candidates(adata, use_raw, mask_var)
     last = keeping_among(steps.selector, candidates, (adata.raw if use_raw else adata).var_names)
 
@@ -116,8 +124,8 @@ def select_genes(
     columns = np.arange(matrix.n_features)
     if later_steps:
         matrix, columns = preprocess(later_steps, matrix, np.arange(adata.n_obs), types.labels)
-    ranked, n_selected = rank_genes(last, matrix, types.labels, n_genes)
-    cell_types, markers = find_markers(matrix, ranked[:n_selected], types)
+    ranked, n_selected = rank_genes(last, matrix, types.labels, batches, n_genes)
+    cell_types, markers = find_markers(matrix, ranked[:n_selected], types, batches)
     order = columns[ranked]
     panel = order[:n_selected]
     del matrix  # before a view is copied
@@ -130,6 +138,7 @@ def select_genes(
         "layer": layer,
         "use_raw": use_raw,
         "mask_var": mask_var if isinstance(mask_var, str | None) else np.array(mask_var, bool),
+        "batch_key": batch_key,
     }
     ranks = _ranks_in_var(candidates.var_rows[order], adata.n_vars)
     if copy:
