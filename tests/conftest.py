@@ -17,6 +17,7 @@ from tests.cuda import device
 # A plain GPU image lacks some of these. A test that needs an absent one is left out, and counted.
 OPTIONAL = {"anndata", "clarabel", "cvxpylayers", "distributed", "highspy", "openpyxl"}
 OPTIONAL |= {"bed_reader", "h5py", "polars", "pyarrow", "scanpy", "sksurv", "torch"}
+OPTIONAL |= {"dask", "xarray", "zarr"}
 
 
 def pytest_addoption(parser):
@@ -135,3 +136,10 @@ def load(data_folder):
             return stored["X"], stored["y"]
 
     return load
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Make a small matrix stay in its store, and take several blocks for a pass."""
+    monkeypatch.setattr("gpufs.inputs.stores.BLOCK_BYTES", 8000)
+    monkeypatch.setattr("gpufs.inputs.lazy._is_worth_loading", lambda *_: False)

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -101,15 +101,21 @@ def thread_map(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
 def map_ahead(
     job: Callable[[Item], Result], items: Sequence[Item], n_ahead: int
 ) -> Generator[Result, None, None]:
-    """Yield a job's results in order, while threads work on the next `n_ahead` items."""
+    """Yield a job's results in order, while threads work on up to `n_ahead` later items."""
     if len(items) == 1 or n_threads() == 1:
         yield from map(job, items)
         return
+
+    def run(item: Item) -> Result:
+        with single_threaded():
+            return job(item)
+
+    n_ahead = min(n_ahead, n_threads())
     pool = ThreadPoolExecutor(n_ahead, thread_name_prefix="gpufs")
     started: deque[Future[Result]] = deque()
     try:
         for item in items:
-            started.append(pool.submit(job, item))
+            started.append(pool.submit(copy_context().run, run, item))
             if len(started) > n_ahead:
                 yield started.popleft().result()
         while started:

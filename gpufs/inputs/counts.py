@@ -21,7 +21,11 @@ def transform_counts(matrix: Matrix, transform: str) -> Matrix:
     if not matrix.is_lazy:
         return Matrix(log_counts(matrix.values, depths), matrix.names)
     X = matrix.values
-    step = partial(_log_block, None if depths is None else X.by_stored_row(depths))
+    by_stored_row = None
+    if depths is not None:
+        by_stored_row = np.zeros(X.store.shape[0])
+        by_stored_row[X.view.rows] = depths
+    step = partial(_log_block, by_stored_row)
     return Matrix(X.mapped(step, np.promote_types(X.dtype, np.float32)), matrix.names)
 
 

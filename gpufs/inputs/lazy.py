@@ -9,15 +9,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from gpufs import backends
 from gpufs._utils import memory
 from gpufs._utils.errors import Option, OptionError
 from gpufs.backends import host
+from gpufs.backends.sparse import VALUE_TYPES
 from gpufs.inputs.stores import Pass, Result, Store, store_of
 
 # From stored values and their rows in the store to new values, in which zeros are still zeros.
 Step = Callable[[Any, np.ndarray], Any]
 
-COPIES_TO_LOAD = 3  # of sparse values, while their blocks are joined and turned into columns
+_COPIES_TO_LOAD = 3  # of sparse values, while their blocks are joined and turned into columns
 
 _VALUES_SAMPLED = 1 << 20
 _BYTES_PER_INDEX = 4
@@ -56,7 +58,7 @@ class _View:
     rows: np.ndarray
     columns: np.ndarray
     dtype: np.dtype
-    added: np.ndarray  # (rows of the store, columns)
+    added: np.ndarray  # with a row for each of `rows`
     steps: tuple[Step, ...] = ()
 
 
@@ -70,6 +72,7 @@ class LazyMatrix:
     store: Store
     view: _View
     max_bytes: int | None = None  # of what may be loaded
+    memory_limit: Any = None  # which bounds the blocks that are read ahead
 
     ndim = 2
 
@@ -111,14 +114,19 @@ class LazyMatrix:
         kind = "sparse" if self.is_sparse else "dense"
         return f"<LazyMatrix of shape {self.shape}, {kind} {self.dtype}, in {self.store.name}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the survey, whose samples are far larger than all else."""
+        return {name: value for name, value in vars(self).items() if name != "survey"}
+
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, index: Any) -> Self:
         rows, columns = index if isinstance(index, tuple) else (index, slice(None))
         view = self.view
-        rows, columns = np.atleast_1d(view.rows[rows], view.columns[columns])
-        return replace(self, view=replace(view, rows=rows, columns=columns))
+        rows, columns = np.atleast_1d(np.arange(len(self))[rows], view.columns[columns])
+        view = replace(view, rows=view.rows[rows], columns=columns, added=view.added[rows])
+        return replace(self, view=view)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         if self.is_sparse:
@@ -128,15 +136,9 @@ class LazyMatrix:
     def mapped(self, step: Step, dtype: Any) -> Self:
         """Return a view whose values have gone through `step`, which gives that `dtype`."""
         view = self.view
-        added = step(view.added, np.arange(len(view.added)))
+        added = step(view.added, view.rows)
         view = replace(view, steps=(*view.steps, step), dtype=np.dtype(dtype), added=added)
         return replace(self, view=view)
-
-    def by_stored_row(self, values: np.ndarray) -> np.ndarray:
-        """Move an entry for each row to that row's place in the store, for a `Step` to look up."""
-        placed = np.zeros((self.store.shape[0], *values.shape[1:]), values.dtype)
-        placed[self.view.rows] = values
-        return placed
 
     def with_columns(self, added: np.ndarray) -> Self:
         """Return a view that ends with some columns which are in memory."""
@@ -146,7 +148,7 @@ class LazyMatrix:
             view,
             columns=np.append(view.columns, first + np.arange(added.shape[1])),
             dtype=np.promote_types(view.dtype, added.dtype),
-            added=np.hstack([view.added, self.by_stored_row(added)]),
+            added=np.hstack([view.added, added]),
         )
         return replace(self, view=view)
 
@@ -170,7 +172,8 @@ class LazyMatrix:
                 runs.append(run)
                 places.append(order[start:stop])
         prepare = partial(_make_block, self.view, store.by_rows, store.shape[1], runs, places)
-        return store.run(Pass(title, runs, prepare, compute, combine))
+        budget = memory.budget(self.memory_limit, backends.numpy_backend())
+        return store.run(Pass(title, runs, prepare, compute, combine, budget))
 
     def reduce_along(
         self,
@@ -213,7 +216,7 @@ class LazyMatrix:
             budget = min(budget, host.BATCH_BYTES)
         elif self.is_sparse:
             n_stored = self.reduce_along(1, "Counting", _count_stored)
-            sizes = COPIES_TO_LOAD * n_stored * (self.dtype.itemsize + _BYTES_PER_INDEX)
+            sizes = _COPIES_TO_LOAD * n_stored * (self.dtype.itemsize + _BYTES_PER_INDEX)
         else:
             sizes = np.full(self.shape[1], self.shape[0] * self.dtype.itemsize)
         firsts = np.unique((np.cumsum(sizes) - sizes) // budget, return_index=True)[1].tolist()
@@ -239,18 +242,20 @@ class LazyMatrix:
 
     def _require_room(self) -> None:
         size = f"{self.shape[0]:,} × {self.shape[1]:,} values of {self.store.name}"
-        remedy = "Signed correlation reads them in blocks instead."
+        remedy = ("QPFS with ", Option("measure", "signed_correlation"), " reads them in blocks.")
         n_bytes = self.nbytes
         if self.max_bytes is not None and n_bytes > self.max_bytes:
             raise OptionError(
                 f"This needs {size} in memory, which is {n_bytes / 1e6:,.6g} MB, more than the "
-                f"limit of {self.max_bytes / 1e6:,.6g} MB. {remedy} If the memory is there, raise ",
+                f"limit of {self.max_bytes / 1e6:,.6g} MB. ",
+                *remedy,
+                " If the memory is there, raise ",
                 Option("max_size"),
                 ".",
             )
         if n_bytes > host.BATCH_BYTES:
-            n_copies = COPIES_TO_LOAD if self.is_sparse else 1
-            memory.require(n_copies * n_bytes, host.free_bytes(), f"Loading {size}", remedy)
+            n_copies = _COPIES_TO_LOAD if self.is_sparse else 1
+            memory.require(n_copies * n_bytes, host.free_bytes(), f"Loading {size}", *remedy)
 
 
 def as_lazy(X: Any) -> LazyMatrix | None:
@@ -259,6 +264,20 @@ def as_lazy(X: Any) -> LazyMatrix | None:
         return X
     store = store_of(X)
     return None if store is None else LazyMatrix.of(store)
+
+
+def within(X: Any, memory_limit: Any) -> Any:
+    """Load a LazyMatrix if that is easy within a limit, or else hold its passes to the limit."""
+    if not isinstance(X, LazyMatrix):
+        return X
+    if _is_worth_loading(X, memory_limit):
+        return X.load()
+    return X if X.memory_limit == memory_limit else replace(X, memory_limit=memory_limit)
+
+
+def _is_worth_loading(X: LazyMatrix, memory_limit: Any) -> bool:
+    room = memory.budget(memory_limit, backends.numpy_backend()) // _COPIES_TO_LOAD
+    return not X.store.is_packed and X.nbytes <= min(room, X.max_bytes or room)
 
 
 def loaded(X: Any) -> Any:
@@ -300,16 +319,25 @@ def _make_block(
     values = _take(_take(values, picks[1], axis=1), picks[0], axis=0)
 
     if sparse.issparse(values):
-        values = sparse.csc_matrix(values, copy=values.format == "csc")
-        values.sum_duplicates()
+        values = _as_canonical_csc(values)
     for step in view.steps:
         values = step(values, stored_rows)
     if is_added.any():
-        added = view.added[stored_rows][:, stored_columns[is_added] - n_stored_columns]
+        added = view.added[rows][:, stored_columns[is_added] - n_stored_columns]
         added = added.astype(view.dtype)
         values = _join([values, sparse.csc_matrix(added) if sparse.issparse(values) else added], 1)
         values = _take(values, np.argsort(np.argsort(is_added, kind="stable")), axis=1)
     return Block(rows, columns, values.astype(view.dtype, copy=False))
+
+
+def _as_canonical_csc(values: Any) -> Any:
+    if values.format == "csr" and values.dtype in VALUE_TYPES:
+        values = backends.current().to_csc(values)
+    values = values.tocsc()
+    if not values.has_canonical_format:
+        values = values.copy()  # since a chunk of Dask may be the caller's own
+        values.sum_duplicates()
+    return values
 
 
 def _is_range(places: np.ndarray) -> bool:
@@ -360,6 +388,6 @@ def _survey_block(share_sampled: float, block: Block) -> Survey:
     return Survey(
         least=float(np.fmin.reduce(stored, initial=0)),
         greatest=float(np.fmax.reduce(stored, initial=0)),
-        n_missing=np.count_nonzero(stored != stored),
+        n_missing=int(np.count_nonzero(stored != stored)),
         samples=[sample],
     )

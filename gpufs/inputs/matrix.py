@@ -17,7 +17,7 @@ from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of
 from gpufs.backends.interface import Array, Backend
 from gpufs.backends.sparse import VALUE_TYPES
 from gpufs.inputs import containers
-from gpufs.inputs.lazy import COPIES_TO_LOAD, Block, LazyMatrix, loaded
+from gpufs.inputs.lazy import Block, LazyMatrix, loaded, within
 
 # Columns in a block. Narrow blocks waste cache lines and vector lanes, so a few tiles may be spent
 # to reach a good width.
@@ -205,18 +205,11 @@ def check_matrix(X: Any, nan_remedy: str | None = None, memory_limit: Any = None
     if isinstance(X, Matrix):  # a fold of what is checked already
         matrix = X
     else:
-        matrix = _as_matrix(X)
-        if matrix.is_lazy and _is_worth_loading(matrix.values, memory_limit):
-            matrix = matrix.loaded()
+        matrix = _as_matrix(X, memory_limit)
         _refuse(matrix, test="isinf", what="infinity", remedy=_INFINITY_REMEDY)
     if nan_remedy:
         _refuse(matrix, test="isnan", what="NaN", remedy=nan_remedy)
     return matrix
-
-
-def _is_worth_loading(X: LazyMatrix, memory_limit: Any) -> bool:
-    room = memory.budget(memory_limit, backends.numpy_backend()) // COPIES_TO_LOAD
-    return not X.store.is_packed and X.nbytes <= min(room, X.max_bytes or room)
 
 
 def refuse_infinity(X: Any) -> None:
@@ -230,11 +223,11 @@ def refuse_infinity(X: Any) -> None:
     _refuse(matrix, test="isinf", what="infinity", remedy=_INFINITY_REMEDY)
 
 
-def _as_matrix(X: Any) -> Matrix:
+def _as_matrix(X: Any, memory_limit: Any = None) -> Matrix:
     names = containers.column_names(X)
     values, categories = containers.encode_categories(containers.unwrap(X))
     if isinstance(values, LazyMatrix):
-        return Matrix(values, names)
+        return Matrix(within(values, memory_limit), names)
     if is_cupy_sparse(values):
         values = _on_device(values).tocsc()
     else:

@@ -28,7 +28,7 @@ Reader = Callable[[np.ndarray], Any]  # from ascending lines to their values, de
 BLOCK_BYTES = 16 << 20
 
 _LARGEST_BAND = 256 << 20  # of chunks; a larger one is cut, and so is unpacked more than once
-_MOST_READERS = 8  # threads, each with a block in memory
+_BYTES_PER_READER = 4 * BLOCK_BYTES  # its block in both layouts, and one that waits
 _BYTES_PER_INDEX = 4
 
 
@@ -41,6 +41,7 @@ class Pass(Generic[Result]):
     prepare: Callable[[int, Any], Any]  # from a run's number and its values to a block
     compute: Callable[[Any], Result]
     combine: Callable[[Result, Result], Result]  # associative; it may change the first in place
+    budget: int  # bytes
 
 
 class Store(ABC):
@@ -79,7 +80,7 @@ class Store(ABC):
                     values = checked(read(work.runs[number]))
                 return work.prepare(number, values)
 
-            n_readers = min(threads.n_threads(), _MOST_READERS)
+            n_readers = max(work.budget // _BYTES_PER_READER, 1)
             with closing(threads.map_ahead(block_of, range(len(work.runs)), n_readers)) as blocks:
                 total = work.compute(next(blocks))
                 bar.update()
@@ -206,13 +207,12 @@ class ArrayStore(FileStore):
         starts = group["indptr"][()].astype(np.int64)
         self.line_bytes = np.diff(starts) * (self.dtype.itemsize + _BYTES_PER_INDEX)
         self.bands = np.arange(len(self.line_bytes))
-        stored = [group["data"], group["indices"]]
         is_whole = len(self.bands) == self.shape[0 if self.by_rows else 1]
-        is_whole &= all(part.shape[0] >= starts[-1] for part in stored)
-        if self._zarr_node is not None and starts[-1] > 1:  # Zarr gives zeros for a lost chunk
-            is_whole &= all(part.nchunks_initialized >= part.nchunks for part in stored)
+        is_whole &= all(group[part].shape[0] >= starts[-1] for part in ("data", "indices"))
         if not is_whole or (self.line_bytes < 0).any():
-            raise ValueError(f"{self.name} lacks a part of its matrix, and may be cut short.")
+            raise _incomplete(self.name)
+        if self._zarr_node is not None:
+            refuse_lost_chunks(group, self.name)
 
     @contextmanager
     def _open(self) -> Iterator[Reader]:
@@ -226,6 +226,17 @@ class ArrayStore(FileStore):
         if not self.is_sparse:
             return node
         return optional("anndata.io", "Reading .h5ad", "h5ad").sparse_dataset(node)
+
+
+def refuse_lost_chunks(group: Any, name: str) -> None:
+    """Zarr reads a lost chunk as zeros, which no whole chunk of a sparse matrix holds."""
+    for part in (group["data"], group["indices"]):
+        if part.shape[0] > 1 and part.nchunks_initialized < part.nchunks:
+            raise _incomplete(name)
+
+
+def _incomplete(name: str) -> ValueError:
+    return ValueError(f"{name} lacks a part of its matrix, and may be cut short.")
 
 
 def _read_lines(array: Any, by_rows: bool, lines: np.ndarray) -> Any:
@@ -345,7 +356,7 @@ def _checksum(values: Any) -> int:
     parts = [values.data, values.indices, values.indptr] if sparse.issparse(values) else [values]
     checksum = 0
     for part in parts:
-        checksum = zlib.crc32(np.ascontiguousarray(part), checksum)
+        checksum = zlib.crc32(np.ascontiguousarray(part).data, checksum)
     return checksum
 
 

@@ -5,6 +5,7 @@ A variable is an annotation of the samples, or else a column that was read as a 
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -142,7 +143,7 @@ def with_more_features(dataset: Dataset, columns: dict[str, np.ndarray]) -> Data
         if np.array_equal(narrow, added, equal_nan=True):
             added = narrow
     if isinstance(dataset.X, LazyMatrix):
-        X = dataset.X.with_columns(added)
+        X: Any = dataset.X.with_columns(added)
     elif sparse.issparse(dataset.X):
         X = sparse.hstack([dataset.X, sparse.csr_array(added)], format="csr")
     else:

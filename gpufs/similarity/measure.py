@@ -46,14 +46,19 @@ class Measure:
     def __post_init__(self) -> None:
         check_choice("measure", self.name, MEASURES)
 
+    def readable(self, data: Resampling) -> Resampling:
+        """Load X, unless the measure can read it in blocks from where it is."""
+        if self.name == "signed_correlation" or not data.matrix.is_lazy:
+            return data
+        return replace(data, matrix=data.matrix.loaded_unless_packed())
+
     def fit_folds(
         self, data: Resampling, folds: range, extra_bytes: int, budget: int
     ) -> Iterator[tuple[range, Similarity]]:
         """Fit runs of folds within budget, leaving the caller `extra_bytes` for each feature."""
         if data.samples.confounders is not None and self.name != "signed_correlation":
             raise refusal_of_confounders(f"The measure {self.name}")
-        if self.name != "signed_correlation":
-            data = replace(data, matrix=data.matrix.loaded_unless_packed())
+        data = self.readable(data)
         matrix = data.matrix
         if self.name == "mutual_info":
             _warn_of_rare_categories(matrix)

@@ -10,6 +10,7 @@ from gpufs._utils.errors import Option, OptionError, OptionWarning
 from gpufs._utils.names import listing
 from gpufs._utils.options import bad_value
 from gpufs._utils.warnings import warn
+from gpufs.inputs.containers import annotations_in_memory
 from gpufs.inputs.target import Classes
 from gpufs.tl.names import unknown_name
 
@@ -63,7 +64,7 @@ def _read_labels(obs: pd.DataFrame, keyword: str, key: Any) -> pd.Categorical:
         raise bad_value(keyword, "the name of one column of adata.obs", key)
     if key not in obs.columns:
         raise unknown_name(keyword, key, "adata.obs", obs.columns)
-    column = obs[key]
+    column = annotations_in_memory(obs[[key]])[key]
     option = Option(keyword, key)
     if isinstance(column, pd.DataFrame):
         raise OptionError(option, " names several columns of adata.obs. Rename all but one.")

@@ -14,8 +14,9 @@ from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import bad_value
 from gpufs.backends.host import is_cupy_sparse, namespace_of, to_host
 from gpufs.estimators.counts import CountTransformer
-from gpufs.inputs.containers import in_memory
+from gpufs.inputs.containers import matrix_of_anndata
 from gpufs.inputs.counts import transform_counts
+from gpufs.inputs.lazy import LazyMatrix, loaded
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.tl.genes import Candidates
 from gpufs.tl.names import unknown_name
@@ -35,37 +36,37 @@ def check_source(adata: Any, layer: Any, use_raw: bool) -> None:
         raise unknown_name("layer", layer, "adata.layers", adata.layers)
 
 
-def load_values(adata: Any, layer: str | None, use_raw: bool) -> Any:
-    """Return X, a layer or `.raw` in memory, sparse if it is stored so, and on its own device."""
+def find_values(adata: Any, layer: str | None, use_raw: bool) -> Any:
+    """Return X, a layer or `.raw` where it is: in its store, in memory or on a device."""
     source = adata.raw if use_raw else adata
     values = source.X if layer is None else source.layers[layer]
     if values is None:
         raise OptionError(
             "adata has no X. Pass ", Option("layer"), f" with one of {list(adata.layers)}."
         )
-    if hasattr(values, "compute"):
-        raise TypeError("The matrix is a Dask array. Load it first, with adata.to_memory().")
-    return in_memory(values)
+    return matrix_of_anndata(values)
 
 
-def normalize(values: Any, steps: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
+def normalize(values: Any, steps: Sequence[Any], memory_limit: Any) -> tuple[Any, Sequence[Any]]:
     """Apply the leading steps that need each cell's total over all genes, and return the rest."""
     if steps and isinstance(steps[0], CountTransformer):
-        matrix = check_matrix(values)
+        matrix = check_matrix(values, memory_limit=memory_limit)
         clone(steps[0]).fit(matrix)  # which checks its option and the counts
-        return normalize(transform_counts(matrix, steps[0].method).values, steps[1:])
+        return normalize(transform_counts(matrix, steps[0].method).values, steps[1:], memory_limit)
     if steps and isinstance(steps[0], Normalizer):
-        return normalize(clone(steps[0]).fit_transform(to_host(values)), steps[1:])
+        return normalize(
+            clone(steps[0]).fit_transform(to_host(loaded(values))), steps[1:], memory_limit
+        )
     return values, steps
 
 
-def candidate_matrix(values: Any, candidates: Candidates) -> Matrix:
+def candidate_matrix(values: Any, candidates: Candidates, memory_limit: Any) -> Matrix:
     """Return the candidates' columns as a selector reads them, so that it copies nothing."""
     is_masked = len(candidates.columns) < values.shape[1]
     if is_masked:
         values = _take_columns(values, candidates.columns)
     try:
-        matrix = check_matrix(values)
+        matrix = check_matrix(values, memory_limit=memory_limit)
     except ValueError as error:
         if is_masked:
             error.add_note("Columns are counted among the genes that mask_var allows.")
@@ -74,6 +75,8 @@ def candidate_matrix(values: Any, candidates: Candidates) -> Matrix:
 
 
 def _take_columns(values: Any, columns: np.ndarray) -> Any:
+    if isinstance(values, LazyMatrix):
+        return values[:, columns]
     if is_cupy_sparse(values):
         return values.tocsc()[:, namespace_of(values.data).asarray(columns)]
     if not sparse.issparse(values):

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import listing
 from gpufs._utils.warnings import warn
+from gpufs.inputs.containers import annotations_in_memory
 from gpufs.inputs.kept import check_keep
 from gpufs.inputs.matrix import Matrix
 from gpufs.tl.names import unknown_name
@@ -90,9 +91,9 @@ def _match(names: pd.Index, var_names: pd.Index) -> np.ndarray:
 
 def _read_mask(adata: Any, use_raw: bool, mask_var: Any) -> tuple[np.ndarray, bool]:
     """Return the mask, and whether it is of the genes of `var` rather than those of `.raw`."""
-    tables = {"adata.var": adata.var}
+    tables = {"adata.var": annotations_in_memory(adata.var)}
     if use_raw:
-        tables["adata.raw.var"] = adata.raw.var
+        tables["adata.raw.var"] = annotations_in_memory(adata.raw.var)
     if isinstance(mask_var, str):
         for place, table in tables.items():
             if mask_var in table.columns:

@@ -24,7 +24,7 @@ def find_markers(
     matrix: Matrix, panel: np.ndarray, types: Classes, batches: pd.Series | None
 ) -> tuple[list[str], dict[str, list[str]]]:
     """Return the type that each gene marks or "", and the genes of each type that has any."""
-    sums, sizes = _tabulate(matrix.narrowed(panel), types, batches)
+    sums, sizes = _tabulate(matrix.narrowed(panel).loaded(), types, batches)
     marked = np.array([_highest_type(*tables) for tables in zip(sums, sizes, strict=True)])
     names = [str(name) for name in types.classes]
     markers = {

@@ -34,7 +34,7 @@ def rank_genes(
     n_genes: int | None,
 ) -> tuple[np.ndarray, int]:
     """Return the columns, best first, and how many make the panel."""
-    X = matrix if isinstance(selector, BaseSelector) else to_host(matrix.values)
+    X = matrix if isinstance(selector, BaseSelector) else to_host(matrix.loaded().values)
     known: dict[str, Any] = {} if batches is None else {"confounders": batches}
 
     if n_genes is None:

@@ -12,8 +12,9 @@ from gpufs.estimators.counts import CountTransformer
 from gpufs.estimators.pipelines import Steps, preprocess, split_steps
 from gpufs.estimators.qpfs import QPFS
 from gpufs.inputs.depths import unequal_depths
+from gpufs.inputs.lazy import within
 from gpufs.tl.cell_types import read_batches, read_cell_types
-from gpufs.tl.expression import candidate_matrix, check_source, load_values, normalize
+from gpufs.tl.expression import candidate_matrix, check_source, find_values, normalize
 from gpufs.tl.genes import NOT_IN_VAR, Candidates, find_candidates, keeping_among
 from gpufs.tl.markers import find_markers
 from gpufs.tl.ranking import check_takes_batches, rank_genes
@@ -37,8 +38,8 @@ def select_genes(
     Parameters
     ----------
     adata : AnnData
-        Normalised expression, dense or sparse, on the host or in CuPy. A backed matrix is loaded.
-        A view becomes a copy when the results are stored, and its parent is left as it was.
+        Normalised expression, dense or sparse, on the host or in CuPy. A large matrix that is
+        backed or in Dask is read in blocks. A view becomes a copy when the results are stored.
     groupby : str
         The column of `adata.obs` that holds each cell's type.
     n_genes : int or None
@@ -116,10 +117,11 @@ def select_genes(
     candidates = find_candidates(adata, use_raw, mask_var)
     last = keeping_among(steps.selector, candidates, (adata.raw if use_raw else adata).var_names)
 
-    values = load_values(adata, layer, use_raw)
+    memory_limit = getattr(last, "memory_limit", None)
+    values = within(find_values(adata, layer, use_raw), memory_limit)
     _warn_of_raw_counts(values, steps)
-    values, later_steps = normalize(values, steps.before)
-    matrix = candidate_matrix(values, candidates)
+    values, later_steps = normalize(values, steps.before, memory_limit)
+    matrix = candidate_matrix(values, candidates, memory_limit)
     del values  # which is a copy if it was normalised, or adata is backed or a view
     columns = np.arange(matrix.n_features)
     if later_steps:

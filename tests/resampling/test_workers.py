@@ -1,5 +1,6 @@
 """Sweeps in local workers and on a Dask cluster, progress, and Ctrl-C."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -12,12 +13,14 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.model_selection import ShuffleSplit
 from threadpoolctl import threadpool_info
 
 import gpufs
 from gpufs import backends
 from gpufs._utils import memory, threads
+from gpufs.inputs.stores import DaskStore
 from gpufs.resampling.workers import map_folds
 from tests import problems
 
@@ -127,6 +130,42 @@ def test_a_cluster_of_one_worker_does_the_work_itself(cluster):
     assert len(cluster.nthreads()) == 1
     found = set(map_folds(process_of_each, 4, None, False))
     assert found == set(cluster.run(os.getpid).values())
+
+
+def chunk_made_on_a_worker(block, home, fuse=None):
+    """Fail if the caller reads a chunk itself. The first to find the file `fuse` dies."""
+    assert os.getpid() != home
+    if fuse is not None and block[0, 0] == 7:
+        with contextlib.suppress(FileNotFoundError):
+            fuse.unlink()
+            os._exit(1)
+    return sparse.csr_matrix(block)
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_passes_run_beside_the_chunks_and_survive_a_lost_worker(cluster, tmp_path, monkeypatch):
+    import dask.array
+
+    rng = np.random.default_rng(0)
+    X, y = rng.poisson(0.5, (200, 40)).astype(float), rng.integers(3, size=200)
+    X[:, :6] += y[:, None] == np.arange(6) % 3
+    X[150, 0] = 7
+    fuse = tmp_path / "fuse"
+    chunks = dask.array.from_array(X, (50, -1)).map_blocks(
+        chunk_made_on_a_worker, os.getpid(), fuse, meta=sparse.csr_matrix((0, 0))
+    )
+    run = DaskStore.run
+
+    def lose_a_worker_while_clipping(store, work):
+        if work.title == "Clipping":
+            fuse.touch()
+        return run(store, work)
+
+    monkeypatch.setattr(DaskStore, "run", lose_a_worker_while_clipping)
+    selector = gpufs.QPFS(8, measure="signed_correlation")
+    weights = selector.fit(chunks, y).weights_
+    assert not fuse.exists()
+    np.testing.assert_allclose(weights, selector.fit(X, y).weights_, atol=1e-9)
 
 
 def process_of_each(folds):

@@ -139,10 +139,10 @@ def test_a_backed_file_is_read_but_a_view_of_it_is_refused(tmp_path, container, 
     assert markers_of(backed) == MARKERS
 
 
-def test_a_dask_array_is_refused_rather_than_made_dense():
+def test_a_dask_array_is_read():
     adata = cells.annotated(*cells.synthetic(), pytest.importorskip("dask.array").from_array)
-    with pytest.raises(TypeError, match="Dask array"):
-        select_genes(adata, "type", 3)
+    select_genes(adata, "type", 3)
+    assert markers_of(adata) == MARKERS
 
 
 @pytest.mark.parametrize("is_sparse", [False, True])

@@ -16,6 +16,7 @@ from gpufs._utils.arrays import chunks
 from gpufs._utils.errors import Note
 from gpufs._utils.extras import optional
 from gpufs._utils.names import find
+from gpufs._utils.threads import n_threads
 from gpufs.inputs.lazy import LazyMatrix
 from gpufs.inputs.stores import BLOCK_BYTES, FileStore, Reader
 from gpufs.io.companions import plink_file
@@ -54,10 +55,14 @@ def read(source: Source, request: Request) -> Contents:
     del variants["centimorgans"]
     with source.unpacked_path() as path:
         store = _BedStore(path, source.path.name, len(samples["IID"]), len(variants["variant"]))
-        X: Any = LazyMatrix.of(store, request.limit.max_bytes)
-        if not (request.lazy and source.is_plain()):
-            request.limit.check_matrix(*X.shape, math.prod(X.shape), X.dtype.itemsize)
-            X = X.load()
+        if request.lazy and source.is_plain():
+            X = LazyMatrix.of(store, request.limit.max_bytes)
+        else:
+            n_samples, n_variants = store.shape
+            n_genotypes = n_samples * n_variants
+            request.limit.check_matrix(n_samples, n_variants, n_genotypes, store.dtype.itemsize)
+            with store.reader() as read_variants:
+                X = read_variants(np.arange(n_variants))
 
     columns = list(variants)
     if chosen := find(request.id_column, columns):
@@ -150,5 +155,5 @@ class _BedStore(FileStore):
             iid_count=self._bytes_per_variant * _GENOTYPES_PER_BYTE,
             sid_count=self.shape[1],
             count_A1=True,
-            num_threads=1,  # a pass has threads of its own
+            num_threads=n_threads(),
         )

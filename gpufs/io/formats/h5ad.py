@@ -16,7 +16,7 @@ from gpufs._utils.errors import Note, Option, OptionError
 from gpufs._utils.extras import optional
 from gpufs._utils.names import find, listing
 from gpufs.inputs.lazy import LazyMatrix
-from gpufs.inputs.stores import ArrayStore
+from gpufs.inputs.stores import ArrayStore, refuse_lost_chunks
 from gpufs.io.arrays import value_range
 from gpufs.io.cells import as_text
 from gpufs.io.contents import Contents, Request
@@ -85,6 +85,8 @@ def _opened(source: Source) -> Iterator[Any]:
 def _read_matrix(node: Any) -> Any:
     if hasattr(node, "dtype"):
         return node[()]
+    if not hasattr(node, "file"):
+        refuse_lost_chunks(node, "it")
     layout = as_text(node.attrs.get("encoding-type", node.attrs.get("h5sparse_format")))
     kind = {"csr": sparse.csr_matrix, "csc": sparse.csc_matrix}[layout.removesuffix("_matrix")]
     X = kind((node["data"][()], node["indices"][()], node["indptr"][()]), _declared_shape(node))
