@@ -28,6 +28,17 @@ def read_cell_types(obs: pd.DataFrame, groupby: Any) -> Classes:
     return Classes(values=labels.codes.astype(np.intp), classes=np.array(classes))
 
 
+def balanced_rows(types: Classes) -> np.ndarray:
+    """Return about as many rows as there are cells, with equally many of each type.
+
+    They are evenly spaced among a type's cells, which repeats a rare type and thins a common one.
+    """
+    size = -(-len(types.values) // len(types.classes))
+    of_types = (np.flatnonzero(types.values == code) for code in range(len(types.classes)))
+    rows = [cells[np.arange(size) * len(cells) // size] for cells in of_types]
+    return np.sort(np.concatenate(rows))
+
+
 def read_batches(obs: pd.DataFrame, batch_key: Any, types: Classes) -> pd.Series:
     """Return each cell's batch as a category, even if the batches are numbered."""
     batches = _read_labels(obs, "batch_key", batch_key)

@@ -62,8 +62,8 @@ def _highest_type(sums: np.ndarray, sizes: np.ndarray) -> int:
     seen = np.flatnonzero(sizes.any(axis=1))
     if len(seen) < 2:
         return _NO_TYPE
-    occupied = np.ix_(seen, sizes.any(axis=0))
-    means = _type_means(sums[occupied], sizes[occupied])
+    has_cells = sizes.any(axis=0)
+    means = _type_means(sums[seen][:, has_cells], sizes[seen][:, has_cells])
     if np.ptp(means) <= _SAME_MEAN * np.abs(means).max():
         return _NO_TYPE
     return int(seen[means.argmax()])

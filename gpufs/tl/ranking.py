@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import has_fit_parameter
 
 from gpufs._utils.errors import Option, OptionError, OptionWarning
 from gpufs._utils.warnings import warn
@@ -31,11 +32,21 @@ def rank_genes(
     matrix: Matrix,
     labels: np.ndarray,
     batches: pd.Series | None,
+    rows: np.ndarray | None,
     n_genes: int | None,
 ) -> tuple[np.ndarray, int]:
-    """Return the columns, best first, and how many make the panel."""
+    """Return the columns, best first, and how many make the panel.
+
+    The selector is fitted on `rows`, which may repeat, or on all the cells for None.
+    """
+    known: dict[str, Any] = {}
+    if rows is not None:
+        matrix, labels = matrix.take_rows(rows), labels[rows]
+        if has_fit_parameter(selector, "groups"):  # so that no fold tests a cell that it trains on
+            known["groups"] = rows
+    if batches is not None:
+        known["confounders"] = batches if rows is None else batches.iloc[rows]
     X = matrix if isinstance(selector, BaseSelector) else to_host(matrix.loaded().values)
-    known: dict[str, Any] = {} if batches is None else {"confounders": batches}
 
     if n_genes is None:
         found = fit_and_order(selector, X, labels, **known)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import Normalizer
 
-from gpufs._utils.options import bad_value, check_boolean, check_integer
+from gpufs._utils.options import bad_value, check_boolean, check_choice, check_integer
 from gpufs._utils.warnings import warn
 from gpufs.estimators.counts import CountTransformer
 from gpufs.estimators.pipelines import Steps, preprocess, split_steps
 from gpufs.estimators.qpfs import QPFS
 from gpufs.inputs.depths import unequal_depths
 from gpufs.inputs.lazy import within
-from gpufs.tl.cell_types import read_batches, read_cell_types
+from gpufs.tl.cell_types import balanced_rows, read_batches, read_cell_types
 from gpufs.tl.expression import candidate_matrix, check_source, find_values, normalize
 from gpufs.tl.genes import NOT_IN_VAR, Candidates, find_candidates, keeping_among
 from gpufs.tl.markers import find_markers
@@ -30,6 +30,7 @@ def select_genes(
     use_raw: bool | None = False,
     mask_var: Any = None,
     batch_key: str | None = None,
+    class_weight: str | None = None,
     key_added: str = "gpufs",
     copy: bool = False,
 ) -> Any:
@@ -61,6 +62,9 @@ def select_genes(
     batch_key : str or None
         The column of `adata.obs` that holds each cell's batch, such as its donor. The selector
         takes the batches as confounders, so types are compared only within batches.
+    class_weight : "balanced" or None
+        "balanced" weighs all types equally, however rare. The selector is then fitted on rows
+        among which rare types' cells are repeated, and common types' are thinned.
     key_added : str
         The name of the results.
     copy : bool
@@ -103,6 +107,8 @@ def select_genes(
         use_raw = adata.raw is not None and layer is None
     use_raw = check_boolean("use_raw", use_raw)
     copy = check_boolean("copy", copy)
+    if class_weight is not None:
+        check_choice("class_weight", class_weight, ("balanced",))
     if not isinstance(key_added, str) or key_added in ("", ".", "_index") or "/" in key_added:
         raise bad_value("key_added", "a name that a file can hold, without a slash", key_added)
     if selector is None:
@@ -126,7 +132,8 @@ def select_genes(
     columns = np.arange(matrix.n_features)
     if later_steps:
         matrix, columns = preprocess(later_steps, matrix, np.arange(adata.n_obs), types.labels)
-    ranked, n_selected = rank_genes(last, matrix, types.labels, batches, n_genes)
+    rows = balanced_rows(types) if class_weight else None
+    ranked, n_selected = rank_genes(last, matrix, types.labels, batches, rows, n_genes)
     cell_types, markers = find_markers(matrix, ranked[:n_selected], types, batches)
     order = columns[ranked]
     panel = order[:n_selected]
@@ -141,6 +148,7 @@ def select_genes(
         "use_raw": use_raw,
         "mask_var": mask_var if isinstance(mask_var, str | None) else np.array(mask_var, bool),
         "batch_key": batch_key,
+        "class_weight": class_weight,
     }
     ranks = _ranks_in_var(candidates.var_rows[order], adata.n_vars)
     if copy:
