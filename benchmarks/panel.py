@@ -1,16 +1,19 @@
-"""A panel of genes for pbmc_facs, beside scanpy's Wilcoxon markers: seconds, and test error."""
+"""Panels of genes for real cells: beside scanpy's markers, under donors, and for rare types."""
 
 import os
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse, stats
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
@@ -25,19 +28,34 @@ _N_FOLDS = 3
 _N_SHUFFLES = 3
 _REPEATS = 5
 
+_N_DONOR_SEEDS = 5
+_N_DONORS = 5
+_GENES_OF_DONOR = 10
+_DONOR_FOLD = 10  # by which a donor's own genes are raised
+_LEAST_DETECTED = 0.5  # the share of the cells that have a gene, if it is to be a donor's
+
+_N_RARE_SEEDS = 20
+_N_RARE_TYPES = 5
+
 
 def log_normalised(counts: Any, labels: np.ndarray) -> Any:
     """Return an AnnData of log(1 + counts per 10,000), whose genes are named by position."""
     import scanpy
 
-    adata = scanpy.AnnData(counts, obs={"type": pd.Categorical(labels)})
+    adata = annotated(counts, labels)
     scanpy.pp.normalize_total(adata, target_sum=1e4)
     scanpy.pp.log1p(adata)
     return adata
 
 
-def gpufs_panel(adata: Any, n_genes: int) -> list[str]:
-    gpufs.tl.select_genes(adata, "type", n_genes)
+def annotated(X: Any, labels: np.ndarray) -> Any:
+    import anndata
+
+    return anndata.AnnData(sparse.csr_matrix(X), obs={"type": pd.Categorical(labels)})
+
+
+def gpufs_panel(adata: Any, n_genes: int, **options: Any) -> list[str]:
+    gpufs.tl.select_genes(adata, "type", n_genes, **options)
     return adata.uns["gpufs"]["panel"]
 
 
@@ -103,6 +121,118 @@ def print_errors(adata: Any) -> None:
         print(f"| {name} |", *cells)
 
 
+def split_cells(adata: Any, seed: int) -> tuple[Any, Any]:
+    """Return two thirds of each type's cells for training, and the rest."""
+    parts = train_test_split(
+        np.arange(adata.n_obs), test_size=1 / 3, stratify=adata.obs["type"], random_state=seed
+    )
+    return tuple(adata[cells].copy() for cells in parts)
+
+
+def predict_types(training: Any, test: Any, panel: list[str], class_weight: Any = None) -> Any:
+    X, X_test = (cells[:, panel].X.toarray().astype(np.float64) for cells in (training, test))
+    regression = LogisticRegression(max_iter=1000, class_weight=class_weight)
+    model = make_pipeline(StandardScaler(), regression)
+    return model.fit(X, training.obs["type"]).predict(X_test)
+
+
+def with_donors(adata: Any, own_genes: np.ndarray, tie: float, rng: np.random.Generator) -> Any:
+    """Return the cells with synthetic donors, each of which raises its row of `own_genes`.
+
+    A share `tie` of the cells go to their type's usual donor, and the rest to any donor.
+    """
+    usual = adata.obs["type"].cat.codes.to_numpy() % _N_DONORS
+    any_donor = rng.integers(_N_DONORS, size=adata.n_obs)
+    donors = np.where(rng.random(adata.n_obs) < tie, usual, any_donor)
+    owners = np.full(adata.n_vars, -1)
+    owners[own_genes] = np.arange(_N_DONORS)[:, None]
+
+    changed = adata.copy()
+    X = changed.X
+    is_raised = owners[X.indices] == np.repeat(donors, np.diff(X.indptr))
+    X.data[is_raised] = np.log1p(_DONOR_FOLD * np.expm1(X.data[is_raised]))
+    changed.obs["donor"] = donors
+    return changed
+
+
+def donor_trial(adata: Any, tie: float, seed: int) -> dict[str | None, tuple[float, ...]]:
+    """Return, for each `batch_key`, the donors' genes in a panel of 50 and two per cent errors.
+
+    Those are on held-out cells of the same donors, and of other donors, who raise other sets of
+    the same genes and do not go with the types.
+    """
+    rng = np.random.default_rng(seed)
+    common = np.flatnonzero(adata.X.getnnz(axis=0) >= _LEAST_DETECTED * adata.n_obs)
+    own_genes = rng.choice(common, (_N_DONORS, _GENES_OF_DONOR), replace=False)
+    training, test = split_cells(adata, seed)
+    training = with_donors(training, own_genes, tie, rng)
+    tests = (
+        with_donors(test, own_genes, tie, rng),
+        with_donors(test, rng.permuted(own_genes), 0.0, rng),
+    )
+    results = {}
+    for batch_key in (None, "donor"):
+        panel = gpufs_panel(training, 50, batch_key=batch_key)
+        wrong = [predict_types(training, cells, panel) != cells.obs["type"] for cells in tests]
+        n_of_donors = adata.var_names[own_genes.ravel()].isin(panel).sum()
+        results[batch_key] = (n_of_donors, *(100 * np.mean(wrong, axis=1)))
+    return results
+
+
+def print_donors(cells: dict[str, Any]) -> None:
+    print(
+        f"\nReal cells with {_N_DONORS} synthetic donors, who each raise {_GENES_OF_DONOR} genes "
+        f"{_DONOR_FOLD}-fold. The mean of {_N_DONOR_SEEDS} seeds, and its standard error:\n"
+    )
+    print(
+        "| cells | tied to a donor by type | batch_key | donors' genes of 50 "
+        "| per cent error, same donors | other donors |"
+    )
+    print("| --- " * 6 + "|")
+    for (name, adata), tie in product(cells.items(), (0.0, 0.8, 0.95)):
+        trials = [donor_trial(adata, tie, seed) for seed in range(_N_DONOR_SEEDS)]
+        for batch_key in trials[0]:
+            figures = mean_cells([trial[batch_key] for trial in trials])
+            print(f"| {name} | {tie:.0%} | {batch_key} |", *figures, flush=True)
+
+
+def mean_cells(by_seed: Any) -> list[str]:
+    """Return a table's cell for each column of figures (seeds, columns)."""
+    return [f"{each.mean():.1f} ± {stats.sem(each):.1f} |" for each in np.transpose(by_seed)]
+
+
+def rare_type_trial(adata: Any, n_rare_cells: int | None, seed: int) -> np.ndarray:
+    """Return the balanced per cent error (2, sizes) without `class_weight`, and with it.
+
+    Some types are first cut to `n_rare_cells` for training.
+    """
+    rng = np.random.default_rng(seed)
+    training, test = split_cells(adata, seed)
+    of_types = list(training.obs.groupby("type", observed=True).indices.values())
+    for rare in rng.choice(len(of_types), _N_RARE_TYPES, replace=False):
+        of_types[rare] = of_types[rare][:n_rare_cells]
+    training = training[np.concatenate(of_types)].copy()
+
+    recalls = []
+    for class_weight in (None, "balanced"):
+        panel = gpufs_panel(training, max(SIZES), class_weight=class_weight)
+        predictions = (predict_types(training, test, panel[:size], "balanced") for size in SIZES)
+        recalls.append([balanced_accuracy_score(test.obs["type"], each) for each in predictions])
+    return 100 * (1 - np.array(recalls))
+
+
+def print_rare_types(cells: dict[str, Any]) -> None:
+    print(f"\nRare types. The mean of {_N_RARE_SEEDS} seeds, and its standard error:\n")
+    print("| cells | balanced error, per cent |", *(f"{size} genes |" for size in SIZES))
+    print("| --- " * (len(SIZES) + 2) + "|")
+    for name, n_rare_cells in [("pbmc_facs", 15), ("pbmc_facs", 50), *product(cells, [None])]:
+        trials = [rare_type_trial(cells[name], n_rare_cells, seed) for seed in range(_N_RARE_SEEDS)]
+        plain, equal = np.swapaxes(trials, 0, 1)
+        title = f"{name}, {_N_RARE_TYPES} types cut to {n_rare_cells}" if n_rare_cells else name
+        print(f"| {title} | select_genes |", *mean_cells(plain))
+        print("| | change with class_weight='balanced' |", *mean_cells(equal - plain), flush=True)
+
+
 def main() -> None:
     if "GPUFS_DATA" not in os.environ:
         print("panel: left out, since GPUFS_DATA is not set.")
@@ -113,3 +243,7 @@ def main() -> None:
     adata = log_normalised(*studies.load_cells())
     print_seconds(adata)
     print_errors(adata)
+    cells = {"pbmc_facs": adata, "pbmc68k_reduced": annotated(*studies.load("pbmc68k_reduced"))}
+    with threadpool_limits(1):
+        print_donors(cells)
+        print_rare_types(cells)

@@ -33,3 +33,13 @@ def test_the_cells_load_as_sparse_counts(data_folder):
     X, y = studies.load_cells()
     assert (X.format, X.dtype, X.shape) == ("csr", np.float32, (3774, 16791))
     assert (len(y), len(set(y))) == (3774, 10)
+
+
+def test_a_synthetic_donor_raises_its_own_genes_and_no_others():
+    X, y = cells.synthetic()
+    own_genes = np.arange(10).reshape(5, 2)
+    changed = panel.with_donors(cells.annotated(X, y), own_genes, 1.0, np.random.default_rng(0))
+    donors = changed.obs["donor"].to_numpy()
+    assert len(set(zip(y, donors, strict=True))) == len(set(donors)) == 3
+    folds = np.where(np.arange(cells.N_GENES) // 2 == donors[:, None], 10, 1)
+    np.testing.assert_allclose(np.expm1(changed.X.toarray()), folds * np.expm1(X), rtol=1e-5)
