@@ -39,6 +39,8 @@ _OTHERS += [
     "panel",
     "signature",
     "cohorts",
+    "atlas",
+    "genotypes",
 ]
 
 
