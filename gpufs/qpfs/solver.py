@@ -128,8 +128,8 @@ class Solver:
         """Run SMO on the `working` sets, whose union is `members`, changing `point.weights`."""
         backend = self._backend
         xp = backend.xp
-        self._require_memory(*members.shape)
-        Q = self._similarity.block(members)
+        self._make_room(*members.shape)
+        Q = self._cache.block(members)
         weights = take_columns(xp, point.weights, members)
         gradient = take_columns(xp, point.gradient, members)
         gradient = xp.where(take_columns(xp, working, members), gradient, np.inf)
@@ -143,12 +143,12 @@ class Solver:
         backend = self._backend
         xp = backend.xp
         members = backend.marked_first((weights > 0).any(axis=1))
-        self._require_memory(*members.shape)
+        self._make_room(*members.shape)
         if members.shape[1] > _LARGEST_COPIED:
             return self._solve_on_large_support(weights)
         relevance = take_columns(xp, self._similarity.relevance, members)
         local = take_columns(xp, weights, members)
-        backend.solve_on_support(self._similarity.block(members), relevance, self._thetas, local)
+        backend.solve_on_support(self._cache.block(members), relevance, self._thetas, local)
         solved = xp.zeros(weights.shape)
         put_columns(xp, solved, members, local)
         return solved
@@ -165,12 +165,13 @@ class Solver:
 
     def _block_on_host(self, fold: int, features: np.ndarray) -> np.ndarray:
         in_every_fold = self._backend.to_device(np.tile(features, (len(self._thetas), 1)))
-        return self._backend.to_host(self._similarity.block(in_every_fold)[fold])
+        return self._backend.to_host(self._cache.block(in_every_fold)[fold])
 
-    def _require_memory(self, n_folds: int, size: int) -> None:
-        """Raise MemoryError unless there is room to work on `size` features in each fold."""
+    def _make_room(self, n_folds: int, size: int) -> None:
+        """Make room to work on `size` features in each fold, or raise MemoryError."""
         n_copies = min(n_threads(), self._thetas.size) if size <= _LARGEST_COPIED else 0
         n_bytes = 8 * size**2 * (n_folds + n_copies)
+        self._cache.make_room(n_bytes)
         if n_bytes > self._backend.BATCH_BYTES:
             memory.require(
                 n_bytes + _TILES_BESIDE_BLOCK * self._backend.TILE_BYTES,

@@ -16,6 +16,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
+from gpufs._utils.arrays import chunks
+from gpufs.backends.host import TILE_BYTES
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
 from gpufs.backends.numba.runtime import (
     compiled,
@@ -56,19 +58,24 @@ def joint_entropy_sum(planes: Planes) -> np.ndarray:
 def information(left: Planes, right: Planes, result: np.ndarray) -> None:
     """Of a symmetric matrix, compute both triangles: that costs less than transposing one."""
     n_strips = -(-result.shape[2] // _LANES)
-    codes = np.empty((n_strips, left.table.shape[1] * _LANES), np.uint8)
-    margins = np.empty((n_strips, _LANES), np.uint16)
+    bytes_per_strip = left.table.shape[1] * _LANES
+    most_strips = min(n_strips, TILE_BYTES // bytes_per_strip)
+    all_codes = np.empty((most_strips, bytes_per_strip), np.uint8)
+    margins = np.empty((most_strips, _LANES), np.uint16)
     for fold, matrix in enumerate(result):
         order, prepared = _prepare(left, fold)
         columns = right.bits[fold], right.counts[fold]
-        spread(_encode_strips, n_strips, codes.size / 4, *columns, codes, margins)
-        spread(
-            _band_information,
-            -(-len(order) // _BAND) * n_strips,
-            2 * matrix.size,
-            *(prepared, order, codes, margins, left.entropy[fold], right.entropy[fold]),
-            *(UNIT, ROUNDING_UNITS, matrix),
-        )
+        for strips in chunks(n_strips, 1, most_strips):
+            codes = all_codes[: strips.stop - strips.start]
+            offset = strips.start * _LANES
+            spread(_encode_strips, len(codes), codes.size / 4, *columns, offset, codes, margins)
+            spread(
+                _band_information,
+                -(-len(order) // _BAND) * len(codes),
+                2 * len(order) * len(codes) * _LANES,
+                *(prepared, order, offset, codes, margins, left.entropy[fold], right.entropy[fold]),
+                *(UNIT, ROUNDING_UNITS, matrix),
+            )
 
 
 class _Prepared(NamedTuple):
@@ -192,11 +199,12 @@ def _encode_strips(
     last: int,
     bits: np.ndarray,
     counts: np.ndarray,
+    offset: int,
     codes: np.ndarray,
     margins: np.ndarray,
 ) -> None:
     for strip in range(first, last):
-        _encode(bits, counts, strip * _LANES, codes[strip], margins[strip])
+        _encode(bits, counts, offset + strip * _LANES, codes[strip], margins[strip])
 
 
 @inlined
@@ -260,6 +268,7 @@ def _band_information(
     last: int,
     prepared: _Prepared,
     order: np.ndarray,
+    offset: int,
     codes: np.ndarray,
     margins: np.ndarray,
     left_entropy: np.ndarray,
@@ -268,7 +277,10 @@ def _band_information(
     rounding_units: int,
     result: np.ndarray,
 ) -> None:
-    """A task is one strip of columns of one band of rows, which are taken in `order`."""
+    """A task is one strip of columns of one band of rows, which are taken in `order`.
+
+    The strips of `codes` begin at the column `offset`.
+    """
     slots = prepared.slots
     tables = prepared.row_tables
     cells = np.empty((2, _LANES), np.uint8)
@@ -276,7 +288,8 @@ def _band_information(
     joint = np.empty(_LANES, np.int64)
     for task in range(first, last):
         band, strip = divmod(task, len(codes))
-        start, stop = strip * _LANES, (strip + 1) * _LANES
+        start = offset + strip * _LANES
+        stop = start + _LANES
         its_codes = codes[strip]
         margin = margins[strip]
         strip_entropy = right_entropy[start:stop]

@@ -6,6 +6,8 @@ in registers, and two levels of each feature share their loads.
 
 import numpy as np
 
+from gpufs._utils.arrays import chunks
+from gpufs.backends.host import TILE_BYTES
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
 from gpufs.backends.numba.runtime import compiled, popcount, spread
 
@@ -20,16 +22,22 @@ def suits(left: Planes, right: Planes) -> bool:
 
 
 def information(left: Planes, right: Planes, result: np.ndarray) -> None:
-    n_folds, n_rows, _ = result.shape
-    turned = np.ascontiguousarray(np.moveaxis(left.bits, 3, 1))
-    other = turned if left is right else np.ascontiguousarray(np.moveaxis(right.bits, 3, 1))
-    spread(
-        _information,
-        n_folds * -(-n_rows // _TILE),
-        left.bits.size * right.counts[0].size / 10,
-        *(turned, left.counts, left.entropy, other, right.counts, right.entropy),
-        *(left.table, UNIT, ROUNDING_UNITS, left is right, result),
-    )
+    """Turn the right side a tile at a time, since it may be all the features."""
+    n_folds, n_rows, n_columns = result.shape
+    turned = _turned(left.bits)
+    for columns in chunks(n_columns, right.bits[..., 0].nbytes, TILE_BYTES):
+        other = _turned(right.bits[..., columns])
+        spread(
+            _information,
+            n_folds * -(-n_rows // _TILE),
+            left.bits.size * other[0, :, :, 0].size / 10,
+            *(turned, left.counts, left.entropy, other, right.counts, right.entropy),
+            *(columns.start, left.table, UNIT, ROUNDING_UNITS, left is right, result),
+        )
+
+
+def _turned(bits: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(np.moveaxis(bits, 3, 1))
 
 
 @compiled
@@ -42,23 +50,27 @@ def _information(
     right_masks: np.ndarray,
     right_counts: np.ndarray,
     right_entropy: np.ndarray,
+    start: int,
     table: np.ndarray,
     unit: float,
     rounding_units: int,
     symmetric: bool,
     result: np.ndarray,
 ) -> None:
-    """A task is a few rows, which stay in cache while every column passes them."""
+    """A task is a few rows, which stay in cache while every column passes them.
+
+    `right_masks` are those of the columns from `start` on.
+    """
     n_rows = result.shape[1]
     n_tiles = -(-result.shape[1] // _TILE)
     cells = np.empty((left_masks.shape[2], right_masks.shape[2]), np.int64)
     for task in range(first, last):
         fold = task // n_tiles
         top = task % n_tiles * _TILE
-        for j in range(top if symmetric else 0, result.shape[2]):
+        for j in range(max(top, start) if symmetric else start, start + right_masks.shape[1]):
             for i in range(top, min(top + _TILE, n_rows)):
                 counts = left_counts[fold, :, i], right_counts[fold, :, j]
-                _count(left_masks[fold, i], right_masks[fold, j], *counts, cells)
+                _count(left_masks[fold, i], right_masks[fold, j - start], *counts, cells)
                 units = left_entropy[fold, i] + right_entropy[fold, j]
                 for cell in cells.flat:
                     units -= table[fold, cell]

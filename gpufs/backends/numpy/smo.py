@@ -8,6 +8,9 @@ from scipy.linalg import lapack
 
 from gpufs.backends.interface import MIN_CURVATURE, SUPPORT_ATTEMPTS, TIE
 
+_LARGEST_FACTORED_FIRST = 2048  # features; on a larger support, conjugate gradients are tried first
+_FEATURES_PER_ITERATION = 40  # size / 40 products with Q cost about as much as factoring it
+
 
 def smo(
     Q: np.ndarray,
@@ -79,7 +82,9 @@ def solve_one_support(
     """
     support = np.flatnonzero(weights)
     for _ in range(SUPPORT_ATTEMPTS):
-        solution = _equalize_gradient(block_of(support), relevance[support], theta)
+        solution = _equalize_gradient(
+            block_of(support), relevance[support], theta, weights[support]
+        )
         if solution is None:
             return
         has_weight = solution > TIE
@@ -92,8 +97,54 @@ def solve_one_support(
         support = support[has_weight]
 
 
-def _equalize_gradient(Q: np.ndarray, relevance: np.ndarray, theta: float) -> np.ndarray | None:
-    """Solve (1−θ)·Qa − θ·s = λ with Σa = 1, or return None if that is singular.
+def _equalize_gradient(
+    Q: np.ndarray, relevance: np.ndarray, theta: float, start: np.ndarray
+) -> np.ndarray | None:
+    """Solve (1−θ)·Qa − θ·s = λ with Σa = 1, or return None if that is singular."""
+    if len(Q) > _LARGEST_FACTORED_FIRST:
+        solution = _solve_by_conjugate_gradients(Q, relevance, theta, start)
+        if solution is not None:
+            return solution
+    return _solve_by_factoring(Q, relevance, theta)
+
+
+def _solve_by_conjugate_gradients(
+    Q: np.ndarray, relevance: np.ndarray, theta: float, start: np.ndarray
+) -> np.ndarray | None:
+    """Improve `start` until its gradient is level to rounding, or return None if that is slow.
+
+    A support is large when its features share little, so Q is near its diagonal, which serves as
+    the preconditioner. Every direction sums to 0, which keeps Σa = 1.
+    """
+    diagonal = Q.diagonal()
+    if diagonal.min() <= 0:
+        return None
+    shares = (1 / diagonal) / (1 / diagonal).sum()
+    solution = start / start.sum()
+    redundancy, reward = (1 - theta) * (Q @ solution), theta * relevance
+    rounding = np.finfo(float).eps * (np.abs(redundancy) + np.abs(reward)).max()
+    residual = reward - redundancy
+    direction = np.zeros(len(Q))
+    last_norm = np.inf
+    for _ in range(len(Q) // _FEATURES_PER_ITERATION):
+        residual -= shares @ residual  # the part that λ takes up
+        if np.abs(residual).max() <= rounding:
+            return solution
+        scaled = residual / diagonal
+        norm = residual @ scaled
+        direction = scaled + (norm / last_norm) * direction
+        change = (1 - theta) * (Q @ direction)
+        curvature = direction @ change
+        if curvature <= 0:
+            return None
+        solution += (norm / curvature) * direction
+        residual -= (norm / curvature) * change
+        last_norm = norm
+    return None
+
+
+def _solve_by_factoring(Q: np.ndarray, relevance: np.ndarray, theta: float) -> np.ndarray | None:
+    """Solve by LU, overwriting Q, or return None if the system is singular.
 
     Subtracting the last equation from the others removes λ, and Σa = 1 takes its place. The system
     then has the shape of Q, so it is built and factored in Q's own memory.
