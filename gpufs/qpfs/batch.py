@@ -26,11 +26,14 @@ from gpufs.qpfs.solver import Solver, Stopping
 from gpufs.qpfs.theta import Thetas, automatic_theta
 from gpufs.resampling.folds import Resampling
 from gpufs.similarity.factored import Factored, nystrom, positive_part
+from gpufs.similarity.information import Information, Relabeled
 from gpufs.similarity.interface import Operator, Similarity, takes_part
 from gpufs.similarity.measure import Measure
 from gpufs.similarity.signed import SignedCorrelation
 
 _STATE_BYTES = 64  # for each feature of each problem: weights, gradient and their temporaries
+_FOLD_BYTES = 112  # for each feature of a fold: s and the like, and the least slab of rows
+_N_TILES = 4  # bounds the temporaries of computing rows and blocks
 _PATH_BYTES = 256  # for each feature of a fold on the exact path, with its share of the suspects
 _TYPICAL_SUPPORT = 512  # only sizes chunks; a larger support recomputes some rows
 
@@ -110,12 +113,10 @@ def solve_folds(
 
 def solve_similarity(plan: Plan, similarity: Similarity, thetas: Thetas) -> QPFSPath:
     """Solve `thetas` (folds, thetas), or at the θ that they name."""
-    if not isinstance(thetas, str):
-        path = _solve_at(plan, similarity, thetas)
-    elif isinstance(similarity, SignedCorrelation):
+    if isinstance(thetas, str) and isinstance(similarity, SignedCorrelation):
         path = _solve_along_path(plan, similarity)
     else:
-        path = _solve_at(plan, similarity, automatic_theta(similarity, thetas, plan.seed)[:, None])
+        path = _solve_at(plan, similarity, thetas)
     return replace(path, order=lead_with(plan.kept, path.order))
 
 
@@ -136,7 +137,13 @@ def _solve_along_path(plan: Plan, similarity: SignedCorrelation) -> QPFSPath:
     )
 
 
-def _solve_at(plan: Plan, similarity: Similarity, thetas: np.ndarray) -> QPFSPath:
+def _solve_at(plan: Plan, similarity: Similarity, thetas: Thetas) -> QPFSPath:
+    backend = similarity.backend
+    budget = memory.budget(plan.memory_limit, backend)
+    if isinstance(similarity, Information | Relabeled):
+        budget -= similarity.reserve_for_whole(budget // 2)
+    if isinstance(thetas, str):
+        thetas = automatic_theta(similarity, thetas, plan.seed)[:, None]
     if not takes_part(similarity).any(axis=1).all():
         raise ValueError(
             "No feature is left that is correlated with the target, so none can have weight."
@@ -147,11 +154,10 @@ def _solve_at(plan: Plan, similarity: Similarity, thetas: np.ndarray) -> QPFSPat
     elif plan.solver == "qp":
         operator = positive_part(similarity)
 
-    backend = similarity.backend
     per_theta = _STATE_BYTES * similarity.varies.size
-    budget = memory.budget(plan.memory_limit, backend)
     state_budget = min(budget // 2, backend.BATCH_BYTES, per_theta * thetas.shape[1])
-    cache = RowCache(operator, budget - state_budget)
+    besides_state = _FOLD_BYTES * similarity.varies.size + _N_TILES * backend.TILE_BYTES
+    cache = RowCache(operator, budget - max(state_budget, per_theta) - besides_state)
     parts = chunks(thetas.shape[1], per_theta, state_budget)
     return join([_solve_chunk(plan, cache, thetas[:, part]) for part in parts], axis=1)
 

@@ -21,7 +21,8 @@ class _Slab:
 class RowCache:
     """Keeps rows of Q until `budget` bytes are spent, and computes the others on every use.
 
-    All the θ values of a fold share its rows. Blocks of Q come out of the same budget.
+    All the θ values of a fold share its rows. Blocks of Q come out of the same budget, and so do
+    rows that are being computed, beyond a tile or the least slab.
     """
 
     def __init__(self, similarity: Operator, budget: int) -> None:

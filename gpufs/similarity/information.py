@@ -45,6 +45,7 @@ class Information:
 
         self.folds = fold_rows(backend, trains)
         self.n_rows = np.array([len(train) for train in trains])
+        self._may_hold = may_hold_whole(self.n_rows.max(), matrix.n_features)
         self.levels = bin_features(backend, matrix, self.folds, binning)
         self.target_planes = planes.target_planes(backend, targets, binning)
         self.relevance = self.levels.information_with(self.target_planes)[:, 0]
@@ -64,7 +65,11 @@ class Information:
 
     def block(self, features: Array) -> Array:
         whole = self._whole_if_cheaper(features.shape[1] ** 2 // 2)
-        block = self.levels.block(features) if whole is None else self._gather(whole, features)
+        block = (
+            self.levels.block(features)
+            if whole is None
+            else self._gather(whole, features, features)
+        )
         return self._rounded(block)
 
     def blocks_of_groups(self, groups: Array) -> Array:
@@ -79,12 +84,22 @@ class Information:
         return block
 
     def block_sums(self, groups: Array) -> np.ndarray:
-        _, n_groups, width = groups.shape
+        n_folds, n_groups, width = groups.shape
         whole = self._whole_if_cheaper(n_groups * width**2 // 2)
-        if whole is not None:
-            sums = [self._gather(whole, groups[:, k]).sum(axis=(1, 2)) for k in range(n_groups)]
-            return self.backend.to_host(sum(sums))
-        return self.levels.block_sums(groups)
+        if whole is None:
+            return self.levels.block_sums(groups)
+        totals = self.backend.xp.zeros(n_folds)
+        for k in range(n_groups):
+            for band in chunks(width, 8 * n_folds * width, self.backend.TILE_BYTES):
+                totals += self._gather(whole, groups[:, k, band], groups[:, k]).sum(axis=(1, 2))
+        return self.backend.to_host(totals)
+
+    def reserve_for_whole(self, most_bytes: int) -> int:
+        """Return the bytes that holding all of Q may take. It is not held if they are too many."""
+        n_bytes = 8 * self.varies.size * self.varies.shape[1]
+        if self._whole is None and n_bytes > most_bytes:
+            self._may_hold = False
+        return n_bytes if self._may_hold else 0
 
     def remembered_block_sums(self, groups: Array) -> np.ndarray:
         key = self.backend.to_host(groups).tobytes()
@@ -101,15 +116,14 @@ class Information:
         """Return all of Q, for tall data whose pairs so far have cost half as much as it does."""
         n_features = self.varies.shape[1]
         self._n_pairs_asked += n_pairs
-        may_hold = may_hold_whole(self.n_rows.max(), n_features)
-        if self._whole is None and may_hold and self._n_pairs_asked > n_features**2 / 4:
+        if self._whole is None and self._may_hold and self._n_pairs_asked > n_features**2 / 4:
             self._whole = self.levels.all_rows(np.float64)
         return self._whole
 
-    def _gather(self, whole: Array, features: Array) -> Array:
+    def _gather(self, whole: Array, rows: Array, columns: Array) -> Array:
         xp = self.backend.xp
         folds = xp.arange(len(whole))
-        block = whole[folds[:, None, None], features[:, :, None], features[:, None]]
+        block = whole[folds[:, None, None], rows[:, :, None], columns[:, None]]
         return xp.ascontiguousarray(block)
 
 
@@ -141,3 +155,6 @@ class Relabeled:
     def block_sums(self, groups: Array) -> np.ndarray:
         """Sum as `Similarity` does, for groups that are the same under every target."""
         return np.repeat(self._shared.remembered_block_sums(groups[:1]), len(groups))
+
+    def reserve_for_whole(self, most_bytes: int) -> int:
+        return self._shared.reserve_for_whole(most_bytes)

@@ -11,7 +11,7 @@ from gpufs.similarity.planes import take_groups
 from gpufs.similarity.tiles import assemble_block, sum_blocks
 
 _N_TEMPORARIES = 4  # of a fingerprint, each the size of the columns in hand
-_LEAST_TAKEN = 256  # features whose planes are copied at once; fewer are slow to pair
+_LEAST_TAKEN = 256  # features of a fold whose planes are copied at once; fewer pair slowly
 
 
 class PackedLevels:
@@ -22,7 +22,7 @@ class PackedLevels:
         self._planes = planes
         self.counts = planes.counts
         self.entropy = planes.entropy
-        bytes_per_feature = planes.bits[..., 0].nbytes
+        bytes_per_feature = planes.bits[0, :, :, 0].nbytes
         self._most_taken = max(backend.TILE_BYTES // bytes_per_feature, _LEAST_TAKEN)
 
     def information_with(self, labels: Planes) -> Array:
@@ -32,6 +32,10 @@ class PackedLevels:
         return self._backend.information_rows(self._planes, features, dtype)
 
     def all_rows(self, dtype: type) -> Array:
+        n_folds, n_features = self.entropy.shape
+        if n_features > self._most_taken:  # a back end may copy the planes that it pairs
+            features = self._backend.to_device(np.tile(np.arange(n_features), (n_folds, 1)))
+            return assemble_block(self._backend, self._upper_tiles, features, dtype)
         return self._backend.information(self._planes, self._planes, dtype)
 
     def block(self, features: Array) -> Array:
@@ -50,7 +54,7 @@ class PackedLevels:
         if width > self._most_taken:
             return sum_blocks(backend, self._upper_tiles, groups)
         parts = []
-        for part in chunks(n_groups, width, self._most_taken):
+        for part in chunks(n_groups, n_folds * width, self._most_taken):
             # Σᵢⱼ I(i; j) = 2k·Σᵢ H(i) − Σᵢⱼ H(i, j)
             grouped = take_groups(backend, self._planes, groups[:, part])
             entropy_sum = grouped.entropy.sum(axis=1, dtype=np.float64)

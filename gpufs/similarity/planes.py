@@ -59,8 +59,8 @@ def feature_planes(
                 f"Holding {n_samples:,} × {matrix.n_features:,} values at {n_levels} levels",
                 "Use a sample of the rows, or fewer levels.",
             )
-            bits = _with_levels(backend, bits, n_levels)
-            counts = _with_levels(backend, counts, n_levels)
+            bits = _with_levels(backend, bits, n_levels, columns.start)
+            counts = _with_levels(backend, counts, n_levels, columns.start)
         packed = backend.pack(levels, folds.sizes, n_levels)
         bits[:, :n_levels, :, columns], counts[:, :n_levels, columns] = packed
     return _with_entropy(backend, bits, counts, folds)
@@ -130,10 +130,10 @@ def folds_as_features(backend: Backend, planes: Planes) -> Planes:
     )
 
 
-def _with_levels(backend: Backend, array: Array, n_levels: int) -> Array:
-    """Pad the axis of levels with empty ones."""
+def _with_levels(backend: Backend, array: Array, n_levels: int, n_filled: int) -> Array:
+    """Pad the axis of levels with empty ones. Columns that are not yet filled take no memory."""
     grown = backend.xp.zeros((len(array), n_levels, *array.shape[2:]), array.dtype)
-    grown[:, : array.shape[1]] = array
+    grown[:, : array.shape[1], ..., :n_filled] = array[..., :n_filled]
     return grown
 
 
