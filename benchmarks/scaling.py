@@ -20,10 +20,14 @@ def prepare_fit(n_features: int) -> Callable[[], Any]:
 
 
 def width() -> None:
-    times = median_seconds({"narrow": prepare_fit(50_000), "wide": prepare_fit(500_000)}, 3)
+    jobs = {"narrow": prepare_fit(50_000), "wide": prepare_fit(500_000)}
+    n_narrow, n_wide = (job().n_features_ for job in jobs.values())
+    times = median_seconds(jobs, 3)
     print(
         f"190 x 50,000: {times['narrow']:.2f} s. 190 x 500,000: {times['wide']:.2f} s "
         f"({times['wide'] / times['narrow']:.1f} x). "
+        f"{n_narrow} and {n_wide} features get weight, so their rows of Q have "
+        f"{10 * n_wide / n_narrow:.1f} x the entries. "
         f"190 x 1,000,000: {peak_megabytes(prepare_fit, 1_000_000):.0f} MB beyond its input."
     )
 

@@ -83,8 +83,8 @@ class _Prepared(NamedTuple):
 
     members: np.ndarray  # (features, 2, k): the samples at each rare level, as offsets into codes
     totals: np.ndarray  # (features, 3)
-    slots: np.ndarray  # (features, 3): which of `row_tables` is for each total
-    row_tables: np.ndarray
+    slots: np.ndarray  # (features, 3): where the table for each total starts in `row_tables`
+    row_tables: np.ndarray  # end to end, each of (total + 1)·stride entries
     stride: int
 
 
@@ -99,22 +99,28 @@ def _prepare(planes: Planes, fold: int) -> tuple[np.ndarray, _Prepared]:
 
     n_features = len(totals)
     stride = len(table)
-    distinct, slots = np.unique(totals, return_inverse=True)
-    row_tables = np.empty((len(distinct), stride * stride), np.int64)
-    spread(_tabulate, len(distinct), row_tables.size, table, distinct, row_tables)
+    distinct, places = np.unique(totals, return_inverse=True)
+    starts = stride * np.cumsum(np.r_[0, distinct + 1])
+    row_tables = np.empty(starts[-1], np.int64)
+    spread(_tabulate, len(distinct), row_tables.size, table, distinct, starts, row_tables)
     members = np.empty((n_features, 2, totals[:, 1].max() + _RUN), np.uint16)
     spread(_list_members, n_features, rare_bits.size * 64, rare_bits, stride - 1, members)
-    return order, _Prepared(members, totals, slots, row_tables, stride)
+    return order, _Prepared(members, totals, starts[places], row_tables, stride)
 
 
 @compiled
 def _tabulate(
-    first: int, last: int, table: np.ndarray, totals: np.ndarray, row_tables: np.ndarray
+    first: int,
+    last: int,
+    table: np.ndarray,
+    totals: np.ndarray,
+    starts: np.ndarray,
+    row_tables: np.ndarray,
 ) -> None:
     for slot in range(first, last):
         total = totals[slot]
         for a in range(total + 1):
-            terms = row_tables[slot, a * len(table) :]
+            terms = row_tables[starts[slot] + a * len(table) :]
             for b in range(total + 1 - a):
                 terms[b] = table[a] + table[b] + table[np.uint64(total - a - b)]
 
@@ -250,7 +256,11 @@ def _strip_sums(
         total = 0.0
         for i in range(start, n_features):
             _index_rows(prepared, i, codes, margin, cells, index)
-            top, middle, bottom = tables[slots[i, 0]], tables[slots[i, 1]], tables[slots[i, 2]]
+            top, middle, bottom = (
+                tables[slots[i, 0] :],
+                tables[slots[i, 1] :],
+                tables[slots[i, 2] :],
+            )
             joint = 0
             for j in range(stop - start):
                 joint += (
@@ -295,7 +305,11 @@ def _band_information(
         strip_entropy = right_entropy[start:stop]
         for i in range(band * _BAND, min((band + 1) * _BAND, len(order))):
             _index_rows(prepared, i, its_codes, margin, cells, index)
-            top, middle, bottom = tables[slots[i, 0]], tables[slots[i, 1]], tables[slots[i, 2]]
+            top, middle, bottom = (
+                tables[slots[i, 0] :],
+                tables[slots[i, 1] :],
+                tables[slots[i, 2] :],
+            )
             for j in range(len(strip_entropy)):
                 joint[j] = (
                     look_up(top, index[0, j])
