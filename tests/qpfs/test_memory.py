@@ -25,7 +25,7 @@ def use_tiles_of(n_bytes, monkeypatch):
 @pytest.mark.parametrize(
     ("n_samples", "n_features", "megabytes"),
     [
-        pytest.param(100, 60_000, 24, id="few samples, whose rows do not all fit"),
+        pytest.param(190, 60_000, 20, id="few samples, whose rows do not all fit"),
         pytest.param(1000, 20_000, 12, id="planes that outweigh the limit"),
         pytest.param(8200, 5000, 36, id="rows that make room for a block"),
         pytest.param(2000, 2000, 12, id="all of Q would not fit"),

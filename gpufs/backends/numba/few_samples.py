@@ -256,17 +256,13 @@ def _strip_sums(
         total = 0.0
         for i in range(start, n_features):
             _index_rows(prepared, i, codes, margin, cells, index)
-            top, middle, bottom = (
-                tables[slots[i, 0] :],
-                tables[slots[i, 1] :],
-                tables[slots[i, 2] :],
-            )
+            top, middle, bottom = slots[i, 0], slots[i, 1], slots[i, 2]
             joint = 0
             for j in range(stop - start):
                 joint += (
-                    look_up(top, index[0, j])
-                    + look_up(middle, index[1, j])
-                    + look_up(bottom, index[2, j])
+                    look_up(tables, top + index[0, j])
+                    + look_up(tables, middle + index[1, j])
+                    + look_up(tables, bottom + index[2, j])
                 )
             total += joint if i < stop else 2 * joint
         sums[strip] = total
@@ -305,16 +301,12 @@ def _band_information(
         strip_entropy = right_entropy[start:stop]
         for i in range(band * _BAND, min((band + 1) * _BAND, len(order))):
             _index_rows(prepared, i, its_codes, margin, cells, index)
-            top, middle, bottom = (
-                tables[slots[i, 0] :],
-                tables[slots[i, 1] :],
-                tables[slots[i, 2] :],
-            )
+            top, middle, bottom = slots[i, 0], slots[i, 1], slots[i, 2]
             for j in range(len(strip_entropy)):
                 joint[j] = (
-                    look_up(top, index[0, j])
-                    + look_up(middle, index[1, j])
-                    + look_up(bottom, index[2, j])
+                    look_up(tables, top + index[0, j])
+                    + look_up(tables, middle + index[1, j])
+                    + look_up(tables, bottom + index[2, j])
                 )
             row_entropy = left_entropy[order[i]]
             out = result[order[i], start:stop]

@@ -22,6 +22,8 @@ _NS_PER_LIST = 1800
 
 def suits(lists: LevelLists, features: np.ndarray, nanoseconds: float) -> bool:
     """Tell whether the method applies, and would take less than the `nanoseconds` of another."""
+    if nanoseconds < _NS_PER_CODE * len(lists.rows):  # a few rows, which cannot repay an estimate
+        return False
     bytes_of_codes = 8 * _WORDS * lists.n_listed_levels * lists.repeats.shape[1]
     if bytes_of_codes > TILE_BYTES or lists.repeats.max() > 1:
         return False
