@@ -46,3 +46,14 @@ def test_a_fold_that_repeats_rows_is_left_to_the_general_kernel():
     features = np.arange(256)[None]
     for train, suits in ((np.arange(2500), True), (np.arange(2500) // 2, False)):
         assert many_rows.suits(counts_and_lists(2, [train])[1], features, np.inf) == suits
+
+
+def test_a_fit_with_a_large_support_uses_it_and_gives_the_dense_answer(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = (rng.random((3000, 4200)) < 0.14).astype(np.int8)
+    y = rng.integers(2, size=3000)
+    calls, compute = [], many_rows.information_rows
+    monkeypatch.setattr(many_rows, "information_rows", lambda *a: calls.append(compute(*a)))
+    found, expected = (gpufs.QPFS(theta=0.6).fit(each, y) for each in (sparse.csc_array(X), X))
+    assert calls
+    assert_allclose(found.weights_, expected.weights_, atol=1e-12)

@@ -4,6 +4,7 @@ import numpy as np
 
 from gpufs._utils.arrays import take_columns
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT
+from gpufs.backends.numba import many_rows
 from gpufs.backends.numba.runtime import compiled, look_up, small_to_float, spread
 from gpufs.backends.sparse import LevelLists, SampleLists
 
@@ -19,6 +20,8 @@ def list_by_sample(lists: LevelLists, features: np.ndarray) -> SampleLists:
     ends = starts[:-1].reshape(lists.repeats.shape).copy()
     cells = np.empty(starts[-1], np.int32)
     spread(_fill_by_sample, n_folds, nanoseconds, lists.starts, lists.rows, numbers, ends, cells)
+    if np.array_equal(numbers.ravel(), np.arange(len(lists.starts) - 1)):
+        return SampleLists(starts, cells, lists.counts)  # which tells that they are the same lists
     return SampleLists(starts, cells, take_columns(np, lists.counts, features))
 
 
@@ -63,10 +66,14 @@ def listed_information(
     result: np.ndarray = np.empty((*features.shape, right.counts.shape[2]), dtype)
     rows_per_feature = len(left.rows) / left.counts[:, 0].size
     cells_per_row = len(right.cells) / left.repeats.size
+    nanoseconds = features.size * rows_per_feature * (5 + cells_per_row) + 6 * result.size
+    if right.counts is left.counts and many_rows.suits(left, features, nanoseconds):
+        many_rows.information_rows(left, features, table, result)
+        return result
     spread(
         _information,
         features.size,
-        features.size * rows_per_feature * (5 + cells_per_row) + 6 * result.size,
+        nanoseconds,
         *(left.starts, left.rows, left.counts, left.repeats, features),
         *(right.starts, right.cells, right.counts, table, UNIT, ROUNDING_UNITS, result),
     )
