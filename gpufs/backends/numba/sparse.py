@@ -1,15 +1,26 @@
 """Moments and products of sparse columns, whose stored values are scaled as they are read."""
 
-import numpy as np
+from typing import Any
 
-from gpufs.backends.numba.runtime import compiled, compiled_for_sums, inlined, look_up, spread
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+
+from gpufs.backends.numba.runtime import (
+    compiled,
+    compiled_for_sums,
+    inlined,
+    intrinsic,
+    look_up,
+    spread,
+)
 from gpufs.backends.sparse import SparseFolds
 
 _NARROWEST_TILE = 16  # features whose products are written together, as whole cache lines
 _WIDEST_TILE = 256
 _BAND_BYTES = 256 << 10  # of the vectors' rows that stay in cache while a tile passes over them
 _LEAST_RUN = 16  # of a column's entries in a band, on average
-_LEAST_FOR_ROWS = 12  # with fewer vectors, a loop over them is too short to vectorise
 
 
 @inlined
@@ -127,23 +138,36 @@ def _products(
             reached[j] = starts[feature]
         for top in range(0, n_samples, band):
             for j, feature in enumerate(chosen):
+                start, stop = reached[j], starts[feature + 1]
+                if top + band < n_samples:
+                    stop = _first_from(rows, start, min(stop, start + band), top + band)
+                reached[j] = stop
+                n = stop - start
                 scaling = _scaling_of(scalings, fold, feature)
-                start = e = reached[j]
-                stop = starts[feature + 1]
-                while e < stop and look_up(rows, e) < top + band:
-                    scaled[e - start] = _scaled(look_up(values, e), scaling)
-                    e += 1
-                reached[j] = e
+                for e in range(n):
+                    scaled[e] = _scaled(values[np.uintp(start + e)], scaling)
                 if n_vectors == 1:
-                    _add_with_one(rows, start, e - start, scaled, samples, sums, j)
-                elif n_vectors < _LEAST_FOR_ROWS:
-                    _add_with_few(rows, start, e - start, scaled, samples, sums, j)
+                    _add_with_one(rows, start, n, scaled, samples, sums, j)
+                elif n_vectors <= 4:
+                    _add_with_four(rows, start, n, scaled, samples, sums, j)
+                elif n_vectors <= 16:
+                    _add_with_sixteen(rows, start, n, scaled, samples, sums, j)
                 else:
-                    _add_with_many(rows, start, e - start, scaled, samples, sums, j)
+                    _add_with_many(rows, start, n, scaled, samples, sums, j)
         for k in range(n_vectors):
             out = products[fold, k, tile * width :]
             for j in range(len(chosen)):
                 out[j] = sums[j, k]
+
+
+@inlined
+def _first_from(rows: np.ndarray, start: int, stop: int, row: int) -> int:
+    """Return the first entry from `start` whose row is at least `row`, or else `stop`."""
+    while start < stop:
+        middle = (start + stop) // 2
+        is_before = look_up(rows, middle) < row
+        start, stop = (middle + 1, stop) if is_before else (start, middle)
+    return start
 
 
 # Each of these adds to sums[j] the `samples` that n entries from `start` name, times `scaled`.
@@ -165,29 +189,68 @@ def _add_with_one(
     sums[j, 0] += total
 
 
-@inlined
-def _add_with_few(
-    rows: np.ndarray,
-    start: int,
-    n: int,
-    scaled: np.ndarray,
-    samples: np.ndarray,
-    sums: np.ndarray,
-    j: int,
-) -> None:
-    """Keep four vectors' sums in registers. The last vector stands in for any beyond it."""
-    n_vectors = samples.shape[1]
-    top = n_vectors - 1
-    for a in range(0, n_vectors, 4):
-        b, c, d = min(a + 1, top), min(a + 2, top), min(a + 3, top)
-        with_a, with_b, with_c, with_d = sums[j, a], sums[j, b], sums[j, c], sums[j, d]
-        for e in range(n):
-            value, sample = scaled[e], look_up(rows, start + e) * n_vectors
-            with_a += value * look_up(samples, sample + a)
-            with_b += value * look_up(samples, sample + b)
-            with_c += value * look_up(samples, sample + c)
-            with_d += value * look_up(samples, sample + d)
-        sums[j, a], sums[j, b], sums[j, c], sums[j, d] = with_a, with_b, with_c, with_d
+def _adding_in_registers(n_registers: int, n_lanes: int) -> Any:
+    """Return such a function for n_lanes to n_registers·n_lanes vectors.
+
+    A loop over so few is too short for Numba to vectorise. The sums stay in vector registers, and
+    any register that would pass the last vector is moved back, to repeat the sums of another.
+    """
+    lanes = ir.VectorType(ir.DoubleType(), n_lanes)
+    fusing = ("contract",)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        rows, start, n, scaled, samples, sums, j = (
+            context.make_array(kind)(context, builder, value)
+            if isinstance(kind, numba.types.Array)
+            else value
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        n_vectors = builder.extract_value(samples.shape, 1)
+        last = builder.sub(n_vectors, n.type(n_lanes))
+        offsets = [n.type(n_lanes * k) for k in range(n_registers)]
+        offsets = [builder.select(builder.icmp_signed("<", at, last), at, last) for at in offsets]
+
+        def places(table: Any, row: Any) -> list[Any]:
+            first = builder.gep(table.data, [builder.mul(row, n_vectors)])
+            return [builder.bitcast(builder.gep(first, [at]), lanes.as_pointer()) for at in offsets]
+
+        totals = [
+            cgutils.alloca_once_value(builder, builder.load(place, align=8))
+            for place in places(sums, j)
+        ]
+        with cgutils.for_range(builder, n) as loop:
+            row = builder.load(builder.gep(rows.data, [builder.add(start, loop.index)]))
+            value = builder.load(builder.gep(scaled.data, [loop.index]))
+            factor = lanes(None)
+            for lane in range(n_lanes):
+                factor = builder.insert_element(factor, value, n.type(lane))
+            for total, place in zip(
+                totals, places(samples, builder.sext(row, n.type)), strict=True
+            ):
+                term = builder.fmul(factor, builder.load(place, align=8), flags=fusing)
+                builder.store(builder.fadd(builder.load(total), term, flags=fusing), total)
+        for total, place in zip(totals, places(sums, j), strict=True):
+            builder.store(builder.load(total), place, align=8)
+
+    @intrinsic
+    def add(
+        typing_context: Any,
+        rows: Any,
+        start: Any,
+        n: Any,
+        scaled: Any,
+        samples: Any,
+        sums: Any,
+        j: Any,
+    ) -> Any:
+        index = numba.intp
+        return numba.void(rows, index, index, scaled, samples, sums, index), generate
+
+    return add
+
+
+_add_with_four = _adding_in_registers(2, 2)
+_add_with_sixteen = _adding_in_registers(4, 4)
 
 
 @inlined
