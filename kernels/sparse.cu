@@ -59,6 +59,31 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 2) sparse_moments(
     lengths[own] = sqrt(squares + n_zeros * mean * mean);
 }
 
+// Writes (scaled(value) − mean)·factor for each stored value of some columns, and leaves the rest.
+// A block takes one column of one fold.
+extern "C" __global__ void __launch_bounds__(BLOCK) sparse_columns(
+    const int64* __restrict__ starts,  // in  (n_features + 1)
+    const int* __restrict__ rows,      // in  (entries)
+    const uint8* __restrict__ bytes,   // in  (entries) of `type`
+    int64 type,
+    const double* __restrict__ scalings,  // in  (n_folds, n_features, 6)
+    const int64* __restrict__ features,   // in  (n_folds, m)
+    const double* __restrict__ means,     // in  (n_folds, m)
+    const double* __restrict__ factors,   // in  (n_folds, m)
+    int64 n_features,
+    int64 m,
+    int64 n_samples,
+    double* __restrict__ columns  // in and out (n_folds, n_samples, m)
+) {
+    const int64 own = blockIdx.x, fold = own / m, feature = features[own];
+    const StoredValues values = {bytes, type};
+    const Scaling scaled(scalings, fold * n_features + feature);
+    columns += fold * n_samples * m + own % m;
+    for (int64 e = starts[feature] + threadIdx.x; e < starts[feature + 1]; e += BLOCK) {
+        columns[rows[e] * m] = (scaled(values[e]) - means[own]) * factors[own];
+    }
+}
+
 //     products[fold, k, j] = Σ_e scaled(values[e])·vectors[fold, rows[e], k],
 //
 // over the entries e of the column features[fold, j].

@@ -50,7 +50,7 @@ KERNELS = {
     "marks.cu": ("marked_first",),
     "parametric.cu": ("walk",),
     "smo.cu": ("smo",),
-    "sparse.cu": ("sparse_moments", "sparse_products"),
+    "sparse.cu": ("sparse_moments", "sparse_columns", "sparse_products"),
     "sparse_binning.cu": ("summarize_sparse", "count_levels", "fill_lists"),
 }
 _HEADERS = ("common.cuh", "symmetric.cuh", "values.cuh")

@@ -338,6 +338,14 @@ class Backend(Protocol):
         Values are first mapped by `scalings` (folds, features, 6), as `scale_values` does.
         """
 
+    def sparse_columns(
+        self, X: SparseFolds, scalings: Array, features: Array, means: Array, factors: Array
+    ) -> Array:
+        """Return the scaled columns `features`, less `means` and times `factors`, all (folds, m).
+
+        Returns (folds, all samples, m).
+        """
+
     def sparse_products(
         self, X: SparseFolds, scalings: Array, features: Array, vectors: Array
     ) -> Array:

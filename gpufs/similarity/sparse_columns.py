@@ -11,7 +11,7 @@ import numpy as np
 from gpufs._utils.arrays import take_columns
 from gpufs.backends.dense import LEAST_RANGE
 from gpufs.backends.interface import Array, Backend
-from gpufs.backends.sparse import SparseFolds, entries_of, scale_values
+from gpufs.backends.sparse import SparseFolds
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.sparse_folds import sparse_folds
@@ -42,20 +42,10 @@ class SparseUnitColumns:
 
     def take(self, features: Array) -> Array:
         xp = self._backend.xp
-        X = self._X
-        n_folds, n_taken = features.shape
-        columns = (features + X.n_features * xp.arange(n_folds)[:, None]).ravel()
-        means = self._means.ravel()[columns]
-        inverse_lengths = self._inverse_lengths.ravel()[columns]
-        entries, owners = entries_of(xp, X.starts, features.ravel())
-        scalings = self._scalings.reshape(self._means.size, -1)[columns]
-        stored = scale_values(xp, X.values[entries], owners, scalings)
-
-        taken = xp.empty((*X.repeats.shape, n_taken))
-        taken[...] = (-means * inverse_lengths).reshape(n_folds, 1, n_taken)
-        samples = owners // n_taken * taken.shape[1] + X.rows[entries]
-        values = (stored - means[owners]) * inverse_lengths[owners]
-        taken.ravel()[samples * n_taken + owners % n_taken] = values
+        features = xp.ascontiguousarray(features, np.int64)
+        means = take_columns(xp, self._means, features)
+        factors = take_columns(xp, self._inverse_lengths, features)
+        taken = self._backend.sparse_columns(self._X, self._scalings, features, means, factors)
         if self._has_all_rows:
             return taken
         in_fold = xp.arange(self._folds.rows.shape[1]) < self._folds.sizes[:, None]

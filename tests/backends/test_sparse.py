@@ -30,7 +30,7 @@ def from_empty_to_full(rng, n_folds, n_samples, n_features):
     return X * (rng.random(X.shape) < np.linspace(0, 1, n_features) ** 3)
 
 
-@pytest.mark.parametrize("n_vectors", [1, 2, 3, 4, 7, 16, 31, 32, 33, 300])
+@pytest.mark.parametrize("n_vectors", [1, 2, 3, 4, 5, 7, 9, 13, 16, 17, 31, 32, 33, 300])
 def test_products_with_every_column_are_the_dense_ones(n_vectors):
     rng = np.random.default_rng(n_vectors)
     X = from_empty_to_full(rng, 3, 101, 37)
@@ -39,7 +39,7 @@ def test_products_with_every_column_are_the_dense_ones(n_vectors):
     assert_allclose(found, vectors.transpose(0, 2, 1) @ X, rtol=0, atol=1e-12)
 
 
-@pytest.mark.parametrize("n_vectors", [1, 5, 70])
+@pytest.mark.parametrize("n_vectors", [1, 5, 15, 70])
 def test_each_fold_has_its_own_features_in_any_order_and_with_repeats(n_vectors):
     rng = np.random.default_rng(0)
     X = from_empty_to_full(rng, 2, 3000, 20)
@@ -59,6 +59,25 @@ def test_a_matrix_without_entries_gives_zeros(n_vectors):
 def test_no_features_or_no_vectors_give_no_products(n_vectors, m):
     found = products(np.ones((2, 4, 3)), np.zeros((2, m), np.int64), np.ones((2, 4, n_vectors)))
     assert found.shape == (2, n_vectors, m)
+
+
+@pytest.mark.parametrize("m", [1, 45])
+def test_columns_are_the_dense_ones_clipped_centred_and_scaled(m):
+    module = backends.current()
+    rng = np.random.default_rng(m)
+    X = from_empty_to_full(rng, 1, 3000, 20)[0]
+    X[rng.random(X.shape) < 0.01] = np.nan
+    columns = sparse_folds(module, check_matrix(sparse.csc_array(X)), [np.arange(3000)] * 2)
+    bounds = rng.uniform(0.5, 2, size=(2, 20))
+    scalings = np.stack(np.broadcast_arrays(0, 2, 0, 0.25, -bounds, bounds), axis=2)
+    features = rng.integers(20, size=(2, m))
+    means, factors = rng.normal(size=(2, 2, m))
+    found = module.sparse_columns(
+        columns, *map(module.to_device, (scalings, features, means, factors))
+    )
+    for fold, chosen in enumerate(features):
+        clipped = np.nan_to_num(X, nan=0.25).clip(-bounds[fold], bounds[fold])[:, chosen]
+        assert_allclose(module.to_host(found)[fold], (clipped - means[fold]) * factors[fold])
 
 
 @pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csr_matrix])

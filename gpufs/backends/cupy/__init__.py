@@ -25,6 +25,7 @@ from gpufs.backends.cupy.parametric import walk
 from gpufs.backends.cupy.smo import smo, solve_on_support
 from gpufs.backends.cupy.sparse import (
     list_levels,
+    sparse_columns,
     sparse_moments,
     sparse_products,
     summarize_sparse,
@@ -64,6 +65,7 @@ __all__ = [
     "smo",
     "solve_on_support",
     "solve_shifted",
+    "sparse_columns",
     "sparse_moments",
     "sparse_products",
     "summarize",

@@ -52,6 +52,21 @@ def sparse_moments(X: SparseFolds, scalings: Array) -> tuple[Array, Array]:
     return means, lengths
 
 
+def sparse_columns(
+    X: SparseFolds, scalings: Array, features: Array, means: Array, factors: Array
+) -> Array:
+    n_folds, m = features.shape
+    columns = cupy.empty((*X.repeats.shape, m))
+    columns[...] = (-means * factors)[:, None]
+    launch(
+        "sparse_columns",
+        n_folds * m,
+        *(*_columns(X), scalings, features, means, factors),
+        *(X.n_features, m, columns.shape[1], columns),
+    )
+    return columns
+
+
 def sparse_products(X: SparseFolds, scalings: Array, features: Array, vectors: Array) -> Array:
     n_folds, n_samples, n_vectors = vectors.shape
     m = features.shape[1]

@@ -28,7 +28,7 @@ from gpufs.backends.numba.linear import fit_linear, solve_shifted
 from gpufs.backends.numba.lists import list_by_sample, listed_information
 from gpufs.backends.numba.parametric import walk
 from gpufs.backends.numba.smo import smo, solve_on_support
-from gpufs.backends.numba.sparse import sparse_moments, sparse_products
+from gpufs.backends.numba.sparse import sparse_columns, sparse_moments, sparse_products
 from gpufs.backends.numba.sparse_binning import list_levels, summarize_sparse
 from gpufs.backends.numba.transpose import to_csc
 from gpufs.backends.numpy.gradient import marked_first
@@ -65,6 +65,7 @@ __all__ = [
     "smo",
     "solve_on_support",
     "solve_shifted",
+    "sparse_columns",
     "sparse_moments",
     "sparse_products",
     "summarize",

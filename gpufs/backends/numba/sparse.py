@@ -89,17 +89,77 @@ def _scale(values: np.ndarray, scaling: tuple[float, ...], scaled: np.ndarray) -
         scaled[e] = _scaled(values[e], scaling)
 
 
+def sparse_columns(
+    X: SparseFolds,
+    scalings: np.ndarray,
+    features: np.ndarray,
+    means: np.ndarray,
+    factors: np.ndarray,
+) -> np.ndarray:
+    n_folds, m = features.shape
+    n_samples = X.repeats.shape[1]
+    columns = np.empty((n_folds, n_samples, m))
+    band = _band_of_rows(X, m)
+    spread(
+        _columns,
+        n_folds * -(-n_samples // band),
+        columns.size / 2 + 3 * features.size * len(X.rows) / X.n_features,
+        *(X.starts, X.rows, X.values, scalings, features, means, factors, band, columns),
+    )
+    return columns
+
+
+def _band_of_rows(X: SparseFolds, width: int) -> int:
+    """Return how many rows of a dense array (samples, width) to work on at a time."""
+    per_column = max(len(X.rows) / X.n_features, 1)
+    return max(_BAND_BYTES // (8 * width), int(_LEAST_RUN * X.repeats.shape[1] / per_column))
+
+
+@compiled
+def _columns(
+    first: int,
+    last: int,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    values: np.ndarray,
+    scalings: np.ndarray,
+    features: np.ndarray,
+    means: np.ndarray,
+    factors: np.ndarray,
+    band: int,
+    columns: np.ndarray,
+) -> None:
+    """A task is a `band` of one fold's rows, which stays in cache from its filling to the end."""
+    _, n_samples, m = columns.shape
+    for task in range(first, last):
+        fold, number = divmod(task, -(-n_samples // band))
+        top, bottom = number * band, min((number + 1) * band, n_samples)
+        zeros = -means[fold] * factors[fold]
+        for row in range(top, bottom):
+            for j in range(m):
+                columns[fold, row, j] = zeros[j]
+        for j, feature in enumerate(features[fold]):
+            scaling = _scaling_of(scalings, fold, feature)
+            mean, factor = means[fold, j], factors[fold, j]
+            stop = starts[feature + 1]
+            for e in range(_first_from(rows, starts[feature], stop, top), stop):
+                row = look_up(rows, e)
+                if row >= bottom:
+                    break
+                columns[fold, row, j] = (_scaled(look_up(values, e), scaling) - mean) * factor
+
+
 def sparse_products(
     X: SparseFolds, scalings: np.ndarray, features: np.ndarray, vectors: np.ndarray
 ) -> np.ndarray:
-    n_folds, n_samples, n_vectors = vectors.shape
+    n_folds, _, n_vectors = vectors.shape
     m = features.shape[1]
     products = np.empty((n_folds, n_vectors, m))
     if products.size == 0:
         return products
     per_column = len(X.rows) / X.n_features
     width = int(np.clip(m // 8, _NARROWEST_TILE, _WIDEST_TILE))
-    band = max(_BAND_BYTES // (8 * n_vectors), int(_LEAST_RUN * n_samples / max(per_column, 1)))
+    band = _band_of_rows(X, n_vectors)
     spread(
         _products,
         n_folds * -(-m // width),

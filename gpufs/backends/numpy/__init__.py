@@ -35,7 +35,7 @@ from gpufs.backends.numpy.lists import (
 )
 from gpufs.backends.numpy.parametric import walk
 from gpufs.backends.numpy.smo import smo, solve_on_support
-from gpufs.backends.numpy.sparse import sparse_moments, sparse_products
+from gpufs.backends.numpy.sparse import sparse_columns, sparse_moments, sparse_products
 from gpufs.backends.shifted import solve_by_eigenvectors
 
 __all__ = [
@@ -69,6 +69,7 @@ __all__ = [
     "smo",
     "solve_on_support",
     "solve_shifted",
+    "sparse_columns",
     "sparse_moments",
     "sparse_products",
     "summarize",

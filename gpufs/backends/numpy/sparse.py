@@ -30,6 +30,21 @@ def sparse_moments(X: SparseFolds, scalings: np.ndarray) -> tuple[np.ndarray, np
     return means, lengths
 
 
+def sparse_columns(
+    X: SparseFolds,
+    scalings: np.ndarray,
+    features: np.ndarray,
+    means: np.ndarray,
+    factors: np.ndarray,
+) -> np.ndarray:
+    columns = np.repeat((-means * factors)[:, None], X.repeats.shape[1], axis=1)
+    for fold, chosen in enumerate(features):
+        entries, owners = entries_of(np, X.starts, chosen)
+        x = scale_values(np, X.values[entries], owners, scalings[fold, chosen])
+        columns[fold, X.rows[entries], owners] = (x - means[fold, owners]) * factors[fold, owners]
+    return columns
+
+
 def sparse_products(
     X: SparseFolds, scalings: np.ndarray, features: np.ndarray, vectors: np.ndarray
 ) -> np.ndarray:
