@@ -1,11 +1,16 @@
-"""Panels of genes for real cells: beside scanpy's markers, under donors, and for rare types."""
+"""Panels of genes: beside release 0.2.0 and scanpy's markers, under donors, and for rare types."""
 
 import os
+import pickle
+import subprocess
+import sys
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import product
+from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -20,7 +25,9 @@ from threadpoolctl import threadpool_limits
 
 import gpufs
 from benchmarks import studies
+from benchmarks.large_studies import make_cells
 from benchmarks.measuring import median_seconds
+from benchmarks.release import PRESENT, VERSION_0_2, checked_out
 
 SIZES = (10, 20, 50)
 
@@ -36,6 +43,23 @@ _LEAST_DETECTED = 0.5  # the share of the cells that have a gene, if it is to be
 
 _N_RARE_SEEDS = 20
 _N_RARE_TYPES = 5
+
+_LARGE_PANEL = 300
+_TIMES_RELEASE = 2  # the target
+_ROUNDS = 3
+
+# It also runs under 0.2.0, so it uses nothing else of ours.
+_TIMED_PANEL = """
+import pickle, sys, time
+import gpufs
+
+adata, n_genes = pickle.load(sys.stdin.buffer)
+gpufs.tl.select_genes(adata, "type", 50)  # so that compiling is not timed
+start = time.perf_counter()
+gpufs.tl.select_genes(adata, "type", n_genes)
+seconds = time.perf_counter() - start
+pickle.dump((seconds, adata.uns["gpufs"]["panel"]), sys.stdout.buffer)
+"""
 
 
 def log_normalised(counts: Any, labels: np.ndarray) -> Any:
@@ -107,6 +131,32 @@ def print_seconds(adata: Any) -> None:
         f"Wilcoxon markers by scanpy {version('scanpy')} {theirs:.2f} s: {theirs / ours:.1f}x",
         flush=True,
     )
+
+
+def timed_panel(code: Path, adata: Any) -> tuple[float, list[str]]:
+    """Return the warm seconds and the large panel of the gpufs in the folder `code`."""
+    command = [sys.executable, "-c", _TIMED_PANEL]
+    task = pickle.dumps((adata, _LARGE_PANEL))
+    return pickle.loads(subprocess.check_output(command, input=task, cwd=code))
+
+
+def print_large_panels(pbmc_facs: Any) -> None:
+    cells = {"pbmc_facs": pbmc_facs, "synthetic": annotated(*make_cells(20_000))}
+    print(
+        f"\n{_LARGE_PANEL} genes from sparse data, median of {_ROUNDS}; target {_TIMES_RELEASE}x:"
+    )
+    with checked_out(VERSION_0_2) as released:
+        for name, adata in cells.items():
+            runs = [timed_panel(code, adata) for code in (PRESENT, released) * _ROUNDS]
+            seconds, panels = zip(*runs, strict=True)
+            if any(panel != panels[0] for panel in panels):
+                raise SystemExit(f"The panel of {name} is not that of 0.2.0.")
+            ours, theirs = median(seconds[::2]), median(seconds[1::2])
+            print(
+                f"  {name}, {adata.n_obs:,} x {adata.n_vars:,}: {ours:.2f} s; "
+                f"0.2.0 {theirs:.2f} s: {theirs / ours:.1f}x, the same panel",
+                flush=True,
+            )
 
 
 def print_errors(adata: Any) -> None:
@@ -242,6 +292,7 @@ def main() -> None:
         return
     adata = log_normalised(*studies.load_cells())
     print_seconds(adata)
+    print_large_panels(adata)
     print_errors(adata)
     cells = {"pbmc_facs": adata, "pbmc68k_reduced": annotated(*studies.load("pbmc68k_reduced"))}
     with threadpool_limits(1):
