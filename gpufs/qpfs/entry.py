@@ -31,6 +31,7 @@ BREAKPOINTS_PER_LEG = 32
 
 _FIRST_BREAKPOINTS = 12  # the first working set goes by relevance alone, and soon misses a feature
 _LEAST_ADDED = 128  # a working set adds as many features as its support has, and at least this many
+_MOST_SUSPECTS = 4  # of a lengthened leg, for each feature of its working set
 _LEAST_RATE = 0.3  # a slack that has not been falling with λ may start to, about so fast
 _CLEAR_PENALTY = 1e-5  # near-copies make breakpoints below this λ, whose gradients are rounding
 _COPIES_OF_BLOCK = 3  # a working set's block of Q, and the walk's factors
@@ -105,6 +106,7 @@ class _Path:
         self._similarity = similarity
         self._backend = backend
         self._least_added = _LEAST_ADDED
+        self._longest_leg = _FIRST_BREAKPOINTS
         self._takes_part = backend.to_device(takes_part(similarity))
         self._barrier = backend.to_device(np.where(takes_part(similarity), 0.0, np.inf))
         self._relevance = similarity.relevance - self._barrier
@@ -123,17 +125,25 @@ class _Path:
         self.is_walking = self._penalties > 0
 
     def advance(self) -> None:
-        """Move to the end of one more leg, or to where it missed a feature or had enough."""
+        """Move to the end of one more leg, or to where it missed a feature or had enough.
+
+        A lengthened leg with too many suspects is dropped, and nothing moves.
+        """
         members = self._working_sets()
         Q = self._similarity.block(members)
         leg = self._walk(members, Q)
         margins = self._margins(leg, Q)
         leg = leg.without_unweighted()
         slacks = self._slacks_at_end(leg, self.is_walking, otherwise=self._slacks)
-        self._expect_rates(leg, slacks)
-
+        is_suspect = self._suspects(members, margins, slacks)
+        suspects = self._backend.marked_first(is_suspect)
         last = leg.n_steps()
-        n_proved, shares = self._check(leg, self._suspects(members, margins, slacks))
+        if last.max() > BREAKPOINTS_PER_LEG and suspects.shape[1] > _MOST_SUSPECTS * Q.shape[1]:
+            self._longest_leg = BREAKPOINTS_PER_LEG  # walking again costs less than checking them
+            return
+
+        self._expect_rates(leg, slacks)
+        n_proved, shares = self._check(leg, is_suspect, suspects)
         has_missed = n_proved < last
         if has_missed.any():
             last = np.minimum(last, n_proved + 1)
@@ -144,6 +154,17 @@ class _Path:
         self._record_entries(leg, last)
         self._move_to_end(leg, slacks)
         self._stop_finished_folds(start=leg.penalties[:, 0])
+        self._plan_next_leg(leg, had_suspects=suspects.shape[1] > 0)
+
+    def _plan_next_leg(self, leg: _Points, had_suspects: bool) -> None:
+        """A longer leg saves passes over X but has more suspects, so it follows one with none.
+
+        It may then take in half of the features that the next working set adds.
+        """
+        self._longest_leg = BREAKPOINTS_PER_LEG
+        if not had_suspects:
+            n_added = max(leg.features.shape[1], self._least_added)
+            self._longest_leg = max(n_added // 2, BREAKPOINTS_PER_LEG)
 
     def _working_sets(self) -> Array:
         """Choose the support, and the features whose slacks are expected to reach 0 first."""
@@ -170,14 +191,13 @@ class _Path:
     def _walk(self, members: Array, Q: Array) -> _Points:
         """Return a leg's start and its breakpoints, up to the first that has enough features."""
         backend = self._backend
-        longest = BREAKPOINTS_PER_LEG if self._n_breakpoints.any() else _FIRST_BREAKPOINTS
         start = take_columns(backend.xp, self._weights, members)
         walked = backend.walk_lasso(
             Q,
             take_columns(backend.xp, self._relevance, members),
             start,
             backend.to_device(self._penalties * self.is_walking),
-            min(longest, 2 * int(self._n_missing[self.is_walking].max())),
+            min(self._longest_leg, 2 * int(self._n_missing[self.is_walking].max())),
         )
         leg = _Points(
             features=backend.to_host(members),
@@ -247,15 +267,17 @@ class _Path:
         put_columns(backend.xp, is_suspect[:, None], members, False)
         return is_suspect
 
-    def _check(self, leg: _Points, is_suspect: Array) -> tuple[np.ndarray, np.ndarray]:
+    def _check(
+        self, leg: _Points, is_suspect: Array, suspects: Array
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Count each fold's steps before one in which a suspect's slack turns negative.
 
         Also returns the share of that step which is taken by then, or 1 if there is none.
+        `suspects` (folds, k) lists those that `is_suspect` marks, and any others that pad.
         """
         backend = self._backend
         xp = backend.xp
         n_folds, n_points = leg.penalties.shape
-        suspects = backend.marked_first(is_suspect)
         if suspects.shape[1] == 0:
             return np.full(n_folds, n_points - 1), np.ones(n_folds)
         relevance = take_columns(xp, xp.where(is_suspect, self._relevance, -np.inf), suspects)

@@ -91,6 +91,28 @@ def test_the_bound_on_a_leg_clears_no_feature_that_enters(monkeypatch, seed, n_c
     assert_order_at_the_end(X, y, expected, betas)
 
 
+def test_legs_without_suspects_grow_and_give_the_same_path(backend, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.random((2000, 300)) * (rng.random((2000, 300)) < 0.2)
+    y = np.arange(2000) % 4
+    expected, _ = naive.order_of_entry(*naive.signed_correlations(X, y))
+    legs = []
+    advance = entry._Path.advance
+    monkeypatch.setattr(entry._Path, "advance", lambda path: legs.append(advance(path)))
+    assert QPFS(130, **SIGNED).fit(sparse.csc_array(X), y).order_[:130].tolist() == expected[:130]
+    assert len(legs) < 130 / entry.BREAKPOINTS_PER_LEG
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lengthened_leg_that_is_dropped_leaves_the_same_path(monkeypatch, seed):
+    monkeypatch.setattr(entry, "BREAKPOINTS_PER_LEG", 2)
+    monkeypatch.setattr(entry, "_LEAST_ADDED", 30)
+    monkeypatch.setattr(entry, "_MOST_SUSPECTS", 0)
+    X, y = problems.study(seed, 60, 300, n_classes=3)
+    expected, _ = naive.order_of_entry(*naive.signed_correlations(X, y))
+    assert QPFS(60, **SIGNED).fit(X, y).order_[:60].tolist() == expected[:60]
+
+
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csc_array])
 def test_small_tiles_give_the_same_path(backend, small_legs, monkeypatch, container, n_classes):
