@@ -19,8 +19,7 @@ from gpufs.similarity.binning import MAX_LEVELS, Binning
 from gpufs.similarity.correlation import Correlation
 from gpufs.similarity.information import Information, Relabeled, may_hold_whole
 from gpufs.similarity.interface import Similarity
-from gpufs.similarity.signed import SignedCorrelation
-from gpufs.similarity.signed_by_rows import SignedCorrelationByRows
+from gpufs.similarity.signed import SignedCorrelation, SignedCorrelationByRows
 
 MEASURES = ("mutual_info", "correlation", "signed_correlation")
 

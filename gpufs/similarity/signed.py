@@ -30,6 +30,7 @@ from gpufs.similarity.columns import as_vectors, survey_columns, unit_columns
 from gpufs.similarity.copies import copies_of
 from gpufs.similarity.correlation import TiledSimilarity, refuse_categories, standardize
 from gpufs.similarity.leaks import EXPLAINED, gives_away, span
+from gpufs.similarity.streamed_columns import StreamedUnitColumns
 
 _LEAST_RUN = 32  # features that share a pass over the columns, however long those are
 
@@ -80,6 +81,7 @@ class SignedCorrelation(TiledSimilarity):
         varies &= ~is_explained
         if kept:
             varies &= ~copies_of(kept, copy_of)
+        self._explained = None if self._basis is None else self._columns.products(self._basis)
         scales = self._scales_of_residuals() * backend.to_device(varies)
 
         length = xp.sqrt(xp.einsum("fdj,fdj->fj", b, b))
@@ -97,11 +99,10 @@ class SignedCorrelation(TiledSimilarity):
 
         A column that the confounders explain gets 0. Without confounders, the one factor is 1.
         """
-        if self._basis is None:
+        if self._explained is None:
             return 1.0
         xp = self.backend.xp
-        explained = self._columns.products(self._basis)
-        left = 1 - (explained * explained).sum(axis=1)
+        left = 1 - (self._explained * self._explained).sum(axis=1)
         return 1 / xp.sqrt(xp.where(left > EXPLAINED, left, np.inf))
 
     def block(self, features: Array) -> Array:
@@ -178,6 +179,33 @@ class SignedCorrelation(TiledSimilarity):
         if features is None:
             return self._directions
         return take_columns(self.backend.xp, self._directions, features)
+
+
+class SignedCorrelationByRows(SignedCorrelation):
+    """Signed correlation of a matrix that is stored by rows, where taking a column costs a pass.
+
+    Q comes from correlations between columns, which each block of rows adds to. So no column is
+    ever held, and a row of Q that is known already needs no pass.
+    """
+
+    _columns: StreamedUnitColumns
+
+    def block(self, features: Array) -> Array:
+        return self._as_entries(self._columns.correlations_among(features), features, features)
+
+    def times(self, features: Array, weights: Array, columns: Array | None = None) -> Array:
+        return weights @ self._entries(features, columns)
+
+    def _entries(self, rows: Array, columns: Array | None) -> Array:
+        return self._as_entries(self._columns.correlations(rows, columns), rows, columns)
+
+    def _as_entries(self, correlations: Array, rows: Array, columns: Array | None) -> Array:
+        xp = self.backend.xp
+        if (explained := self._explained) is not None:
+            of_columns = explained if columns is None else take_columns(xp, explained, columns)
+            correlations -= take_columns(xp, explained, rows).mT @ of_columns
+        correlations *= self._directions_of(rows).mT @ self._directions_of(columns)
+        return correlations
 
 
 def _outcomes(target: Target) -> np.ndarray:
