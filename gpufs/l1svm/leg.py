@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from gpufs.backends.host import to_host
-from gpufs.backends.interface import Array
+from gpufs.backends.interface import Array, Backend
 from gpufs.backends.parametric import Leg, Outcome, PathProblems
 from gpufs.l1svm.pricing import price_leg, ratios_of
 from gpufs.l1svm.programs import Programs
@@ -29,8 +29,7 @@ def walk_leg(
     n_samples, n_features = all_programs.signs.shape[1], trail.entry.shape[1]
     programs = all_programs.take(to_device(groups))
     is_free = to_device(trail.sides[groups, 1:-n_samples] != 0)
-    lateness = xp.where(is_free, -np.inf, -trail.priority[to_device(groups)])
-    features = xp.sort(xp.argpartition(lateness, width - 1, axis=1)[:, :width], axis=1)
+    features = _working_sets(backend, is_free, trail.priority[to_device(groups)], width)
 
     coordinates = np.zeros((len(groups), 1 + width + n_samples), np.intp)  # the trail's numbers
     coordinates[:, 1:-n_samples] = 1 + to_host(features)
@@ -56,6 +55,18 @@ def walk_leg(
         )
     _record(trail, groups, coordinates, leg, outcomes, counts)
     return (outcomes == Outcome.PAUSED) & (counts == 0)
+
+
+def _working_sets(backend: Backend, is_free: Array, priority: Array, width: int) -> Array:
+    """List each group's free features and those of greatest priority, ascending: (groups, width).
+
+    Ties go by index, on every back end.
+    """
+    xp = backend.xp
+    lateness = xp.where(is_free, -np.inf, xp.fmin(-priority, 0.0))[:, None]  # NaN comes last
+    wanted = xp.ones(lateness.shape[:2], bool)
+    marks = backend.working_sets(lateness, xp.zeros(lateness.shape), wanted, width)
+    return backend.marked_first(marks[:, 0])
 
 
 def path_problems(programs: Programs, features: Array) -> PathProblems:

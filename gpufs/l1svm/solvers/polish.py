@@ -27,7 +27,8 @@ def polish(
     # As many coordinates are basic as there are samples. Left-out rows are, and cost nothing.
     outside = programs.upper == programs.lower
     always = xp.concatenate([working.cost == 0, outside], axis=1)[:, None]
-    rank = xp.argsort(xp.argsort(xp.where(always, -np.inf, -margin), axis=2), axis=2)
+    surest_first = xp.argsort(xp.where(always, -np.inf, -margin), axis=2, kind="stable")
+    rank = xp.argsort(surest_first, axis=2, kind="stable")
     free, held = rank[:, :, :n_weights] < n_samples, rank[:, :, n_weights:] >= n_samples
 
     beyond = offset[:, :, n_weights:] > 0
