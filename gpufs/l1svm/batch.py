@@ -30,10 +30,11 @@ def solve_folds(
     exact_order: bool = False,
 ) -> Iterator[tuple[range, L1SVMPath]]:
     """Yield the path of each run of `folds`. Its order of entry is exact, or else along `Cs`."""
-    for run, programs in _runs(plan, training, data, len(Cs), folds):
-        solved = _solve(plan, training, programs, Cs)
+    budget = plan.budget
+    for run, programs in _runs(plan, training, data, len(Cs), folds, budget):
+        solved = _solve(plan, training, programs, Cs, budget)
         if exact_order:
-            order, _ = rank_exactly(plan, programs, plan.depth)
+            order, _ = rank_exactly(plan, programs, plan.depth, budget)
         else:
             order = rank_along_grid(plan, programs, solved, Cs)
         yield run, _as_path(plan, training, Cs, solved, order)
@@ -43,26 +44,28 @@ def rank_folds(
     plan: Plan, training: TrainingSet, data: Resampling, n_entries: int, folds: range
 ) -> Iterator[tuple[range, np.ndarray, np.ndarray]]:
     """Yield each run's orders and Cs of entry, walking only until `n_entries` have entered."""
-    for run, programs in _runs(plan, training, data, 1, folds):
-        yield run, *rank_exactly(plan, programs, n_entries)
+    budget = plan.budget
+    for run, programs in _runs(plan, training, data, 1, folds, budget):
+        yield run, *rank_exactly(plan, programs, n_entries, budget)
 
 
 def _runs(
-    plan: Plan, training: TrainingSet, data: Resampling, n_Cs: int, folds: range
+    plan: Plan, training: TrainingSet, data: Resampling, n_Cs: int, folds: range, budget: int
 ) -> Iterator[tuple[range, Programs]]:
     """Yield runs of folds with their programs, where the solver needs them."""
     backend = plan.backend
     n_samples, n_features = training.matrix.values.shape
     per_fold = _DESIGN_BYTES * n_features
     per_fold += len(training.positives) * bytes_per_group(n_samples, n_features, n_Cs)
-    budget = plan.budget
     for part in chunks(len(folds), per_fold, 0 if training.fills else budget):
         programs = training.programs(backend, data.trains(folds[part]))
         data.refuse_constant_folds(folds[part], programs.design.varies)
         yield folds[part], programs
 
 
-def _solve(plan: Plan, training: TrainingSet, programs: Programs, Cs: np.ndarray) -> Solution:
+def _solve(
+    plan: Plan, training: TrainingSet, programs: Programs, Cs: np.ndarray, budget: int
+) -> Solution:
     by_group = np.tile(Cs, (len(programs.folds), 1))
     if np.isinf(by_group).any():
         by_group = grid.finite_stand_ins(plan, training, programs, by_group)
@@ -73,7 +76,7 @@ def _solve(plan: Plan, training: TrainingSet, programs: Programs, Cs: np.ndarray
             Option("C", np.inf),
             ".",
         )
-    return plan.make_solver(programs).solve(programs, by_group)
+    return plan.make_solver(programs).solve(programs, by_group, budget)
 
 
 def _as_path(

@@ -45,20 +45,16 @@ class Plan:
 
     @property
     def budget(self) -> int:
-        return self._limits.budget(self.backend)
+        """The bytes that one batch may take. This asks the system what is free, which is slow."""
+        backend = self.backend
+        return min(memory.budget(self.memory_limit, backend), backend.BATCH_BYTES)
 
     def make_solver(self, programs: Programs | None = None) -> Solver:
         """Return the solver to use here. "auto" may choose by the `programs`, if given."""
         name = self.solver
         if name == "auto":
             name = "simplex" if programs and _suits_simplex(programs) else "parametric"
-        return SOLVERS[name](self._limits)
-
-    @property
-    def _limits(self) -> Limits:
-        return Limits(
-            tol=self.tol, max_iter=self.max_iter, finish=self.finish, memory=self.memory_limit
-        )
+        return SOLVERS[name](Limits(tol=self.tol, max_iter=self.max_iter, finish=self.finish))
 
 
 def _suits_simplex(programs: Programs) -> bool:

@@ -33,7 +33,7 @@ class _Entries:
 
 
 def rank_exactly(
-    plan: Plan, programs: Programs, n_entries: int | None
+    plan: Plan, programs: Programs, n_entries: int | None, budget: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Walk until `n_entries` features have entered, or to the end.
 
@@ -41,7 +41,6 @@ def rank_exactly(
     """
     design = programs.design
     goal = partial(_enough_entries, n_entries, len(design.varies), plan.rank_by)
-    budget = plan.budget
     trail = walk(programs, goal, budget, is_short=n_entries is not None)
     warn_if_stalled(trail)
 

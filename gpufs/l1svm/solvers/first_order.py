@@ -60,12 +60,12 @@ class FirstOrderSolver:
             return ROUNDING_REMEDY
         return "Raise max_iter or tol, or leave finish=True."
 
-    def solve(self, programs: Programs, Cs: np.ndarray) -> Solution:
+    def solve(self, programs: Programs, Cs: np.ndarray, budget: int) -> Solution:
         limits, data = self.limits, programs.design.data
         n_steps = limits.max_iter or (_STEPS_BEFORE_FINISH if limits.finish else _STEPS_ALONE)
         per_group = bytes_per_group(data.n_samples, data.n_features, Cs.shape[1])
         parts, is_vertex = [], np.empty(Cs.shape, bool)
-        for groups in chunks(len(Cs), per_group, limits.budget(self.backend)):
+        for groups in chunks(len(Cs), per_group, budget):
             driver = Driver(self.method, programs.take(groups), Cs[groups])
             part, is_vertex[groups] = driver.solve(limits.tol, n_steps)
             parts.append(part)

@@ -1,11 +1,10 @@
 """What the rest of gpufs knows of a solver."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from gpufs._utils import memory
 from gpufs.backends.interface import Backend
 from gpufs.l1svm.programs import Programs
 from gpufs.l1svm.solution import Solution
@@ -18,16 +17,11 @@ _BYTES_PER_ENTRY = 32  # a float64 and its temporaries
 
 @dataclass(frozen=True)
 class Limits:
-    """The user's `tol`, `max_iter`, `finish` and `memory_limit`."""
+    """The user's `tol`, `max_iter` and `finish`."""
 
     tol: float
     max_iter: int | None
     finish: bool
-    memory: Any
-
-    def budget(self, backend: Backend) -> int:
-        """Return the bytes that one batch may take."""
-        return min(memory.budget(self.memory, backend), backend.BATCH_BYTES)
 
 
 class Solver(Protocol):
@@ -39,8 +33,11 @@ class Solver(Protocol):
     def remedy(self) -> str:
         """What the user can do about problems that it leaves unconverged."""
 
-    def solve(self, programs: Programs, Cs: np.ndarray) -> Solution:
-        """Solve each group for its row of `Cs` (groups, problems), in the user's units."""
+    def solve(self, programs: Programs, Cs: np.ndarray, budget: int) -> Solution:
+        """Solve each group for its row of `Cs` (groups, problems), in the user's units.
+
+        One batch may take `budget` bytes.
+        """
 
 
 def bytes_per_group(n_samples: int, n_features: int, n_Cs: int) -> int:

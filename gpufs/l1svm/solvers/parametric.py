@@ -30,9 +30,8 @@ class ParametricSolver:
             return "Raise max_iter."
         return ROUNDING_REMEDY if self.limits.finish else "Raise tol, or leave finish=True."
 
-    def solve(self, programs: Programs, Cs: np.ndarray) -> Solution:
+    def solve(self, programs: Programs, Cs: np.ndarray, budget: int) -> Solution:
         limits = self.limits
-        budget = limits.budget(self.backend)
         stops = _PAST * Cs.max(axis=1) * programs.C_scale
         most_pivots = limits.max_iter and limits.max_iter * Cs.shape[1]
         trail = walk(programs, lambda _: stops, budget, most_pivots=most_pivots)

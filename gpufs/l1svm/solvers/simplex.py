@@ -50,7 +50,7 @@ class SimplexSolver:
     def remedy(self) -> str:
         return "Raise max_iter." if self.limits.max_iter else ROUNDING_REMEDY
 
-    def solve(self, programs: Programs, Cs: np.ndarray) -> Solution:
+    def solve(self, programs: Programs, Cs: np.ndarray, budget: int) -> Solution:
         programs = programs.on_host()
 
         def solve(group: int) -> Solution:
