@@ -20,6 +20,7 @@ _IN_CACHE = (
     256  # bytes charged for each value of a block, so that many passes over it stay in cache
 )
 _COPY_TOLERANCE = 1e-11  # far inside any certificate, which still checks the copies
+_MOST_SAMPLES_TO_SCREEN = 4096  # the bound on a float32 product's error grows with its length
 
 
 class Rescaled:
@@ -35,17 +36,23 @@ class Rescaled:
         self._is_sparse = matrix.is_sparse
         self.n_samples, self.n_features = matrix.values.shape
         self.shift, self.unit = np.zeros(self.n_features), np.ones(self.n_features)
+        self.screening_dtype: type = np.float64
         if matrix.is_sparse:
             self._values = to_host(matrix.values).T.astype(np.float64)
             self.unit = _power_of_two(abs(self._values).max(axis=1).toarray().ravel())
             self._values.data /= np.repeat(self.unit, np.diff(self._values.indptr))
             return
-        memory.require(
-            8 * self.n_samples * self.n_features,
-            backend.free_bytes(),
-            "A float64 copy of X",
-            "Pass a sparse matrix, or fewer columns.",
-        )
+
+        n_bytes = 8 * self.n_samples * self.n_features
+        has_room = n_bytes <= backend.BATCH_BYTES
+        if not has_room:
+            free = backend.free_bytes()
+            remedy = "Pass a sparse matrix, or fewer columns."
+            memory.require(n_bytes, free, "A float64 copy of X", remedy)
+            has_room = 3 * n_bytes <= free  # both copies then leave half for the batches
+        if has_room and self.n_samples <= _MOST_SAMPLES_TO_SCREEN:
+            self.screening_dtype = np.float32
+
         self._values = backend.xp.empty((self.n_features, self.n_samples))
         for columns in matrix.blocks(backend, _IN_CACHE * self.n_samples):
             block = matrix.read(backend, columns)
@@ -55,10 +62,15 @@ class Rescaled:
             self._values[columns] = ((block - backend.to_device(shift)) / backend.to_device(unit)).T
 
     @cached_property
+    def _screening_values(self) -> Array:
+        return self._values.astype(self.screening_dtype, copy=False)
+
+    @cached_property
     def on_host(self) -> Self:
         twin = copy(self)
         twin.backend = backends.numpy_backend()
-        twin._values = to_host(self._values)
+        twin._values = twin._screening_values = to_host(self._values)
+        twin.screening_dtype = np.float64
         return twin
 
     def take(self, features: Array) -> Array:
@@ -69,10 +81,13 @@ class Rescaled:
         return self._values[features]
 
     def products(self, vectors: Array, features: slice) -> Array:
-        """Multiply `vectors` (k, samples) by some features: (k, features)."""
+        """Multiply `vectors` (k, samples) by some features: (k, features).
+
+        The vectors are of float64 or of `screening_dtype`, and so are the products.
+        """
         backend = self.backend
-        whole = features == slice(0, self.n_features)
-        block = self._values if whole else self._values[features]
+        values = self._values if vectors.dtype == np.float64 else self._screening_values
+        block = values if features == slice(0, self.n_features) else values[features]
         if self._is_sparse:
             return backend.to_device((block @ backend.to_host(vectors).T).T)
         return vectors @ block.T
@@ -155,6 +170,19 @@ class Design:
         """Yield |aⱼᵀu| / stretchⱼ likewise. The caller can stretch what is left after reducing."""
         for part, products in self._unstretched(folds, dual, sums_to_zero):
             yield part, self.backend.xp.abs(products, out=products)
+
+    def screening_error(self, folds: Array) -> Array:
+        """Bound the error of aⱼᵀu in `screening_dtype`, for ‖u‖ ≤ 1: (groups, features).
+
+        The error of a sum of n products is at most n roundings of Σ|xᵢ·uᵢ|, and that is at most the
+        length of the column before it is centred. A few more cover the casts and the centring.
+        """
+        limits = np.finfo(self.data.screening_dtype)
+        n_roundings = self.data.n_samples + 4
+        relative = n_roundings * float(limits.eps) * self.length[folds][:, None]
+        underflow = 4 * n_roundings * float(limits.tiny)
+        offset = self.backend.xp.abs(self._mean[folds])
+        return relative + (relative * offset + underflow) * self.stretch[folds]
 
     def correlations_of(self, folds: Array, features: Array, dual: Array) -> Array:
         """Return aⱼᵀu for features[g] and dual[g] (problems, samples): (groups, k, problems)."""

@@ -4,6 +4,8 @@ A feature can pass its limit and come back within a leg, so checking the end is 
 product for each pivot would cost more than the walk. So only a few *anchors* meet every feature.
 The other duals lie within a small radius of the chords between them, which by Cauchy and Schwarz
 clears all but a few suspects. Only those meet every dual.
+
+The anchors' products only screen, so they may be in float32, whose error is added to that radius.
 """
 
 from dataclasses import dataclass
@@ -15,9 +17,11 @@ from gpufs._utils.arrays import chunks
 from gpufs.backends.interface import Array
 from gpufs.l1svm.programs import Programs
 
-_CHORD_COUNTS = (4, 8, 16, 32)  # the least that is close enough is taken, or else every step
+# The least that is close enough is taken, or else every step. BLAS takes anchors eight at a time.
+_CHORD_COUNTS = (7, 15, 31)
 _CLOSE_ENOUGH = 0.3  # as a change of any ratio; beyond it, too many features would be suspects
 _PAST_LIMIT = 1 + 1e-9
+_TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
@@ -37,20 +41,25 @@ def price_leg(programs: Programs, features: Array, duals: Array) -> Pricing:
     cost = design.cost[programs.folds]
     n_chords, reach = _fewest_chords(programs, duals)
 
+    # Scaled to a length of at most one, duals cannot overflow in float32.
+    lengths = xp.sqrt((duals * duals).sum(axis=2).max(axis=1, keepdims=True)) + _TINY
+
     last, peak = xp.empty(cost.shape), xp.empty(cost.shape)
     for count in np.unique(n_chords):
         some = to_device(np.flatnonzero(n_chords == count))
-        anchors = duals[some[:, None], to_device(_anchors(n_steps, count))]
+        anchors = duals[some[:, None], to_device(_anchors(n_steps, count))] / lengths[some, None]
+        anchors = anchors.astype(design.data.screening_dtype)
         folds = programs.folds[some]
         for part, sizes in design.sizes_of_correlations(folds, anchors, programs.has_intercept):
             last[some, part] = sizes[:, -1]
             peak[some, part] = sizes.max(axis=1)
-    scale = design.stretch[programs.folds] / cost
+    scale = lengths * design.stretch[programs.folds] / cost
     last *= scale
     peak *= scale
 
     groups = xp.arange(n_groups)[:, None]
-    is_suspect = peak + to_device(reach[:, None]) / cost > _PAST_LIMIT
+    doubt = to_device(reach[:, None]) + lengths * design.screening_error(programs.folds)
+    is_suspect = peak + doubt / cost > _PAST_LIMIT
     is_suspect[groups, features] = False
     suspects = design.backend.marked_first(is_suspect)
     worst = xp.zeros((n_groups, n_steps))
@@ -103,7 +112,7 @@ def ratios_of(programs: Programs, dual: Array) -> Array:
 def _greatest_distance(xp: Any, points: Array, starts: Array, ends: Array) -> Array:
     """Return how far any of a group's points is from its segment: (groups,)."""
     along, offsets = ends - starts, points - starts
-    squared_lengths = xp.maximum((along * along).sum(axis=2), np.finfo(float).tiny)
+    squared_lengths = xp.maximum((along * along).sum(axis=2), _TINY)
     shares = xp.clip((offsets * along).sum(axis=2), 0, squared_lengths) / squared_lengths
     offsets -= shares[:, :, None] * along
     return xp.sqrt((offsets * offsets).sum(axis=2).max(axis=1))
