@@ -7,7 +7,6 @@ import numpy as np
 from gpufs.backends.interface import GreedyRule
 from gpufs.estimators.greedy_base import BaseGreedy
 from gpufs.greedy.search import Criterion
-from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import Resampling
 from gpufs.similarity import conditional
 from gpufs.similarity.information import Information, Relabeled
@@ -23,10 +22,9 @@ class _BaseConditional(BaseGreedy):
     def _measure(self) -> Measure:
         return Measure("mutual_info", self._binning(), row_dtype=np.float64)
 
-    def _criterion(self, similarity: Similarity, matrix: Matrix) -> Criterion:
+    def _criterion(self, similarity: Similarity) -> Criterion:
         assert isinstance(similarity, Information | Relabeled)
-        shared = conditional.SharedInformation(similarity, matrix, self._binning())
-        return Criterion(self._rule, shared.rows)
+        return Criterion(self._rule, conditional.shared_information(similarity))
 
     def _criterion_bytes(self, data: Resampling) -> int:
         return conditional.bytes_per_feature(data.matrix, data.target, self._binning())

@@ -13,7 +13,6 @@ from gpufs.estimators.base import BaseSelector, check_n_features
 from gpufs.estimators.protocol import Ranked
 from gpufs.greedy.search import Criterion, Picked, pick
 from gpufs.inputs.kept import check_keep
-from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import CONFOUNDERS_ROUTED
 from gpufs.resampling.folds import Resampling
 from gpufs.similarity.binning import Binning
@@ -81,7 +80,7 @@ class BaseGreedy(BaseSelector):
         coded = data.matrix.coded_columns(least_categories=3)
         measure = replace(self._measure(), adjusts_for=tuple(j for j in kept if j in coded))
         for run, similarity in measure.fit_folds(data, folds, extra_bytes, budget):
-            criterion = self._criterion(similarity, data.matrix)
+            criterion = self._criterion(similarity)
             yield run, similarity, pick(similarity, criterion, n_picks, kept)
 
     def _binning(self) -> Binning:
@@ -90,7 +89,7 @@ class BaseGreedy(BaseSelector):
     def _measure(self) -> Measure:
         raise NotImplementedError
 
-    def _criterion(self, similarity: Similarity, matrix: Matrix) -> Criterion:
+    def _criterion(self, similarity: Similarity) -> Criterion:
         raise NotImplementedError
 
     def _criterion_bytes(self, data: Resampling) -> int:

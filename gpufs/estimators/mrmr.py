@@ -9,7 +9,6 @@ from gpufs._utils.options import check_choice
 from gpufs.backends.interface import GreedyRule
 from gpufs.estimators.greedy_base import BaseGreedy
 from gpufs.greedy.search import Criterion
-from gpufs.inputs.matrix import Matrix
 from gpufs.similarity.interface import Similarity
 from gpufs.similarity.measure import Measure
 
@@ -90,5 +89,5 @@ class MRMR(BaseGreedy):
             )
         return Measure(self.measure, self._binning(), row_dtype=np.float64)
 
-    def _criterion(self, similarity: Similarity, matrix: Matrix) -> Criterion:
-        return Criterion(_RULES[self.criterion], similarity.rows)
+    def _criterion(self, similarity: Similarity) -> Criterion:
+        return Criterion(_RULES[self.criterion], lambda picks, _: similarity.rows(picks))

@@ -13,10 +13,14 @@ from gpufs.similarity.interface import Similarity, is_candidate
 
 @dataclass(frozen=True)
 class Criterion:
-    """How a feature is scored against the picks so far."""
+    """How a feature is scored against the picks so far.
+
+    `rows(picks, floors)` gives a pick's redundancy with every feature, as `Operator.rows` does.
+    Where that is at most the feature's entry of `floors`, if given, any such value will do.
+    """
 
     rule: GreedyRule
-    rows: Callable[[Array], Array]  # a pick's redundancy with every feature, as `Operator.rows`
+    rows: Callable[[Array, Array | None], Array]
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,8 @@ def _search(
     forced = [*kept, *[-1] * (n_picks + 1 - len(kept))]
     no_rows = xp.zeros((n_folds, 1, n_features))
     backend.greedy_step(search, no_rows, 0, GreedyRule.MINUS_MEAN, forced[0])  # by relevance alone
+    floors = search.redundancy if criterion.rule == GreedyRule.MINUS_GREATEST else None
     for n_picked in range(1, n_picks + 1):
-        rows = criterion.rows(search.picks[n_picked - 1])
+        rows = criterion.rows(search.picks[n_picked - 1], floors)
         backend.greedy_step(search, rows, n_picked, criterion.rule, forced[n_picked])
     return search

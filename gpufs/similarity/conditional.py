@@ -13,7 +13,9 @@ from functools import partial
 
 import numpy as np
 
-from gpufs.backends.interface import Array, FoldRows
+from gpufs._utils import memory
+from gpufs._utils.arrays import chunks
+from gpufs.backends.interface import Array, Backend, FoldRows, Planes
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes, Target
 from gpufs.resampling.folds import fold_rows
@@ -22,6 +24,7 @@ from gpufs.similarity.binning import Binning
 from gpufs.similarity.information import Information, Relabeled
 from gpufs.similarity.levels import is_listed
 from gpufs.similarity.listed import ListedLevels
+from gpufs.similarity.packed import PackedLevels
 from gpufs.similarity.sparse_folds import bytes_of_rows
 
 
@@ -35,38 +38,63 @@ def bytes_per_feature(matrix: Matrix, target: Target, binning: Binning) -> int:
     return n_classes * (planes.bytes_per_feature(largest, binning.most_levels(matrix)) + 24)
 
 
-class SharedInformation:
-    def __init__(
-        self, information: Information | Relabeled, matrix: Matrix, binning: Binning
-    ) -> None:
-        backend = information.backend
-        self._information = information
-        labels = planes.levels_of_planes(backend, information.target_planes)[:, :, 0]
-        self._rows_within: Callable[[Array], Array]
-        if isinstance(information.levels, ListedLevels):
-            self._rows_within = partial(
-                _by_chain_rule, information.levels, labels, information.relevance
-            )
-            return
-        classes, shares = _split_by_class(information, labels)
-        of_classes = planes.feature_planes(backend, matrix, information.folds, binning, classes)
-        self._rows_within = backend.information_within(of_classes, backend.to_device(shares))
-
-    def rows(self, features: Array) -> Array:
-        """Return what each fold's one feature (folds, 1) shares with all: (folds, 1, features)."""
-        rows = self._information.rows(features)
-        rows -= self._rows_within(features)
-        return rows
+def shared_information(
+    information: Information | Relabeled,
+) -> Callable[[Array, Array | None], Array]:
+    """Prepare to give what each fold's one feature shares with all, as the primitive does."""
+    backend, levels = information.backend, information.levels
+    labels = planes.levels_of_planes(backend, information.target_planes)[:, :, 0]
+    if isinstance(levels, ListedLevels):
+        return partial(_by_chain_rule, information, levels, labels)
+    assert isinstance(levels, PackedLevels)
+    classes, shares = _split_by_class(information, labels)
+    of_classes = _planes_of_classes(backend, levels.planes, classes)
+    return backend.shared_information(levels.planes, of_classes, backend.to_device(shares))
 
 
 def _by_chain_rule(
-    levels: ListedLevels, labels: np.ndarray, relevance: Array, features: Array
+    information: Information | Relabeled,
+    levels: ListedLevels,
+    labels: np.ndarray,
+    features: Array,
+    floors: Array | None,
 ) -> Array:
     """`labels` is (folds, samples). The folds may be so many targets of one fold of `levels`."""
     n_binned, n_levels, _ = levels.counts.shape
     labels = labels.reshape(n_binned, -1, labels.shape[1]).mT
     pairs = labels * n_levels + levels.levels_of(features.reshape(n_binned, -1))
-    return levels.information_with_levels(pairs).reshape(len(features), 1, -1) - relevance[:, None]
+    with_pairs = levels.information_with_levels(pairs).reshape(len(features), 1, -1)
+    rows = information.rows(features)
+    rows -= with_pairs - information.relevance[:, None]
+    return rows
+
+
+def _planes_of_classes(backend: Backend, of_folds: Planes, classes: FoldRows) -> Planes:
+    """Pack the levels of the folds again, class by class, which is quicker than binning X again."""
+    xp = backend.xp
+    n_binned, n_levels, n_words, n_features = of_folds.bits.shape
+    fold, sample = classes.rows // of_folds.n_samples % n_binned, classes.rows % of_folds.n_samples
+    place = fold * 8 * n_words + sample // 8  # among the bytes of all the folds' masks
+    bit = (1 << sample % 8).astype(np.uint8)[:, :, None]
+
+    n_parts, n_rows = classes.rows.shape
+    n_bytes = n_parts * n_features * planes.bytes_per_feature(n_rows, n_levels)
+    if n_bytes > backend.BATCH_BYTES:
+        what = f"Holding {n_features:,} features at {n_levels} levels in each class"
+        remedy = "Use a sample of the rows, or fewer levels."
+        memory.require(n_bytes, backend.free_bytes(), what, remedy)
+    bits = xp.empty((n_parts, n_levels, -(-n_rows // 64), n_features), np.uint64)
+    counts = xp.empty((n_parts, n_levels, n_features), np.int32)
+    for part in chunks(n_features, 4 * classes.rows.size, backend.TILE_BYTES):
+        levels = xp.zeros((n_parts, n_rows, part.stop - part.start), np.uint8)
+        for level in range(1, n_levels):
+            words = xp.ascontiguousarray(of_folds.bits[:, level, :, part])
+            octets = words.view(np.uint8).reshape(*words.shape, 8).mT.reshape(-1, words.shape[2])
+            is_set = (octets.take(place, axis=0) & bit) != 0
+            levels += is_set.view(np.uint8) * np.uint8(level)
+        bits[..., part], counts[..., part] = backend.pack(levels, classes.sizes, n_levels)
+    table = planes.entropy_table(backend, classes)
+    return Planes(bits, counts, planes.entropy_of(backend, counts, table), table)
 
 
 def _split_by_class(

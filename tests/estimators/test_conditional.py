@@ -1,5 +1,7 @@
 """JMI and CMIM, and the scores of all greedy selectors."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -108,3 +110,35 @@ def test_small_classes_rank_every_feature_of_every_fold_as_the_plain_back_end_do
     with gpufs.use_backend("numpy"):
         (expected,) = selector.rank_folds(data, range(2))
     assert_array_equal(found.order, expected.order)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "n_features"),
+    [((7,) * 9, 1100), ((150, 31), 60), ((300, 212), 30), ((300, 213), 30)],
+    ids=["many small classes", "classes of several words", "eight words", "nine words"],
+)
+def test_cmim_orders_every_feature_by_its_score_against_all_the_picks(backend, sizes, n_features):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    signal = rng.normal(size=(len(sizes), 3))[y] + rng.normal(size=(len(y), 3))
+    X = signal @ rng.normal(size=(3, n_features)) + rng.normal(size=(len(y), n_features))
+    order = gpufs.CMIM(4).fit(X, y).order_
+
+    D = naive.discretize(X)
+    assert order[:4].tolist() == naive.conditional_picks(D, y, 4, "CMIM")[0]
+    relevance = naive.information(D, y)
+    given = [naive.information(D + 3 * D[:, [pick]], y) - relevance[pick] for pick in order[:4]]
+    scores = np.min([relevance, *given], axis=0)
+    assert np.diff(scores[order[4:]]).max() < 1e-8
+
+
+@each_method
+def test_permuted_targets_that_share_their_levels_rank_as_separate_fits(backend, method):
+    X, y = problems.study(0, 70, 30, n_classes=3)
+    permutations = np.random.default_rng(0).permuted(np.tile(np.arange(70), (3, 1)), axis=1)
+    selector = getattr(gpufs, method)(4)
+    data = Resampling.all_rows(*selector._check_data(X, y))
+    data = replace(data, splits=data.splits * 3, permutations=tuple(permutations))
+    orders = np.concatenate([ranked.order for ranked in selector.rank_folds(data, range(3))])
+    for order, permutation in zip(orders, permutations, strict=True):
+        assert_array_equal(order, selector.fit(X, y[permutation]).order_)

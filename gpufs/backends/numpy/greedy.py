@@ -1,8 +1,13 @@
-"""One step of greedy selection."""
+"""A step of greedy selection, and the rows of JMI and CMIM."""
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from gpufs.backends.interface import LEAST_REDUNDANCY, TIE, GreedyRule, GreedySearch
+from gpufs.backends.interface import LEAST_REDUNDANCY, TIE, GreedyRule, GreedySearch, Planes
+from gpufs.backends.numpy.information import information_rows, information_within
+from gpufs.backends.within import shared_rows
 
 
 def greedy_workspace(n_folds: int, n_features: int) -> None:
@@ -38,3 +43,9 @@ def _best(search: GreedySearch) -> np.ndarray:
 
 def _ties_for_greatest(values: np.ndarray) -> np.ndarray:
     return values >= values.max(axis=1, keepdims=True) - TIE
+
+
+def shared_information(
+    planes: Planes, of_classes: Planes, shares: np.ndarray
+) -> Callable[[np.ndarray, np.ndarray | None], np.ndarray]:
+    return partial(shared_rows, information_rows, planes, information_within(of_classes, shares))
