@@ -8,6 +8,7 @@ from gpufs.backends.numba.runtime import compiled, compiled_for_sums, spread
 from gpufs.backends.parametric import LEAST_PIVOT, LEAST_WEIGHT, SAME_C, Leg, Outcome, PathProblems
 
 _PAUSED, _STOPPED, _ENDED, _STALLED = map(int, Outcome)
+_PANEL = 4  # columns
 
 
 class _Vertex(NamedTuple):
@@ -147,23 +148,60 @@ def _factor(v: _Vertex) -> int:
         for s in range(size):
             inverse[e, s] = v.rows[held[e], v.free[s]]
 
-    for t in range(size):
-        best = t
-        for e in range(t + 1, size):
-            if abs(inverse[e, t]) > abs(inverse[best, t]):
-                best = e
-        pivot = inverse[best, t]
-        if pivot == 0:
-            return -1
-        held[t], held[best] = held[best], held[t]
-        inverse[best, t] = 1.0
-        for s in range(size):
-            inverse[best, s], inverse[t, s] = inverse[t, s], inverse[best, s] / pivot
-        for e in range(size):
-            if e != t:
-                factor, inverse[e, t] = inverse[e, t], 0.0
-                _add_multiple(-factor, inverse[t], inverse[e, :size])
+    # Four steps are taken on four columns alone, and then applied to the others in one pass.
+    panel, pivot_rows = np.zeros((_PANEL, size)), np.zeros((_PANEL, size))
+    for first in range(0, size, _PANEL):
+        n_steps = min(_PANEL, size - first)
+        panel[n_steps:] = 0.0
+        for k in range(n_steps):
+            for e in range(size):
+                panel[k, e], inverse[e, first + k] = inverse[e, first + k], 0.0
+        for k in range(n_steps):
+            t = first + k
+            best = _eliminate(panel, k, t)
+            if best < 0:
+                return -1
+            held[t], held[best] = held[best], held[t]
+            for s in range(size):
+                inverse[best, s], inverse[t, s] = inverse[t, s], inverse[best, s]
+        for k in range(n_steps):
+            for s in range(size):
+                pivot_rows[k, s], inverse[first + k, s] = inverse[first + k, s], 0.0
+            pivot_rows[k, first + k] = 1.0
+        _add_product(panel, pivot_rows, inverse)
     return size
+
+
+@compiled
+def _eliminate(panel: np.ndarray, k: int, t: int) -> int:
+    """Take step `t` on some columns, whose `k`th it is. Returns the pivot's row, or −1."""
+    column, best = panel[k], t
+    for e in range(t + 1, len(column)):
+        if abs(column[e]) > abs(column[best]):
+            best = e
+    pivot = column[best]
+    if pivot == 0:
+        return -1
+    for other in range(_PANEL):
+        panel[other, best], panel[other, t] = panel[other, t], panel[other, best]
+    for other in range(_PANEL):
+        if other != k:
+            entry = panel[other, t] / pivot
+            _add_multiple(-entry, column, panel[other])
+            panel[other, t] = entry
+    for e in range(len(column)):
+        column[e] /= -pivot
+    column[t] = 1 / pivot
+    return best
+
+
+@compiled_for_sums
+def _add_product(left: np.ndarray, right: np.ndarray, total: np.ndarray) -> None:
+    """Add leftᵀ·right, both of four rows, to the corner of `total`."""
+    for e in range(left.shape[1]):
+        p, q, r, s = left[0, e], left[1, e], left[2, e], left[3, e]
+        for i in range(right.shape[1]):
+            total[e, i] += p * right[0, i] + q * right[1, i] + r * right[2, i] + s * right[3, i]
 
 
 @compiled
@@ -311,12 +349,13 @@ def _keep_dual(v: _Vertex, duals: np.ndarray) -> None:
             dual[i] = v.slopes[len(v.columns) + i]
 
 
-@compiled
+@compiled_for_sums
 def _exchange(inverse: np.ndarray, size: int, row: int, mixture: np.ndarray) -> None:
     """Update B⁻¹ for a new row of B, whose product with it is `mixture`."""
     for s in range(size):
         entry = inverse[s, row] / mixture[row]
-        _add_multiple(-entry, mixture, inverse[s, :size])
+        for e in range(size):
+            inverse[s, e] -= entry * mixture[e]
         inverse[s, row] = entry
 
 
