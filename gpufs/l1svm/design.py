@@ -21,6 +21,7 @@ _IN_CACHE = (
 )
 _COPY_TOLERANCE = 1e-11  # far inside any certificate, which still checks the copies
 _MOST_SAMPLES_TO_SCREEN = 4096  # the bound on a float32 product's error grows with its length
+_LEAST_FEATURES_TO_SCREEN = 640  # a walk sees fewer than these all at once
 
 
 class Rescaled:
@@ -28,6 +29,9 @@ class Rescaled:
 
     The shift is the point of a column's range nearest to zero, and the unit a power of two, so
     neither loses digits or lets a test row affect a fold. Sparse data stays so, on the host.
+
+    Wide data has a second copy in float32, if there is room, for products that only screen. It is
+    not transposed, since BLAS then reads it faster.
     """
 
     def __init__(self, backend: Backend, matrix: Matrix, center: bool) -> None:
@@ -36,7 +40,7 @@ class Rescaled:
         self._is_sparse = matrix.is_sparse
         self.n_samples, self.n_features = matrix.values.shape
         self.shift, self.unit = np.zeros(self.n_features), np.ones(self.n_features)
-        self.screening_dtype: type = np.float64
+        self._single: Array | None = None
         if matrix.is_sparse:
             self._values = to_host(matrix.values).T.astype(np.float64)
             self.unit = _power_of_two(abs(self._values).max(axis=1).toarray().ravel())
@@ -50,8 +54,9 @@ class Rescaled:
             remedy = "Pass a sparse matrix, or fewer columns."
             memory.require(n_bytes, free, "A float64 copy of X", remedy)
             has_room = 3 * n_bytes <= free  # both copies then leave half for the batches
-        if has_room and self.n_samples <= _MOST_SAMPLES_TO_SCREEN:
-            self.screening_dtype = np.float32
+        is_wide = self.n_features > _LEAST_FEATURES_TO_SCREEN
+        if has_room and is_wide and self.n_samples <= _MOST_SAMPLES_TO_SCREEN:
+            self._single = backend.xp.empty((self.n_samples, self.n_features), np.float32)
 
         self._values = backend.xp.empty((self.n_features, self.n_samples))
         for columns in matrix.blocks(backend, _IN_CACHE * self.n_samples):
@@ -59,18 +64,21 @@ class Rescaled:
             low, high = backend.to_host(block.min(axis=0)), backend.to_host(block.max(axis=0))
             shift = self.shift[columns] = np.clip(0, low, high) * center
             unit = self.unit[columns] = _power_of_two(np.maximum(high - shift, shift - low))
-            self._values[columns] = ((block - backend.to_device(shift)) / backend.to_device(unit)).T
+            block = block - backend.to_device(shift)
+            block /= backend.to_device(unit)
+            self._values[columns] = block.T
+            if self._single is not None:
+                self._single[:, columns] = block
 
-    @cached_property
-    def _screening_values(self) -> Array:
-        return self._values.astype(self.screening_dtype, copy=False)
+    @property
+    def screening_dtype(self) -> type:
+        return np.float64 if self._single is None else np.float32
 
     @cached_property
     def on_host(self) -> Self:
         twin = copy(self)
         twin.backend = backends.numpy_backend()
-        twin._values = twin._screening_values = to_host(self._values)
-        twin.screening_dtype = np.float64
+        twin._values, twin._single = to_host(self._values), None
         return twin
 
     def take(self, features: Array) -> Array:
@@ -86,8 +94,10 @@ class Rescaled:
         The vectors are of float64 or of `screening_dtype`, and so are the products.
         """
         backend = self.backend
-        values = self._values if vectors.dtype == np.float64 else self._screening_values
-        block = values if features == slice(0, self.n_features) else values[features]
+        if self._single is not None and vectors.dtype == np.float32:
+            return vectors @ self._single[:, features]
+        whole = features == slice(0, self.n_features)
+        block = self._values if whole else self._values[features]
         if self._is_sparse:
             return backend.to_device((block @ backend.to_host(vectors).T).T)
         return vectors @ block.T
@@ -184,13 +194,14 @@ class Design:
         offset = self.backend.xp.abs(self._mean[folds])
         return relative + (relative * offset + underflow) * self.stretch[folds]
 
-    def correlations_of(self, folds: Array, features: Array, dual: Array) -> Array:
-        """Return aⱼᵀu for features[g] and dual[g] (problems, samples): (groups, k, problems)."""
-        at = folds[:, None], features
+    def sizes_of_some(
+        self, folds: Array, features: Array, dual: Array, sums_to_zero: bool
+    ) -> Array:
+        """Return those sizes for features[g] and dual[g]: (groups, k, problems)."""
         products = self.data.take(features.ravel()).reshape(*features.shape, -1) @ dual.mT
-        products -= self._mean[at][:, :, None] * dual.sum(axis=2)[:, None]
-        products *= self.stretch[at][:, :, None]
-        return products
+        if self.data.center and not sums_to_zero:
+            products -= self._mean[folds[:, None], features][:, :, None] * dual.sum(axis=2)[:, None]
+        return self.backend.xp.abs(products, out=products)
 
     def _unstretched(
         self, folds: Array, dual: Array, sums_to_zero: bool
@@ -214,11 +225,11 @@ class Design:
         is_every_row = np.array_equal(train, np.arange(data.n_samples))
         parts = []
         for part in chunks(data.n_features, _IN_CACHE * data.n_samples, backend.TILE_BYTES):
-            x = data.take(part).copy() if is_every_row else xp.take(data.take(part), rows, axis=1)
+            x = data.take(part) if is_every_row else xp.take(data.take(part), rows, axis=1)
             mean = xp.zeros(len(x))
             if data.center:
-                first = x[:, 0].copy()
-                x -= first[:, None]  # a constant becomes exactly zero
+                first = x[:, 0]
+                x = x - first[:, None]  # a constant becomes exactly zero
                 mean = x @ shares
                 x -= mean[:, None]
                 mean += first

@@ -53,7 +53,8 @@ def price_leg(programs: Programs, features: Array, duals: Array) -> Pricing:
         for part, sizes in design.sizes_of_correlations(folds, anchors, programs.has_intercept):
             last[some, part] = sizes[:, -1]
             peak[some, part] = sizes.max(axis=1)
-    scale = lengths * design.stretch[programs.folds] / cost
+    to_ratio = design.stretch[programs.folds] / cost
+    scale = lengths * to_ratio
     last *= scale
     peak *= scale
 
@@ -66,8 +67,8 @@ def price_leg(programs: Programs, features: Array, duals: Array) -> Pricing:
     per_suspect = 8 * n_groups * (n_samples + n_steps)
     for part in chunks(suspects.shape[1], per_suspect, design.backend.TILE_BYTES):
         at = groups, suspects[:, part]
-        ratios = xp.abs(design.correlations_of(programs.folds, at[1], duals))
-        ratios *= (is_suspect[at] / cost[at])[:, :, None]
+        ratios = design.sizes_of_some(programs.folds, at[1], duals, programs.has_intercept)
+        ratios *= (is_suspect[at] * to_ratio[at])[:, :, None]
         worst = xp.maximum(worst, ratios.max(axis=1))
         peak[at] = xp.maximum(peak[at], ratios.max(axis=2))
     is_feasible = design.backend.to_host(worst) <= _PAST_LIMIT
