@@ -12,8 +12,10 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 import gpufs
-from gpufs import L1SVC, l1svm_bounds, l1svm_path
+from gpufs import L1SVC, backends, l1svm_bounds, l1svm_path
+from gpufs.inputs.matrix import check_matrix
 from gpufs.l1svm import leg, walk
+from gpufs.l1svm.design import Design, Rescaled
 from tests import naive_l1, problems
 
 pytestmark = pytest.mark.filterwarnings("ignore:C_min is infinite")
@@ -160,6 +162,76 @@ def test_sparse_input_and_small_batches_walk_the_same_path(limit, working_sets):
     assert not found.used_simplex.any()
     assert_allclose(found.coef.toarray(), expected.coef.toarray(), atol=1e-9)
     assert_array_equal(found.order, expected.order)
+
+
+def test_features_of_equal_priority_join_a_working_set_by_index(backend):
+    module, rng = backends.current(), np.random.default_rng(0)
+    priority = rng.integers(3, size=(2, 700)) / 2
+    priority[1, :5] = np.nan
+    is_free = rng.random(priority.shape) < 0.05
+    found = leg._working_sets(module, module.to_device(is_free), module.to_device(priority), 100)
+    best_first = np.argsort(np.where(is_free, -2, -priority), axis=1, kind="stable")
+    assert_array_equal(module.to_host(found), np.sort(best_first[:, :100]))
+
+
+@pytest.mark.parametrize("solver", ["parametric", "admm", "subgradient"])
+def test_no_routine_is_used_whose_ties_or_sums_depend_on_the_device(cupy, solver, monkeypatch):
+    def refuse(*args, **kwargs):
+        raise AssertionError("this routine's answer depends on the device")
+
+    def stable_only(array, axis=-1, kind=None):
+        assert kind == "stable", "NumPy's default sort breaks ties in no fixed order"
+        return argsort(array, axis=axis, kind=kind)
+
+    argsort = cupy.argsort
+    monkeypatch.setattr(cupy, "argsort", stable_only)
+    monkeypatch.setattr(cupy, "argpartition", refuse)
+    monkeypatch.setattr(cupy, "bincount", refuse)
+    monkeypatch.setattr(walk, "_CACHED_VALUES", 0)
+    monkeypatch.setattr(walk, "_LEAST_ADDED", 2)
+    X, y, _ = degenerate("binary", 0)
+    with gpufs.use_backend("cupy"):
+        assert l1svm_path(X, y, 2, solver=solver, max_iter=100).converged.all()
+
+
+def wide_with_outliers():
+    """Row 0 is far from the others, in a way that leaves float32 few of their digits, or none."""
+    X, y = problems.study(0, 21, 700, n_classes=2)
+    X[0] = -(10.0 ** np.random.default_rng(0).choice([0, 5, 8, 50], X.shape[1]))
+    X[1:, ::2] += 1e6
+    return X, y, np.arange(1, 21)
+
+
+@pytest.mark.parametrize("center", [False, True])
+def test_screening_in_float32_stays_within_its_bound(backend, center):
+    X, _, train = wide_with_outliers()
+    module = backends.current()
+    design = Design(Rescaled(module, check_matrix(X), center), [train], standardize=True)
+    assert design.data.screening_dtype == np.float32
+    duals = np.zeros((1, 8, len(X)))
+    duals[:, :, train] = np.random.default_rng(1).normal(size=(8, len(train)))
+    duals /= np.linalg.norm(duals, axis=2, keepdims=True)
+
+    folds = module.to_device(np.zeros(1, np.intp))
+    rough = module.to_device(duals.astype(np.float32))
+    ((_, sizes),) = design.sizes_of_correlations(folds, rough, sums_to_zero=False)
+    columns = X[train] - center * X[train].mean(axis=0)
+    expected = np.abs(duals[0][:, train] @ columns) / np.sqrt((columns**2).mean(axis=0))
+    errors = np.abs(module.to_host(sizes * design.stretch)[0] - expected)
+    bound = module.to_host(design.screening_error(folds))
+    assert np.all(errors <= bound)
+    assert bound.min() < 1e-4
+
+
+def test_the_walk_is_exact_where_float32_cannot_tell_the_features_apart(backend, monkeypatch):
+    monkeypatch.setattr(walk, "_CACHED_VALUES", 0)
+    monkeypatch.setattr(walk, "_LEAST_ADDED", 8)
+    X, y, train = wide_with_outliers()
+    Cs = [0.1, 0.3, 3.0]
+    path = l1svm_path(X, y, Cs, cv=[(train, [0])], standardize=True, solver="parametric")
+    assert not path.used_simplex.any()
+    Z, signs = naive_l1.standardized(X[train]), 2.0 * y[train] - 1
+    assert_allclose(path.objective[0, 0], [naive_l1.solve(Z, signs, C)[0] for C in Cs], rtol=1e-6)
 
 
 def test_a_point_that_fails_its_certificate_goes_to_highs(backend, monkeypatch):
