@@ -16,6 +16,9 @@ from gpufs import L1SVC, backends, l1svm_bounds, l1svm_path
 from gpufs.inputs.matrix import check_matrix
 from gpufs.l1svm import leg, walk
 from gpufs.l1svm.design import Design, Rescaled
+from gpufs.l1svm.model import Model
+from gpufs.l1svm.pricing import price_leg
+from gpufs.l1svm.training import TrainingSet
 from tests import naive_l1, problems
 
 pytestmark = pytest.mark.filterwarnings("ignore:C_min is infinite")
@@ -221,6 +224,18 @@ def test_screening_in_float32_stays_within_its_bound(backend, center):
     bound = module.to_host(design.screening_error(folds))
     assert np.all(errors <= bound)
     assert bound.min() < 1e-4
+
+
+def test_pricing_sees_a_limit_passed_by_less_than_float32_can(backend):
+    X, y = problems.study(0, 20, 700, n_classes=2)
+    module, Z = backends.current(), naive_l1.standardized(X)
+    model = Model("hinge", fit_intercept=False, standardize=True, impute=False, class_weight=None)
+    programs = TrainingSet.check(model, X, y).programs_of_all_rows(module)
+    for dual in np.random.default_rng(1).normal(size=(10, 20)):
+        ratios = np.abs(dual @ Z)
+        duals = np.outer([1 - 1e-8, 1 + 1e-8], dual / ratios.max())
+        seen = module.to_device(np.array([[ratios.argmin()]]))
+        assert price_leg(programs, seen, module.to_device(duals[None])).n_feasible == [1]
 
 
 def test_the_walk_is_exact_where_float32_cannot_tell_the_features_apart(backend, monkeypatch):
