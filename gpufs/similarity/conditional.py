@@ -27,6 +27,8 @@ from gpufs.similarity.listed import ListedLevels
 from gpufs.similarity.packed import PackedLevels
 from gpufs.similarity.sparse_folds import bytes_of_rows
 
+_IN_CACHE = 32  # bytes charged for each level of a block, so that its temporaries stay in cache
+
 
 def bytes_per_feature(matrix: Matrix, target: Target, binning: Binning) -> int:
     """Bound the size of a feature's planes, and of its entry in a row, for one fold's classes."""
@@ -85,16 +87,19 @@ def _planes_of_classes(backend: Backend, of_folds: Planes, classes: FoldRows) ->
         memory.require(n_bytes, backend.free_bytes(), what, remedy)
     bits = xp.empty((n_parts, n_levels, -(-n_rows // 64), n_features), np.uint64)
     counts = xp.empty((n_parts, n_levels, n_features), np.int32)
-    for part in chunks(n_features, 4 * classes.rows.size, backend.TILE_BYTES):
+    entropy = xp.empty((n_parts, n_features), np.int64)
+    table = planes.entropy_table(backend, classes)
+    for part in chunks(n_features, _IN_CACHE * classes.rows.size, backend.TILE_BYTES):
         levels = xp.zeros((n_parts, n_rows, part.stop - part.start), np.uint8)
         for level in range(1, n_levels):
             words = xp.ascontiguousarray(of_folds.bits[:, level, :, part])
             octets = words.view(np.uint8).reshape(*words.shape, 8).mT.reshape(-1, words.shape[2])
             is_set = (octets.take(place, axis=0) & bit) != 0
             levels += is_set.view(np.uint8) * np.uint8(level)
-        bits[..., part], counts[..., part] = backend.pack(levels, classes.sizes, n_levels)
-    table = planes.entropy_table(backend, classes)
-    return Planes(bits, counts, planes.entropy_of(backend, counts, table), table)
+        bits[..., part], its_counts = backend.pack(levels, classes.sizes, n_levels)
+        counts[..., part] = its_counts
+        entropy[:, part] = planes.entropy_of(backend, its_counts, table)
+    return Planes(bits=bits, counts=counts, entropy=entropy, table=table)
 
 
 def _split_by_class(

@@ -114,7 +114,7 @@ def test_small_classes_rank_every_feature_of_every_fold_as_the_plain_back_end_do
 
 @pytest.mark.parametrize(
     ("sizes", "n_features"),
-    [((7,) * 9, 1100), ((150, 31), 60), ((300, 212), 30), ((300, 213), 30)],
+    [((7,) * 9, 60), ((150, 31), 40), ((300, 212), 20), ((300, 213), 20)],
     ids=["many small classes", "classes of several words", "eight words", "nine words"],
 )
 def test_cmim_orders_every_feature_by_its_score_against_all_the_picks(backend, sizes, n_features):

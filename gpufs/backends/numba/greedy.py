@@ -26,7 +26,7 @@ from gpufs.backends.within import shared_rows
 
 _OVER_MEAN, _MINUS_GREATEST = int(GreedyRule.OVER_MEAN), int(GreedyRule.MINUS_GREATEST)
 _MOST_WORDS = 8  # with more samples, counting whole rows in vectors is quicker
-_STRIP = 1024  # features
+_STRIP = 4096  # features
 _NANOSECONDS_PER_PAIR = 20
 _CELL_MASK = 2**16 - 1
 
@@ -160,6 +160,8 @@ def _rows_above_floors(
         binned = fold % len(planes[0])  # several targets may share one fold's planes
         n_above = _add_information(planes, binned, 1.0, row, listed[:n_above], cells, units)
         for k in range(n_leading, n_classes):
+            if n_above == 0:
+                break
             part, weight = fold * n_classes + k, -shares[fold, k]
             n_above = _add_information(
                 of_classes, part, weight, row, listed[:n_above], cells, units
@@ -192,7 +194,7 @@ def _add_information(
     # Four cells and the margins give the whole 3 × 3 table.
     for k in range(len(listed)):
         cells[k] = 0
-    are_adjacent = len(listed) > 0 and listed[-1] - listed[0] == len(listed) - 1
+    are_adjacent = listed[-1] - listed[0] == len(listed) - 1
     for word in range(bits.shape[1]):
         a0, a1 = bits[0, word, pick], bits[1, word, pick]
         b0, b1 = bits[0, word], bits[1, word]
