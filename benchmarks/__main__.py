@@ -39,6 +39,7 @@ _OTHERS += [
     "panel",
     "signature",
     "cohorts",
+    "l1_release",
     "atlas",
     "genotypes",
 ]

@@ -216,11 +216,15 @@ class Backend(Protocol):
     def information_rows(self, planes: Planes, features: Array, dtype: type) -> Array:
         """Return the rows `features` (folds, k) of `information(planes, planes, dtype)`."""
 
-    def information_within(self, planes: Planes, shares: Array) -> Callable[[Array], Array]:
-        """Prepare to give rows of information within classes, averaged by their `shares`.
+    def shared_information(
+        self, planes: Planes, of_classes: Planes, shares: Array
+    ) -> Callable[[Array, Array | None], Array]:
+        """Prepare to give rows of information, less that within classes averaged by `shares`.
 
-        `shares` is (folds, classes), and `planes` has a fold for each of them. The function takes
-        one feature in each fold (folds, 1), and returns float64 (folds, 1, features).
+        `shares` is (folds, classes), and `of_classes` has a fold for each of them. `planes` has the
+        folds, or one that they share. The function takes one feature in each fold (folds, 1), and
+        floors (folds, features) or None. It returns float64 (folds, 1, features). In place of an
+        entry that is at most its floor, it may return any other such value.
         """
 
     def joint_entropy_sum(self, planes: Planes) -> Array:

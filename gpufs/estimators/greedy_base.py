@@ -73,6 +73,7 @@ class BaseGreedy(BaseSelector):
     def _pick_in_folds(
         self, data: Resampling, folds: range, n_picks: int
     ) -> Iterator[tuple[range, Similarity, Picked]]:
+        data = self._measure().readable(data)
         kept = check_keep(self.keep, data.matrix, n_picks)
         budget = memory.budget(self.memory_limit, backends.current())
         extra_bytes = _STATE_BYTES + self._criterion_bytes(data)

@@ -68,12 +68,12 @@ def sequencing_depths(values: Any) -> np.ndarray:
         parts = chunks(n_rows, n_columns, _VALUES_AT_ONCE)
         sums = [xp.nansum(values[part], axis=1, dtype=np.float64) for part in parts]
         return to_host(xp.concatenate(sums))
-    xp = namespace_of(values.data)
     rows = values.indices if values.format == "csc" else values.tocoo(copy=False).row
-    depths = xp.zeros(n_rows)
-    for part in chunks(len(rows), 1, _VALUES_AT_ONCE):
-        depths += xp.bincount(rows[part], xp.nan_to_num(values.data[part]), n_rows)
-    return to_host(depths)
+    depths = np.zeros(n_rows)
+    for part in chunks(len(rows), 1, _VALUES_AT_ONCE):  # a device would add in no fixed order
+        counts = np.nan_to_num(to_host(values.data[part]))
+        depths += np.bincount(to_host(rows[part]), counts, n_rows)
+    return depths
 
 
 def column_totals(values: Any) -> np.ndarray:

@@ -29,27 +29,15 @@ def _n_words(n_samples: int) -> int:
     return math.ceil(n_samples / _BITS_PER_WORD)
 
 
-def feature_planes(
-    backend: Backend,
-    matrix: Matrix,
-    folds: FoldRows,
-    binning: Binning,
-    parts: FoldRows | None = None,
-) -> Planes:
-    """Bin the columns of X in each fold, and pack their levels.
-
-    `parts` are packed in place of the folds. They index the folds' padded rows, laid end to end.
-    """
+def feature_planes(backend: Backend, matrix: Matrix, folds: FoldRows, binning: Binning) -> Planes:
+    """Bin the columns of X in each fold, and pack their levels."""
     xp = backend.xp
     blocks = binned_blocks(backend, matrix, folds, binning)
-    folds = parts or folds
     n_folds, n_samples = folds.rows.shape
     bits = xp.empty((n_folds, 0, _n_words(n_samples), matrix.n_features), np.uint64)
     counts = xp.empty((n_folds, 0, matrix.n_features), np.int32)
     for columns, levels, n_levels in blocks:
         n_levels = max(n_levels, _LEAST_LEVELS)
-        if parts:
-            levels = levels.reshape(-1, levels.shape[2]).take(parts.rows, axis=0)
         if levels.shape[2] == matrix.n_features:  # the only block
             return _with_entropy(backend, *backend.pack(levels, folds.sizes, n_levels), folds)
         if n_levels > bits.shape[1]:  # discrete data shows its number of levels as it goes

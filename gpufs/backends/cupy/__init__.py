@@ -11,11 +11,10 @@ from gpufs.backends.cupy.admm import admm_step
 from gpufs.backends.cupy.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.cupy.dense import dense_columns, dense_products, dense_scalings
 from gpufs.backends.cupy.gradient import add_weighted_rows, certify, marked_first, working_sets
-from gpufs.backends.cupy.greedy import greedy_step, greedy_workspace
+from gpufs.backends.cupy.greedy import greedy_step, greedy_workspace, shared_information
 from gpufs.backends.cupy.information import (
     information,
     information_rows,
-    information_within,
     joint_entropy_sum,
 )
 from gpufs.backends.cupy.lasso import walk_lasso
@@ -54,7 +53,6 @@ __all__ = [
     "greedy_workspace",
     "information",
     "information_rows",
-    "information_within",
     "joint_entropy_sum",
     "list_by_sample",
     "list_levels",
@@ -62,6 +60,7 @@ __all__ = [
     "marked_first",
     "matmul",
     "pack",
+    "shared_information",
     "smo",
     "solve_on_support",
     "solve_shifted",

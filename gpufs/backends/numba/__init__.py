@@ -17,10 +17,10 @@ from gpufs.backends.numba.admm import admm_step
 from gpufs.backends.numba.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.numba.dense import dense_columns, dense_products, dense_scalings
 from gpufs.backends.numba.gradient import add_weighted_rows, certify, matmul, working_sets
+from gpufs.backends.numba.greedy import greedy_step, shared_information
 from gpufs.backends.numba.information import (
     information,
     information_rows,
-    information_within,
     joint_entropy_sum,
 )
 from gpufs.backends.numba.lasso import walk_lasso
@@ -32,7 +32,7 @@ from gpufs.backends.numba.sparse import sparse_columns, sparse_moments, sparse_p
 from gpufs.backends.numba.sparse_binning import list_levels, summarize_sparse
 from gpufs.backends.numba.transpose import to_csc
 from gpufs.backends.numpy.gradient import marked_first
-from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace
+from gpufs.backends.numpy.greedy import greedy_workspace
 
 __all__ = [
     "BATCH_BYTES",
@@ -54,7 +54,6 @@ __all__ = [
     "greedy_workspace",
     "information",
     "information_rows",
-    "information_within",
     "joint_entropy_sum",
     "list_by_sample",
     "list_levels",
@@ -62,6 +61,7 @@ __all__ = [
     "marked_first",
     "matmul",
     "pack",
+    "shared_information",
     "smo",
     "solve_on_support",
     "solve_shifted",

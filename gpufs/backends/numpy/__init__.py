@@ -18,11 +18,10 @@ from gpufs.backends.numpy.admm import admm_step
 from gpufs.backends.numpy.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.numpy.dense import dense_columns, dense_products, dense_scalings
 from gpufs.backends.numpy.gradient import add_weighted_rows, certify, marked_first, working_sets
-from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace
+from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace, shared_information
 from gpufs.backends.numpy.information import (
     information,
     information_rows,
-    information_within,
     joint_entropy_sum,
 )
 from gpufs.backends.numpy.lasso import walk_lasso
@@ -58,7 +57,6 @@ __all__ = [
     "greedy_workspace",
     "information",
     "information_rows",
-    "information_within",
     "joint_entropy_sum",
     "list_by_sample",
     "list_levels",
@@ -66,6 +64,7 @@ __all__ = [
     "marked_first",
     "matmul",
     "pack",
+    "shared_information",
     "smo",
     "solve_on_support",
     "solve_shifted",
