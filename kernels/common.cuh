@@ -16,15 +16,22 @@ __device__ inline double infinity() { return __longlong_as_double(0x7ff000000000
 
 __device__ inline int64 thread_number() { return int64(blockIdx.x) * BLOCK + threadIdx.x; }
 
+// Combine one value from each lane of a warp. All lanes must call it, and all get the same result.
+template <typename T, typename Combine>
+__device__ inline T across_warp(T value, Combine combine) {
+    for (int distance = WARP / 2; distance > 0; distance /= 2) {
+        value = combine(value, __shfl_xor_sync(WHOLE_WARP, value, distance));
+    }
+    return value;
+}
+
 // The functions below involve the whole block, so every one of its threads must call them.
 
 // Combine one value from each thread. All threads get the same result, to the bit.
 template <typename T, typename Combine>
 __device__ inline T across_block(T value, Combine combine) {
     __shared__ T by_warp[BLOCK / WARP];
-    for (int distance = WARP / 2; distance > 0; distance /= 2) {
-        value = combine(value, __shfl_xor_sync(WHOLE_WARP, value, distance));
-    }
+    value = across_warp(value, combine);
     __syncthreads();  // the previous call has finished reading `by_warp`
     if (threadIdx.x % WARP == 0) by_warp[threadIdx.x / WARP] = value;
     __syncthreads();

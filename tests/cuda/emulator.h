@@ -50,7 +50,7 @@ static struct { unsigned x; } threadIdx, blockIdx;
 
 namespace emulator {
 
-enum Stop { DONE, BARRIER, SHUFFLE };
+enum Stop { DONE, BARRIER, SHUFFLE, BALLOT };
 constexpr int LANES = 32, MAX_THREADS = 1024, STACK = 32768 + 64;
 
 struct Fiber {
@@ -95,8 +95,15 @@ static bool run_warp(int warp) {
             scheduler.switch_to(fibers[threadIdx.x].context);
         }
         if (!together(lanes, LANES)) return false;
-        if (lanes->stop != SHUFFLE) return true;
-        for (int lane = 0; lane < LANES; ++lane) lanes[lane].taken = lanes[lanes[lane].partner].offered;
+        if (lanes->stop == SHUFFLE) {
+            for (int lane = 0; lane < LANES; ++lane) lanes[lane].taken = lanes[lanes[lane].partner].offered;
+        } else if (lanes->stop == BALLOT) {
+            unsigned long long votes = 0;
+            for (int lane = 0; lane < LANES; ++lane) votes |= lanes[lane].offered << lane;
+            for (int lane = 0; lane < LANES; ++lane) lanes[lane].taken = votes;
+        } else {
+            return true;
+        }
     }
 }
 
@@ -165,6 +172,8 @@ const char* launch(void (*function)(Parameter...), unsigned n_blocks, int n_thre
 #define __syncthreads() emulator::wait(emulator::BARRIER, __LINE__, 0)
 #define __syncthreads_or(vote) emulator::wait(emulator::BARRIER, __LINE__, bool(vote))
 #define __shfl_xor_sync(mask, value, distance) emulator::shuffle_xor(__LINE__, value, distance)
+#define __ballot_sync(mask, vote) unsigned(emulator::wait(emulator::BALLOT, __LINE__, bool(vote)))
+#define __popc __builtin_popcount
 #define __popcll __builtin_popcountll
 
 inline double __longlong_as_double(long long bits) {

@@ -21,7 +21,7 @@ def summarize_sparse(X: SparseFolds, n_distinct: int) -> Summary:
     greatest, mean, deviation = (cupy.empty((n_folds, X.n_features)) for _ in range(3))
     launch(
         "summarize_sparse",
-        blocks_for(mean.size),
+        blocks_for(mean.size * _WARP),
         *(*_columns(X), X.repeats, X.sizes, *X.repeats.shape, X.n_features, n_distinct),
         *(distinct, greatest, mean, deviation),
     )
@@ -34,10 +34,11 @@ def list_levels(X: SparseFolds, cuts: Array) -> LevelLists:
     counts = cupy.empty((n_folds, n_cuts + 1, n_features), np.int32)
     lengths = cupy.zeros(cuts.size + 1, np.int64)
     commonest = cupy.empty((n_folds, n_features), np.int32)
-    launch("count_levels", blocks_for(commonest.size), *data, X.sizes, counts, lengths, commonest)
+    n_blocks = blocks_for(commonest.size * _WARP)
+    launch("count_levels", n_blocks, *data, X.sizes, counts, lengths, commonest)
     starts = cupy.cumsum(lengths)
     listed = cupy.empty(int(starts[-1]), np.int32)
-    launch("fill_lists", blocks_for(commonest.size), *data, commonest, starts.copy(), listed)
+    launch("fill_lists", n_blocks, *data, commonest, starts, listed)
     return LevelLists(starts, listed, counts, X.repeats)
 
 
