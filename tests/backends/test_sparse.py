@@ -90,3 +90,49 @@ def test_rows_become_the_columns_that_scipy_gives(monkeypatch, kind, seed):
     assert type(found) is type(expected)
     for part in ("indptr", "indices", "data"):
         assert_array_equal(getattr(found, part), getattr(expected, part), strict=True)
+
+
+@pytest.mark.parametrize("order", ["ascending", "shuffled", "repeated"])
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+def test_bands_of_rows_in_any_order_become_scipys_columns(monkeypatch, order, index_type):
+    """There are three strips and many bands. Rows at both ends are empty, and one is full."""
+    monkeypatch.setattr(transpose, "_LEAST_ENTRIES", 0)
+    monkeypatch.setattr(transpose, "_ENTRIES_IN_CACHE", 1000)
+    rng = np.random.default_rng(0)
+    dense = rng.poisson(0.2, (700, 2500)).astype(np.int8)
+    dense[:3], dense[-3:], dense[400] = 0, 0, 1
+    X = sparse.csr_array(dense)
+    X.indices, X.indptr = X.indices.astype(index_type), X.indptr.astype(index_type)
+    of_full_row = X.indices[X.indptr[400] : X.indptr[401]]
+    if order == "shuffled":
+        rng.shuffle(of_full_row)
+    if order == "repeated":
+        of_full_row[1] = of_full_row[0]
+    X = sparse.csr_array((X.data, X.indices, X.indptr), X.shape)  # it forgets that it was sorted
+    found, expected = backends.current().to_csc(X), X.tocsc()
+    assert found.has_canonical_format == (order != "repeated")
+    for part in ("indptr", "indices", "data"):
+        assert_array_equal(getattr(found, part), getattr(expected, part))
+
+
+def test_long_columns_are_summarised_and_listed_as_their_dense_values_say():
+    """The columns have from no entries to many for each lane of a warp."""
+    rng = np.random.default_rng(0)
+    X = (3 * from_empty_to_full(rng, 1, 400, 21)[0]).round()
+    train = rng.integers(400, size=350)
+    module = backends.current()
+    columns = sparse_folds(module, check_matrix(sparse.csc_array(X)), [train])
+    summary = module.summarize_sparse(columns, 30)
+    cuts = np.array([-2.5, 0.5, 3.5])
+    lists = module.list_levels(columns, module.to_device(np.tile(cuts[:, None], (1, 1, 21))))
+    distinct, means, deviations, starts, rows = map(
+        module.to_host,
+        (summary.distinct[0], summary.mean[0], summary.deviation[0], lists.starts, lists.rows),
+    )
+    for j, x in enumerate(X[train].T):
+        assert_array_equal(np.sort(distinct[np.isfinite(distinct[:, j]), j]), np.unique(x))
+        positions = (x - x.min()) / (np.ptp(x) or 1)
+        assert_allclose([means[j], deviations[j]], [positions.mean(), positions.std()], atol=1e-14)
+        for k, level in enumerate([0, 2, 3], start=3 * j):  # level 1 is that of zero
+            expected = np.unique(train[np.digitize(x, cuts) == level])
+            assert_array_equal(rows[starts[k] : starts[k + 1]], expected)

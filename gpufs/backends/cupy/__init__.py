@@ -7,6 +7,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from gpufs import backends
 from gpufs.backends.cupy.admm import admm_step
 from gpufs.backends.cupy.binning import assign_levels, fit_cuts, pack, summarize
 from gpufs.backends.cupy.dense import dense_columns, dense_products, dense_scalings
@@ -29,7 +30,6 @@ from gpufs.backends.cupy.sparse import (
     sparse_products,
     summarize_sparse,
 )
-from gpufs.backends.host import to_csc
 from gpufs.backends.interface import Array
 from gpufs.backends.shifted import solve_by_eigenvectors
 
@@ -121,3 +121,12 @@ def to_device(array: Array) -> Array:
 
 def to_host(array: Array) -> np.ndarray:
     return array.get()
+
+
+def to_csc(X: Any) -> Any:
+    """Transpose on the host's cores. The device would add two transfers, and might lack room."""
+    if backends.obstacle("numba"):
+        return X.tocsc()
+    from gpufs.backends.numba import transpose  # only now, since dense X never needs Numba
+
+    return transpose.to_csc(X)
