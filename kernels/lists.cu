@@ -7,6 +7,44 @@
 // The left side is k features of each fold, each with a list of rows for each level. The right side
 // is m features, with a list for each row of the cells (b − 1)·m + j that it adds to.
 
+// The right side is made by a counting sort, which needs no memory beyond its result. A block takes
+// one list. This kernel counts each sample's cells.
+extern "C" __global__ void __launch_bounds__(BLOCK) count_by_sample(
+    const int64* __restrict__ starts,   // in  (all lists + 1)
+    const int* __restrict__ rows,       // in  (entries)
+    const int64* __restrict__ numbers,  // in  (n_folds, m, n_listed): the number of each list
+    int64 m,
+    int64 n_listed,
+    int64 n_samples,
+    int* __restrict__ lengths  // in and out (n_folds, n_samples), zero on entry
+) {
+    const int64 number = numbers[blockIdx.x], fold = blockIdx.x / (m * n_listed);
+    for (int64 entry = starts[number] + threadIdx.x; entry < starts[number + 1]; entry += BLOCK) {
+        atomicAdd(&lengths[fold * n_samples + rows[entry]], 1);
+    }
+}
+
+// Each sample's list is filled from its end. The order within it depends on scheduling, but no
+// result does, since `count_cells` only adds integers.
+extern "C" __global__ void __launch_bounds__(BLOCK) fill_by_sample(
+    const int64* __restrict__ starts,   // in  (all lists + 1)
+    const int* __restrict__ rows,       // in  (entries)
+    const int64* __restrict__ numbers,  // in  (n_folds, m, n_listed)
+    int64 m,
+    int64 n_listed,
+    int64 n_samples,
+    int* __restrict__ lengths,                // in and out (n_folds, n_samples), zero on exit
+    const int64* __restrict__ sample_starts,  // in  (n_folds·n_samples + 1)
+    int* __restrict__ sample_cells            // out (entries)
+) {
+    const int64 number = numbers[blockIdx.x], fold = blockIdx.x / (m * n_listed);
+    const int cell = blockIdx.x % n_listed * m + blockIdx.x / n_listed % m;
+    for (int64 entry = starts[number] + threadIdx.x; entry < starts[number + 1]; entry += BLOCK) {
+        const int64 sample = fold * n_samples + rows[entry];
+        sample_cells[sample_starts[sample] + atomicAdd(&lengths[sample], -1) - 1] = cell;
+    }
+}
+
 // A *line* is one listed level of one left feature. `n_shares` blocks share out its rows, a warp
 // takes one row at a time, and its lanes take that row's cells, which all differ.
 extern "C" __global__ void __launch_bounds__(BLOCK) count_cells(

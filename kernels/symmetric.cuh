@@ -23,8 +23,11 @@ struct SymmetricSystem {
         entries = size <= LARGEST_SYSTEM_ON_CHIP ? on_chip : room;
     }
 
+    // The place of entry (r, c) is this plus c.
+    __device__ static int64 row_offset(int size, int r) { return int64(r) * (2 * size + 1 - r) / 2; }
+
     // Its valid indices run from r to `size`, where b is.
-    __device__ double* row(int r) const { return entries + int64(r) * (2 * size + 1 - r) / 2; }
+    __device__ double* row(int r) const { return entries + row_offset(size, r); }
 
     // Set entry (r, c) to entry(r, c), with a warp to a row.
     template <typename Entry>

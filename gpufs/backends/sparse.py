@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpufs._utils.arrays import Array, take_columns
+from gpufs._utils.arrays import Array
 
 # The types in which stored values reach a primitive. A kernel is told the place in this list.
 VALUE_TYPES = (np.int8, np.int32, np.float32, np.float64)
@@ -78,19 +78,3 @@ def scale_values(xp: Any, values: Array, owners: Array, scalings: Array) -> Arra
     with np.errstate(over="ignore", invalid="ignore"):  # a row outside the fold may hold anything
         scaled = (values.astype(np.float64) / 2 - origin) * factor + offset
     return xp.minimum(xp.maximum(xp.where(xp.isnan(scaled), fill, scaled), low), high)
-
-
-def sorted_by_sample(xp: Any, lists: LevelLists, features: Array) -> SampleLists:
-    """Give `list_by_sample` by a sort, as any back end can."""
-    n_folds, n_samples = lists.repeats.shape
-    m = features.shape[1]
-    entries, owners = entries_of(xp, lists.starts, lists.numbers(xp, features).ravel())
-    columns = owners // lists.n_listed_levels
-    samples = columns // m * n_samples + lists.rows[entries]
-    cells = (owners % lists.n_listed_levels * m + columns % m).astype(np.int32)
-    order = xp.argsort(samples)
-    return SampleLists(
-        starts=xp.searchsorted(samples[order], xp.arange(n_folds * n_samples + 1)),
-        cells=cells[order],
-        counts=take_columns(xp, lists.counts, features),
-    )

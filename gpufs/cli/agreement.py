@@ -183,6 +183,7 @@ PROBLEMS: dict[str, Callable[[], Results]] = {
     "CMIM, five levels": partial(_conditional, "CMIM", 130, 300, binning="quantile", n_bins=5),
     "scoring, classes": partial(_scoring, 280, [2, 40, 110, 170]),
     "scoring, tall measurements": partial(_scoring, 600, [1, 12], continuous=True),
+    "scoring, tall classes": partial(_scoring, 2400, [3, 14]),
     "exact L1 path, wide": partial(_exact_path, 40, 4000, Cs=4, standardize=True),
     "exact L1 path, tall, with folds": partial(
         _exact_path, 90, 8, Cs=[0.1, 9.0], cv=2, loss="absolute"

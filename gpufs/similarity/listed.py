@@ -4,7 +4,7 @@ A pair then costs the samples that both features list, and not all the samples.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from gpufs.similarity.sparse_folds import sums_before
 from gpufs.similarity.tiles import assemble_block, sum_blocks
 
 _BYTES_PER_PAIR = 8
-_BYTES_PER_HASHED_ROW = 32
+_HASHED_AT_ONCE = 1 << 18  # listed rows, each with 24 bytes of temporaries
+_LARGE_SHARE = 1 / 4  # of the features
 
 
 class ListedLevels:
@@ -32,6 +33,7 @@ class ListedLevels:
         self.counts = lists.counts
         self.entropy = entropy_of(backend, lists.counts, self._table)
         self._all_features = self._numbered(self.entropy.shape[1])
+        self._held_by_sample: SampleLists | None = None
 
     def information_with(self, labels: Planes) -> Array:
         return self.information_with_levels(levels_of_planes(self._backend, labels))
@@ -40,7 +42,7 @@ class ListedLevels:
         """Do the same for any `levels` (folds, training rows, k) on the host."""
         theirs = self._numbered(levels.shape[2])
         return self._backend.listed_information(
-            self._listed(levels), theirs, self._by_sample, self._table, np.float64
+            self._listed(levels), theirs, self._by_sample(), self._table, np.float64
         )
 
     def levels_of(self, features: Array) -> np.ndarray:
@@ -50,7 +52,7 @@ class ListedLevels:
         )
 
     def rows(self, features: Array, dtype: type) -> Array:
-        return self._between(features, self._by_sample, dtype)
+        return self._between(features, self._by_sample(), dtype)
 
     def all_rows(self, dtype: type) -> Array:
         return assemble_block(self._backend, self._upper_tiles, self._all_features, dtype)
@@ -70,19 +72,21 @@ class ListedLevels:
         xp = backend.xp
         keys = scramble(xp.arange(1, lists.repeats.shape[1] + 1, dtype=np.uint64))
         starts = backend.to_host(lists.starts)
-        bytes_per_list = _BYTES_PER_HASHED_ROW * (1 + len(lists.rows) // len(starts))
+        # A run of lists is cut by their rows, since a few features may have most of them.
+        edges = np.searchsorted(starts, np.arange(_HASHED_AT_ONCE, starts[-1], _HASHED_AT_ONCE))
         parts = []
-        for part in chunks(len(starts) - 1, bytes_per_list, backend.TILE_BYTES):
-            first, last = int(starts[part.start]), int(starts[part.stop])
-            sums = sums_before(backend, keys[lists.rows[first:last]])
-            parts.append(xp.diff(sums[lists.starts[part.start : part.stop + 1] - first]))
+        for first, last in pairwise(np.unique([0, *edges, len(starts) - 1]).tolist()):
+            start, stop = int(starts[first]), int(starts[last])
+            sums = sums_before(backend, keys[lists.rows[start:stop]])
+            parts.append(xp.diff(sums[lists.starts[first : last + 1] - start]))
         listed = xp.concatenate(parts).reshape(*self.entropy.shape, -1)
         unlisted = (keys * (lists.repeats > 0)).sum(axis=1)[:, None] - listed.sum(axis=2)
         return scramble(listed).sum(axis=2) + scramble(unlisted)  # an empty level adds zero
 
-    @cached_property
     def _by_sample(self) -> SampleLists:
-        return self._backend.list_by_sample(self._lists, self._all_features)
+        if self._held_by_sample is None:
+            self._held_by_sample = self._backend.list_by_sample(self._lists, self._all_features)
+        return self._held_by_sample
 
     def _numbered(self, n_features: int) -> Array:
         return self._backend.to_device(np.tile(np.arange(n_features), (len(self._table), 1)))
@@ -93,11 +97,16 @@ class ListedLevels:
         n_folds, size = features.shape
         width = int((backend.TILE_BYTES / (_BYTES_PER_PAIR * n_folds)) ** 0.5)
         parts = list(chunks(size, 1, width))
+        if min(size, width) > _LARGE_SHARE * self.entropy.shape[1]:
+            # The budget has room for one set of lists by sample. Beside the work of so large a
+            # tile, making those of all the features again costs little.
+            self._held_by_sample = None
         for k, columns in enumerate(parts):
             right = backend.xp.ascontiguousarray(features[:, columns])
             by_sample = backend.list_by_sample(self._lists, right)
             for rows in parts[: k + 1]:
                 yield rows, columns, self._between(features[:, rows], by_sample, np.float64)
+            del by_sample  # before the next is made
 
     def _between(self, left: Array, right: SampleLists, dtype: type) -> Array:
         left = self._backend.xp.ascontiguousarray(left).astype(np.int64, copy=False)

@@ -29,6 +29,7 @@ class ndarray:
 
     def __init__(self, array):
         self._array = np.asarray(array)
+        traffic.hold(self._array)
 
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Use `.get()`.")
@@ -159,6 +160,9 @@ class spmatrix:
 
     def __init__(self, matrix):
         self._matrix = matrix
+        traffic.hold(matrix.data)
+        for indices in matrix.coords if matrix.format == "coo" else (matrix.indices, matrix.indptr):
+            traffic.hold(indices)
 
     def get(self):
         traffic.counts.update(to_host=self._matrix.data.nbytes, waits=1)

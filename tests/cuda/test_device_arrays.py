@@ -16,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 import gpufs
 from gpufs.backends import cuda_sources
 from gpufs.backends.host import to_host
+from gpufs.backends.interface import LinearProblems
 from gpufs.cli import agreement
 from tests import problems
 from tests.cuda import device
@@ -149,6 +150,24 @@ def test_a_sparse_matrix_stays_on_the_device(cupy, traffic, monkeypatch, selecto
     gpufs.error_curve(selector, logs, y, n_features=[2], cv=2)
 
 
+@pytest.mark.parametrize("selector", [gpufs.QPFS(3), gpufs.JMI(3)], ids=repr)
+def test_sparse_information_takes_eight_bytes_a_stored_value(cupy, traffic, selector):
+    """Every stored value is listed. Denser data tells their cost from that of rows and tiles."""
+    rng = np.random.default_rng(0)
+    y = np.arange(40_000) % 3
+    draws = rng.random((len(y), 400), np.float32)
+    n_stored, peaks = [], []
+    for density in (0.04, 0.14):
+        X = on_device(sparse.csr_array(draws < density, dtype=np.float32)).tocsc()
+        cuda_traffic.reset()
+        clone(selector).fit(X, y)
+        n_stored.append(X.nnz)
+        peaks.append(traffic["peak"])
+        del X
+    assert np.diff(peaks) / np.diff(n_stored) == pytest.approx(8, abs=0.25)
+    assert peaks[1] < 8 * n_stored[1] + (12 << 20)
+
+
 def test_infinity_in_a_sparse_matrix_on_the_device_is_located(cupy):
     X = sparse.csr_array(([1.0, np.inf], ([0, 2], [2, 1])), (4, 3))
     with pytest.raises(ValueError, match="infinity in row 2, column 1"):
@@ -178,6 +197,35 @@ def test_scoring_takes_one_launch_a_size_and_waits_no_more_for_more_problems(tra
         assert traffic["fit_linear"] == len(sizes)
         waits.append(traffic["waits"])
     assert waits[0] == waits[1]
+
+
+def test_a_tall_models_weights_do_not_depend_on_what_shares_its_launches(cupy, traffic):
+    """The emulator shuffles the warps differently for each number of blocks."""
+    X, y = problems.study(0, 2500, 6)
+    module = gpufs.backends.current()
+    signs = np.where(y == np.arange(3)[:, None], 1.0, -1.0)
+    found = []
+    for n_problems in (1, 3):
+        samples, targets, costs = map(
+            cupy.asarray, (X[None], signs[None, :n_problems], y[None] + 1.0)
+        )
+        weights = cupy.zeros((1, n_problems, 6))
+        assert module.fit_linear(
+            LinearProblems(samples, None, targets, costs, True), 6, weights
+        ).all()
+        found.append(weights.get()[0, 0])
+    assert_array_equal(*found)
+    assert traffic["sum_slices"] > traffic["fit_linear"] == 0
+
+
+def test_the_stand_in_counts_the_most_memory_held_at_once(cupy, traffic):
+    cuda_traffic.reset()
+    view = cupy.zeros(1000)[:10]  # which keeps the whole alive
+    for _ in range(3):
+        cupy.zeros(500, np.int32)
+    del view
+    cupy.zeros(1000)
+    assert traffic["peak"] == 8 * 1000 + 4 * 500
 
 
 def test_the_stand_in_counts_the_waits_that_cupy_hides(cupy, traffic):

@@ -1,13 +1,15 @@
-"""What the stand-in's calls would cost on a GPU: launches, waits, copies and compiled modules.
+"""What the stand-in's calls would cost on a GPU: launches, waits, copies, memory and compiling.
 
 gpufs's own kernels are counted exactly. For CuPy's routines the counts follow its usual behaviour.
 """
 
+import weakref
 from collections import Counter
 
 import numpy as np
 
 # "launches", "waits", "modules", bytes "to_host" and "to_device", and launches by kernel name.
+# "peak" is the most bytes held at once, beyond those held at the last `reset`.
 counts = Counter()
 
 # The size of these results is known only to the device, and Thrust's sorts synchronise.
@@ -21,11 +23,30 @@ _LAUNCHES = {
     "take_along_axis": 6,
 }
 _compiled = set()
+_held = {}  # the bytes of each live allocation, by the id of the array that owns it
+_bytes = Counter()  # their sum "now" and "at_reset"
 
 
 def reset():
     counts.clear()
     _compiled.clear()
+    _bytes["at_reset"] = _bytes["now"]
+
+
+def hold(array):
+    """Count an array's memory until its last view is gone. A routine's own workspace is unseen."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    if id(array) in _held:
+        return
+    _held[id(array)] = array.nbytes
+    _bytes["now"] += array.nbytes
+    counts["peak"] = max(counts["peak"], _bytes["now"] - _bytes["at_reset"])
+    weakref.finalize(array, _release, id(array))
+
+
+def _release(owner):
+    _bytes["now"] -= _held.pop(owner)
 
 
 def kernel(name, module):

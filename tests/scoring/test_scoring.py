@@ -113,6 +113,29 @@ def test_systems_too_large_for_a_thread_blocks_memory(backend):
     assert_same_models(X, y, [(np.arange(270), np.arange(270, 280))], [100, 330])
 
 
+@pytest.mark.parametrize("n_classes", [3, "measurements"])
+def test_samples_too_many_for_one_thread_block(backend, n_classes):
+    """One fold leaves its last slice short, and the other has only padding there."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2300, 100))
+    y = X[:, :60].sum(axis=1) + rng.normal(size=2300) * 8
+    y = y if n_classes == "measurements" else np.digitize(y, [-4, 4])
+    splits = uneven_splits(2300, 0)
+    data, module = resample(X, y, splits), backends.current()
+    models = LinearModels(Designs(module, data, [0, 1], np.tile(np.arange(100), (2, 1))), False)
+    for size in models.fit_each(np.array([1, 7, 30, 100])):
+        for weights, (train, _) in zip(module.to_host(models.weights), splits, strict=True):
+            Z = StandardScaler().fit_transform(X[train, :size])
+            if n_classes == "measurements":
+                assert_allclose(weights[0, 1 : size + 1], Ridge().fit(Z, y[train]).coef_, atol=1e-9)
+                continue
+            Z, weights = np.column_stack([np.ones(len(Z)), Z]), weights[:, : size + 1]
+            signs = np.where(y[train] == np.arange(3)[:, None], 1, -1)
+            shortfall = np.maximum(1 - signs * (weights @ Z.T), 0)
+            assert_allclose(weights, 2 * (signs * shortfall) @ Z, atol=1e-8)
+    assert models.solved.all()
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_random_problems_meet_the_conditions_of_an_optimum(backend, seed):
     """Few-valued data repeats rows, and leaves samples exactly on the margin."""

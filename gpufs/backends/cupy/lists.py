@@ -7,14 +7,22 @@ from gpufs._utils.arrays import chunks, take_columns
 from gpufs.backends.cuda_sources import BLOCK
 from gpufs.backends.cupy.launch import blocks_for, launch
 from gpufs.backends.interface import Array
-from gpufs.backends.sparse import LevelLists, SampleLists, sorted_by_sample
+from gpufs.backends.sparse import LevelLists, SampleLists
 
 _CELL_BYTES = 32 << 20  # that one launch counts into, so that its atomic sums stay in cache
 _ENOUGH_BLOCKS = 1024  # to occupy a large GPU
 
 
 def list_by_sample(lists: LevelLists, features: Array) -> SampleLists:
-    return sorted_by_sample(cupy, lists, features)
+    numbers = cupy.ascontiguousarray(lists.numbers(cupy, features))
+    lengths = cupy.zeros(lists.repeats.size, np.int32)
+    data = lists.starts, lists.rows, numbers, *numbers.shape[1:], lists.repeats.shape[1], lengths
+    launch("count_by_sample", numbers.size, *data)
+    starts = cupy.zeros(len(lengths) + 1, np.int64)
+    starts[1:] = cupy.cumsum(lengths)
+    cells = cupy.empty(int(starts[-1]), np.int32)
+    launch("fill_by_sample", numbers.size, *data, starts, cells)
+    return SampleLists(starts, cells, take_columns(cupy, lists.counts, features))
 
 
 def listed_information(

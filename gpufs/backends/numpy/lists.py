@@ -3,15 +3,10 @@
 import numpy as np
 from scipy import sparse
 
+from gpufs._utils.arrays import take_columns
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Summary
 from gpufs.backends.numpy.sparse import parts_of
-from gpufs.backends.sparse import (
-    LevelLists,
-    SampleLists,
-    SparseFolds,
-    entries_of,
-    sorted_by_sample,
-)
+from gpufs.backends.sparse import LevelLists, SampleLists, SparseFolds, entries_of
 
 
 def _in_fold(X: SparseFolds, fold: int, part: slice) -> tuple[np.ndarray, ...]:
@@ -89,7 +84,18 @@ def _count(
 
 
 def list_by_sample(lists: LevelLists, features: np.ndarray) -> SampleLists:
-    return sorted_by_sample(np, lists, features)
+    n_folds, n_samples = lists.repeats.shape
+    m = features.shape[1]
+    entries, owners = entries_of(np, lists.starts, lists.numbers(np, features).ravel())
+    columns = owners // lists.n_listed_levels
+    samples = columns // m * n_samples + lists.rows[entries]
+    cells = (owners % lists.n_listed_levels * m + columns % m).astype(np.int32)
+    order = np.argsort(samples)
+    return SampleLists(
+        starts=np.searchsorted(samples[order], np.arange(n_folds * n_samples + 1)),
+        cells=cells[order],
+        counts=take_columns(np, lists.counts, features),
+    )
 
 
 def listed_information(
