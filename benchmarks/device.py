@@ -51,19 +51,18 @@ def _compare_l1_solvers() -> None:
 
 def main() -> None:
     name = gpufs.get_backend()
-    with gpufs.use_backend("numba"):
-        on_cpu = main_jobs(_N_FOLDS) if name == "cupy" else {}
-    print(f"Synthetic 190 x 16,063, warm ms: {name}" + (", numba" if on_cpu else ""))
+    on_gpu = name == "cupy"
+    print(f"Synthetic 190 x 16,063, from the host, warm ms: {name}" + (", numba" if on_gpu else ""))
     for title, job in main_jobs(_N_FOLDS).items():
         answer, seconds = _warm_seconds(job, rehearse=True)
         line = f"  {title:<40}{1e3 * seconds:10.2f}"
-        if on_cpu:
+        if on_gpu:
             with gpufs.use_backend("numba"):
-                expected, its_seconds = _warm_seconds(on_cpu[title], rehearse=seconds < 0.1)
+                expected, its_seconds = _warm_seconds(job, rehearse=seconds < 0.1)
             if not np.allclose(answer, expected, rtol=1e-12, atol=0):
                 raise SystemExit(f"{title}: the answers of {name} and numba differ.")
             line += f"{1e3 * its_seconds:10.0f}{its_seconds / seconds:8.0f} x"
         print(line, flush=True)
     protocol.main()
-    if name == "cupy":
+    if on_gpu:
         _compare_l1_solvers()

@@ -6,16 +6,21 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter
 
-from gpufs import backends
+from gpufs import backends, cli
 from gpufs._utils.threads import n_threads
 from gpufs.backends import cuda_sources
+from gpufs.cli import agreement
 
 _ROOT = Path(__file__).parents[1]
-_MOST_TEST_WORKERS = 12
+_MOST_WORKERS = 12
+_WARM_UP = "import sys; from benchmarks.gpu import warm_up; sys.exit(warm_up())"
 # CuPy's pool would hide an overrun inside one of its large allocations.
 _CHECK_WITHOUT_POOL = (
     "import cupy, sys; from gpufs.cli import main; "
@@ -32,13 +37,13 @@ class Stage:
 def stages() -> dict[str, Stage]:
     python = sys.executable
     chosen = "device" if "GPUFS_DATA" in os.environ else "device and not data"
-    workers = str(min(n_threads(), _MOST_TEST_WORKERS))
+    workers = str(min(n_threads(), _MOST_WORKERS))
     check = [python, "-m", "gpufs", "check"]
     sanitizer = ["compute-sanitizer", "--error-exitcode", "1", "--tool"]
     names = {name.partition("<")[0] for some in cuda_sources.KERNELS.values() for name in some}
     our_kernels = ["--kernel-name", "regex=" + "|".join(sorted(names))]
     return {
-        "warm-up": Stage(90, check),  # compiles, and fills CuPy's cache for the other stages
+        "warm-up": Stage(90, [python, "-c", _WARM_UP]),
         "tests": Stage(
             150, [python, "-m", "pytest", "-q", "-n", workers, "--require-gpu", "-m", chosen]
         ),
@@ -46,6 +51,18 @@ def stages() -> dict[str, Stage]:
         "race": Stage(90, [*sanitizer, "racecheck", *our_kernels, *check]),
         "benchmarks": Stage(90, [python, "-m", "benchmarks", "device"]),
     }
+
+
+def warm_up() -> int:
+    """Fill CuPy's cache on disk for the other stages, and return the status of `gpufs check`.
+
+    Compiling is nearly all of the check's first run. Its problems are first shared among processes,
+    since most of NVRTC's work takes a lock that threads would wait for.
+    """
+    solve = partial(agreement.difference, backend=backends.get_backend())
+    with ProcessPoolExecutor(min(n_threads(), _MOST_WORKERS), get_context("spawn")) as pool:
+        list(pool.map(solve, agreement.PROBLEMS.values()))
+    return cli.main(["check"])
 
 
 def run(command: Sequence[str], seconds: float) -> str:

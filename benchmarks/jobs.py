@@ -1,4 +1,4 @@
-"""The main jobs at GCM's size, on synthetic data that is already on the back end's device."""
+"""The main jobs at GCM's size, on synthetic data that starts on the host."""
 
 import warnings
 from collections.abc import Callable
@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.model_selection import StratifiedShuffleSplit
 
 import gpufs
-from gpufs import backends
 
 THETAS = np.linspace(0.1, 0.9, 16)
 
@@ -21,9 +20,8 @@ def paper_splits(y: np.ndarray, n_splits: int) -> list[tuple[np.ndarray, np.ndar
 
 def main_jobs(n_folds: int) -> dict[str, Callable[[], np.ndarray]]:
     """Each job returns an answer on the host, on which the back ends must agree."""
-    backend = backends.current()
-    on_host, y = gpufs.datasets.make_microarray()
-    X, splits = backend.to_device(on_host), paper_splits(y, n_folds)
+    X, y = gpufs.datasets.make_microarray()
+    splits = paper_splits(y, n_folds)
 
     def fit(selector: Any) -> Any:
         with warnings.catch_warnings():
@@ -40,7 +38,7 @@ def main_jobs(n_folds: int) -> dict[str, Callable[[], np.ndarray]]:
     signed = gpufs.QPFS(50, measure="signed_correlation")
     folds = f"{n_folds} folds x {len(THETAS)} thetas"
     return {
-        "matrix": lambda: backend.to_host(gpufs.mutual_info_matrix(X)[0].copy()),
+        "matrix": lambda: gpufs.mutual_info_matrix(X)[0].copy(),
         "fit": lambda: fit(gpufs.QPFS()).order_,
         "fit, sampled theta": lambda: fit(gpufs.QPFS(theta="sampled")).order_,
         "fit, signed, 50 features": lambda: fit(signed).order_[:50],
