@@ -114,16 +114,14 @@ struct Problem {
 
     __device__ void add_sample(int i, int top, int left, double (&sums)[PATCH][PATCH]) const {
         const double* z = sample(i);
-        double down[PATCH], across[PATCH];
+        double across[PATCH];
 #pragma unroll
-        for (int k = 0; k < PATCH; ++k) {
-            down[k] = top + k < n_columns ? costs[i] * z[top + k] : 0.0;
-            across[k] = left + k < n_columns ? z[left + k] : targets[i];
-        }
+        for (int c = 0; c < PATCH; ++c) across[c] = left + c < n_columns ? z[left + c] : targets[i];
 #pragma unroll
         for (int r = 0; r < PATCH; ++r) {
+            const double down = costs[i] * z[min(top + r, n_columns - 1)];  // later rows are not kept
 #pragma unroll
-            for (int c = 0; c < PATCH; ++c) sums[r][c] = fma(down[r], across[c], sums[r][c]);
+            for (int c = 0; c < PATCH; ++c) sums[r][c] = fma(down, across[c], sums[r][c]);
         }
     }
 

@@ -9,7 +9,7 @@
 
 // The right side is made by a counting sort, which needs no memory beyond its result. A block takes
 // one list. This kernel counts each sample's cells.
-extern "C" __global__ void __launch_bounds__(BLOCK) count_by_sample(
+extern "C" __global__ void __launch_bounds__(BLOCK, 2) count_by_sample(
     const int64* __restrict__ starts,   // in  (all lists + 1)
     const int* __restrict__ rows,       // in  (entries)
     const int64* __restrict__ numbers,  // in  (n_folds, m, n_listed): the number of each list
