@@ -77,16 +77,16 @@ struct Problem {
     // (ZᵀCZ + ½I)·w = ZᵀCt on the active samples.
     __device__ void solve_by_columns(int n_active, double* weights) const {
         const SymmetricSystem system(n_columns, room);
-        sum_products(n_active, 0.5, system.entries);
+        sum_products(n_active, 0.5, system);
         system.solve();
         for (int j = threadIdx.x; j < n_columns; j += BLOCK) weights[j] = system.solution(j);
     }
 
-    // Write ZᵀCZ + ridge·I and ZᵀCt, over the active samples, as the entries of a SymmetricSystem.
+    // Write ZᵀCZ + ridge·I and ZᵀCt, over the active samples, into a system.
     //
     // The upper triangle is cut into patches, with t standing beside the columns of Z. When there
     // are fewer patches than threads, neighbouring lanes share the samples of one patch.
-    __device__ void sum_products(int n_active, double ridge, double* entries) const {
+    __device__ void sum_products(int n_active, double ridge, const SymmetricSystem& system) const {
         const int n_across = n_columns / PATCH + 1, n_patches = n_across * (n_across + 1) / 2;
         int n_lanes = 1;
         while (n_lanes < WARP && 2 * n_lanes * n_patches <= BLOCK) n_lanes *= 2;
@@ -107,7 +107,7 @@ struct Problem {
                 }
                 const int r = top + k / PATCH, c = left + k % PATCH;
                 if (lane > 0 || r > c || r >= n_columns || c > n_columns) continue;
-                entries[SymmetricSystem::row_offset(n_columns, r) + c] = sum + (c == r ? ridge : 0.0);
+                system.row(r)[c] = sum + (c == r ? ridge : 0.0);
             }
         }
     }
@@ -308,7 +308,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 2) sum_slices(
     part.active = active + in_problem;
     const int n_active = part.list_active(outputs + in_problem);
     sums += slice.number * SymmetricSystem::n_entries(n_columns);
-    part.sum_products(n_active, slice.first == 0 ? 0.5 : 0.0, sums);
+    part.sum_products(n_active, slice.first == 0 ? 0.5 : 0.0, SymmetricSystem(sums, n_columns));
 }
 
 // Add up the slices' terms and solve. A block takes one problem.

@@ -23,11 +23,11 @@ struct SymmetricSystem {
         entries = size <= LARGEST_SYSTEM_ON_CHIP ? on_chip : room;
     }
 
-    // The place of entry (r, c) is this plus c.
-    __device__ static int64 row_offset(int size, int r) { return int64(r) * (2 * size + 1 - r) / 2; }
+    // A system that stays in global memory whatever its size, for another block to read.
+    __device__ SymmetricSystem(double* entries, int size) : entries(entries), size(size) {}
 
     // Its valid indices run from r to `size`, where b is.
-    __device__ double* row(int r) const { return entries + row_offset(size, r); }
+    __device__ double* row(int r) const { return entries + int64(r) * (2 * size + 1 - r) / 2; }
 
     // Set entry (r, c) to entry(r, c), with a warp to a row.
     template <typename Entry>
