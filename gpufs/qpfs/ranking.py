@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpufs._utils.arrays import take_columns
+from gpufs.backends.host import to_host
 from gpufs.backends.interface import TIE, Array
 from gpufs.similarity.interface import Operator
 
@@ -76,10 +77,10 @@ def _rank_leaders(
         relevance=take_columns(xp, similarity.relevance, leaders),
         rank_by=rank_by,
     )
-    if ((key < np.inf).sum(axis=2) < n_certain).any():
+    if to_host((key < np.inf).sum(axis=2) < n_certain).any():
         return None
     places, tier = _sort_into_tiers(similarity, key, n_certain)
-    if (tier[:, :, depth - 1] == tier[:, :, -1]).any():
+    if to_host(tier[:, :, depth - 1] == tier[:, :, -1]).any():
         return None
     order = xp.take_along_axis(leaders[:, None], places, axis=2)
     return _break_ties(similarity, order, tier, depth)

@@ -82,7 +82,8 @@ class Solver:
         converged = point.violation <= tol
         exact = self.evaluate(self._solve_on_support(point.weights))
         noisy = converged & ~self._adopt(point, exact, converged)
-        if noisy.any():  # a singular support has no exact solve, so SMO must remove the noise
+        # A singular support has no exact solve, so SMO must remove the noise.
+        if self._backend.to_host(noisy).any():
             allowance = xp.where(noisy, xp.minimum(allowance - n_iter, _REFINING_STEPS), 0)
             copy = replace(point, weights=point.weights.copy())
             refined, n_more = self._descend(copy, _REFINING_SHARE * tol, allowance)

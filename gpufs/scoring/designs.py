@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from gpufs._utils.arrays import Array
 from gpufs._utils.threads import one_blas_thread
 from gpufs._utils.warnings import warn
+from gpufs.backends.host import to_host
 from gpufs.backends.interface import Backend, FoldRows
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import Resampling
@@ -80,7 +81,7 @@ class Models(ABC):
 
 
 def warn_unless_solved(solved: Array) -> None:
-    if not solved.all():
+    if not to_host(solved).all():
         warn("The scoring model did not reach its optimum in every fit.", ConvergenceWarning)
 
 

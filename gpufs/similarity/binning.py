@@ -77,9 +77,12 @@ def list_levels(
 ) -> tuple[LevelLists, Array]:
     """Bin sparse X from its stored values, and return its lists and their cuts."""
     n_entries = len(folds.on_host) * matrix.values.nnz
-    if _BYTES_PER_ENTRY * n_entries > backend.BATCH_BYTES:
+    n_bytes = _BYTES_PER_ENTRY * n_entries
+    if not isinstance(matrix.values.data, backend.xp.ndarray):  # so X must be sent first
+        n_bytes += matrix.values.data.nbytes + matrix.values.indices.nbytes
+    if n_bytes > backend.BATCH_BYTES:
         memory.require(
-            _BYTES_PER_ENTRY * n_entries,
+            n_bytes,
             backend.free_bytes(),
             f"Binning {n_entries:,} stored values",
             "Use a sample of the rows, or ",

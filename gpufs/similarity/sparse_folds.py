@@ -12,6 +12,7 @@ from gpufs.inputs.matrix import Matrix
 
 _BYTES_PER_ROW = 24  # its repeats, its place in the fold, and the start of its list
 _BYTES_PER_SORTED_ENTRY = 64
+_LARGEST_SORT = 32 << 20  # bytes; a device's tile would dwarf the lists that the quantiles are for
 
 
 def sparse_folds(backend: Backend, matrix: Matrix, trains: Sequence[np.ndarray]) -> SparseFolds:
@@ -54,7 +55,7 @@ def sparse_quantiles(backend: Backend, X: SparseFolds, n_bins: int) -> Array:
     xp = backend.xp
     quantiles = xp.empty((len(X.sizes), n_bins - 1, X.n_features))
     bytes_per_column = _BYTES_PER_SORTED_ENTRY * (1 + len(X.rows) // X.n_features)
-    for part in chunks(X.n_features, bytes_per_column, backend.TILE_BYTES):
+    for part in chunks(X.n_features, bytes_per_column, min(backend.TILE_BYTES, _LARGEST_SORT)):
         columns = xp.arange(part.stop - part.start)
         entries, owners = entries_of(xp, X.starts, part.start + columns)
         values = xp.concatenate([X.values[entries].astype(np.float64), xp.zeros(len(columns))])
