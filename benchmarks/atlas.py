@@ -103,6 +103,12 @@ def read_once(path: Path) -> None:
                 part[start : start + BLOCK_BYTES // 8]
 
 
+def seconds_of_read_h5ad(path: Path) -> float:
+    import anndata
+
+    return timed(partial(anndata.read_h5ad, path))[1]
+
+
 def measure(job: Callable[[], Any], rehearsal: Callable[[], Any]) -> tuple[Any, float, float, int]:
     """Return the job's result, its seconds, its rise in memory in MB, and its passes."""
     rehearsal()
@@ -130,11 +136,13 @@ def print_panels(folder: Path) -> None:
             measure, partial(select_panel, path, limit), rehearsal
         )
         reading = min(timed(partial(read_once, path))[1] for _ in range(2))
+        loading = in_new_process(seconds_of_read_h5ad, path)
         n_markers = sum(int(gene) % 40 == 0 and int(gene) < 8000 for gene in panel)
         print(
             f"  {n_cells:>9,} cells, {path.stat().st_size / 1e6:,.0f} MB, memory_limit={limit}: "
             f"{seconds:.1f} s, {rise:,.0f} MB more, {n_markers} true markers; {n_passes} passes, "
-            f"each {seconds / n_passes / reading:.1f}x the {reading:.2f} s of reading the file",
+            f"each {seconds / n_passes / loading:.1f}x read_h5ad ({loading:.2f} s) and "
+            f"{seconds / n_passes / reading:.1f}x bare reading ({reading:.2f} s)",
             flush=True,
         )
 

@@ -40,7 +40,7 @@ class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
             _check_other_labels(self, X, reset=False)
             return super().transform(containers.with_nan_for_missing(X))
 
-        check_matrix(X)
+        check_matrix(X, memory_limit=self.input_rules().memory_limit)
         check_columns(self, X, reset=False)
         return containers.select_columns(X, self.get_support(indices=True), self._gives_frames())
 

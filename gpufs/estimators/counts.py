@@ -9,6 +9,7 @@ from gpufs._utils.options import check_choice
 from gpufs._utils.pickles import Versioned
 from gpufs.estimators.base import check_columns
 from gpufs.inputs.counts import TRANSFORMS, refuse_negative, transform_counts
+from gpufs.inputs.lazy import LazyMatrix
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.rules import InputRules
 
@@ -50,8 +51,11 @@ class CountTransformer(Versioned, OneToOneFeatureMixin, TransformerMixin, BaseEs
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return X on the logarithmic scale: dense, CSR or on its device, as X is."""
-        logs = transform_counts(self._check(X, reset=False).loaded(), self.method)
+        """Return X on the logarithmic scale: dense, CSR, on its device or lazy, as X is."""
+        matrix = self._check(X, reset=False)
+        if isinstance(X, LazyMatrix) and matrix.is_lazy:
+            return transform_counts(matrix, self.method).values
+        logs = transform_counts(matrix.loaded(), self.method)
         return logs.values.tocsr() if logs.is_sparse else logs.values
 
     def _check(self, X: Any, reset: bool) -> Matrix:

@@ -10,7 +10,9 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from gpufs.estimators.counts import CountTransformer
 from gpufs.inputs.containers import decode_categories
+from gpufs.inputs.counts import transform_counts
 from gpufs.inputs.matrix import Matrix, check_matrix
 
 
@@ -62,6 +64,11 @@ def preprocess(
     Returns what they pass on, and the column of X that each of its columns came from.
     """
     columns = np.arange(matrix.n_features)
+    if matrix.is_lazy and all(isinstance(step, CountTransformer) for step in steps):
+        for step in steps:
+            clone(step).fit(matrix)  # which checks its option and the counts
+            matrix = transform_counts(matrix, step.method)
+        return matrix, columns
     values = decode_categories(matrix.take(columns), matrix.categories)
     if matrix.names is not None and not matrix.is_sparse and pd.Index(matrix.names).is_unique:
         # Steps may choose by name.
@@ -113,7 +120,9 @@ def _sources(step: Any, before: Any, after: Any) -> np.ndarray:
 
 def in_place(matrix: Matrix, passed_on: Matrix, columns: np.ndarray) -> Matrix:
     """Return X with `passed_on` in place of `columns`, and zeros in those that were dropped."""
-    shape = matrix.values.shape
+    if passed_on.is_lazy:  # so every column is in its place
+        return passed_on
+    shape = matrix.shape
     if passed_on.is_sparse:
         values = passed_on.values.tocsr()
         placed = sparse.csr_array((values.data, columns[values.indices], values.indptr), shape)

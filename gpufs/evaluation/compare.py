@@ -1,7 +1,7 @@
 """Several selectors side by side, on the same folds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -156,7 +156,9 @@ def compare(
     scores = {}
     stability = {}
     for name, task in tasks.items():
-        curve = task.score_sizes(folds, sizes, n_jobs=n_jobs, progress=progress)
+        curve = task.score_sizes(
+            replace(folds, matrix=task.matrix), sizes, n_jobs=n_jobs, progress=progress
+        )
         check_scored(curve.scores)
         scores[name] = curve.scores
         by_size = zip(*(fold.selected for fold in curve.folds), strict=True)

@@ -58,6 +58,8 @@ def indicators(values: Any) -> np.ndarray:
 def _as_table(confounders: Any, noun: str) -> pd.DataFrame:
     if hasattr(confounders, "to_pandas"):  # polars or Arrow
         confounders = confounders.to_pandas()
+    if hasattr(confounders, "to_memory"):  # the `obs` of `read_lazy`
+        confounders = confounders.to_memory()
     if sparse.issparse(confounders):
         confounders = confounders.toarray()
     if np.ma.is_masked(confounders):

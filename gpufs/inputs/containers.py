@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpufs._utils.extras import is_instance
 from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of
-from gpufs.inputs.lazy import LazyMatrix, as_lazy
+from gpufs.inputs.lazy import LazyMatrix, as_lazy, is_lazy
 
 MOST_CATEGORIES = 64  # in a column, since each is a level
 
@@ -38,8 +38,7 @@ def unwrap(X: Any) -> Any:
                 f"The AnnData has no X, only the layers {list(X.layers)}. Put one of them in X."
             )
         return matrix_of_anndata(values)
-    lazy = as_lazy(X)
-    return X if lazy is None else lazy
+    return as_lazy(X) if is_lazy(X) else X
 
 
 def as_pandas(X: Any) -> Any:
@@ -58,10 +57,8 @@ def annotations_of(X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def matrix_of_anndata(values: Any) -> Any:
     """Return one of an AnnData's matrices where it is: in its store, in memory or on a device."""
-    if (lazy := as_lazy(values)) is not None:
-        return lazy
-    if hasattr(values, "to_memory"):  # sparse, in a file that has no path
-        return values.to_memory()
+    if is_lazy(values):
+        return as_lazy(values)
     return values if is_sparse(values) or is_cupy(values) else np.asarray(values)
 
 
@@ -102,9 +99,7 @@ def is_beyond_sklearn(X: Any) -> bool:
     """Tell whether scikit-learn's own `transform` could refuse or misread X."""
     if _is_anndata(X) or _is_arrow(X) or repeats_names(X) or _has_polars_categories(X):
         return True
-    if is_cupy(X) or is_cupy_sparse(X) or is_instance(X, "polars", "LazyFrame"):
-        return True
-    if as_lazy(X) is not None:
+    if is_cupy(X) or is_cupy_sparse(X) or is_lazy(X) or is_instance(X, "polars", "LazyFrame"):
         return True
     return isinstance(X, pd.DataFrame) and any(
         isinstance(dtype, pd.CategoricalDtype) and not are_numbers(dtype.categories)
@@ -133,7 +128,7 @@ def select_columns(X: Any, columns: np.ndarray, as_frame: bool) -> Any:
     """Return some columns of X as an array, or if asked and X is dense, as a frame."""
     values = with_nan_for_missing(unwrap(X))
     if isinstance(values, LazyMatrix):
-        values, columns = values[:, columns].load(), np.arange(len(columns))
+        values, columns = values.load_columns(columns), np.arange(len(columns))
         values = values.tocsr() if is_sparse(values) else values
     if isinstance(values, np.ndarray) and as_frame:
         return pd.DataFrame(values[:, columns], index=row_names(X))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from operator import iadd
+from operator import add, iadd
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from gpufs._utils import memory
 from gpufs._utils.errors import Option, OptionError
 from gpufs.backends import host
 from gpufs.backends.sparse import VALUE_TYPES
-from gpufs.inputs.stores import Pass, Result, Store, store_of
+from gpufs.inputs.stores import BYTES_PER_INDEX, Pass, Result, Store, is_stored, store_of
 
 # From stored values and their rows in the store to new values, in which zeros are still zeros.
 Step = Callable[[Any, np.ndarray], Any]
@@ -22,7 +22,6 @@ Step = Callable[[Any, np.ndarray], Any]
 _COPIES_TO_LOAD = 3  # of sparse values, while their blocks are joined and turned into columns
 
 _VALUES_SAMPLED = 1 << 20
-_BYTES_PER_INDEX = 4
 
 
 class Block(NamedTuple):
@@ -72,7 +71,7 @@ class LazyMatrix:
     store: Store
     view: _View
     max_bytes: int | None = None  # of what may be loaded
-    memory_limit: Any = None  # which bounds the blocks that are read ahead
+    memory_limit: Any = None  # which bounds the blocks that are in memory at once
 
     ndim = 2
 
@@ -109,6 +108,10 @@ class LazyMatrix:
         across = 1 if store.by_rows else 0
         of_lines = store.line_bytes.take(self._lines(), mode="clip").sum()
         return int(of_lines * self.shape[across] / store.shape[across])
+
+    @property
+    def budget(self) -> int:
+        return memory.budget(self.memory_limit, backends.numpy_backend())
 
     def __repr__(self) -> str:
         kind = "sparse" if self.is_sparse else "dense"
@@ -159,6 +162,15 @@ class LazyMatrix:
         combine: Callable[[Result, Result], Result] = iadd,
     ) -> Result:
         """Make a pass, and combine the results of its blocks, which come in the store's order."""
+        return self._reduce(title, compute, combine, wants_csc=True)
+
+    def _reduce(
+        self,
+        title: str,
+        compute: Callable[[Block], Result],
+        combine: Callable[[Result, Result], Result],
+        wants_csc: bool,
+    ) -> Result:
         store = self.store
         wanted = self._lines()
         order = np.argsort(wanted, kind="stable")
@@ -171,9 +183,10 @@ class LazyMatrix:
             if start < stop:
                 runs.append(run)
                 places.append(order[start:stop])
-        prepare = partial(_make_block, self.view, store.by_rows, store.shape[1], runs, places)
-        budget = memory.budget(self.memory_limit, backends.numpy_backend())
-        return store.run(Pass(title, runs, prepare, compute, combine, budget))
+        prepare = partial(
+            _make_block, self.view, store.by_rows, store.shape[1], wants_csc, runs, places
+        )
+        return store.run(Pass(title, runs, prepare, compute, combine, self.budget))
 
     def reduce_along(
         self,
@@ -209,25 +222,30 @@ class LazyMatrix:
         joined = _take(joined, order, axis)
         return joined.sorted_indices() if self.is_sparse and not _is_range(order) else joined
 
-    def loaded_columns(self, budget: int) -> Iterator[tuple[slice, Any]]:
+    def load_columns(self, columns: slice | np.ndarray) -> Any:
+        """Load the few columns that a method works on, which `max_bytes` does not count."""
+        return replace(self[:, columns], max_bytes=None).load()
+
+    def loaded_columns(self) -> Iterator[tuple[slice, Any]]:
         """Yield runs of whole columns with their values. By rows, each takes a pass of its own."""
+        budget = min(self.budget // 2, self.max_bytes or self.budget)
         if not self.store.by_rows:
             sizes = self.store.line_bytes.take(self.view.columns, mode="clip")
             budget = min(budget, host.BATCH_BYTES)
         elif self.is_sparse:
             n_stored = self.reduce_along(1, "Counting", _count_stored)
-            sizes = _COPIES_TO_LOAD * n_stored * (self.dtype.itemsize + _BYTES_PER_INDEX)
+            sizes = _COPIES_TO_LOAD * n_stored * (self.dtype.itemsize + BYTES_PER_INDEX)
         else:
             sizes = np.full(self.shape[1], self.shape[0] * self.dtype.itemsize)
         firsts = np.unique((np.cumsum(sizes) - sizes) // budget, return_index=True)[1].tolist()
         for start, stop in zip(firsts, [*firsts[1:], len(sizes)], strict=True):
-            yield slice(start, stop), replace(self[:, start:stop], max_bytes=None).load()
+            yield slice(start, stop), self.load_columns(slice(start, stop))
 
     @cached_property
     def survey(self) -> Survey:
-        n_values = self.nbytes // (self.dtype.itemsize + _BYTES_PER_INDEX * self.is_sparse)
+        n_values = self.nbytes // (self.dtype.itemsize + BYTES_PER_INDEX * self.is_sparse)
         share = min(_VALUES_SAMPLED / max(n_values, 1), 1.0)
-        return self.reduce("Checking", partial(_survey_block, share))
+        return self._reduce("Checking", partial(_survey_block, share), add, wants_csc=False)
 
     def _lines(self) -> np.ndarray:
         return self.view.rows if self.store.by_rows else self.view.columns
@@ -258,25 +276,28 @@ class LazyMatrix:
             memory.require(n_copies * n_bytes, host.free_bytes(), f"Loading {size}", *remedy)
 
 
-def as_lazy(X: Any) -> LazyMatrix | None:
-    """Return X as a LazyMatrix, or None if it is in memory."""
-    if isinstance(X, LazyMatrix):
-        return X
-    store = store_of(X)
-    return None if store is None else LazyMatrix.of(store)
+def is_lazy(X: Any) -> bool:
+    return isinstance(X, LazyMatrix) or is_stored(X)
 
 
-def within(X: Any, memory_limit: Any) -> Any:
-    """Load a LazyMatrix if that is easy within a limit, or else hold its passes to the limit."""
+def as_lazy(X: Any) -> LazyMatrix:
+    return X if isinstance(X, LazyMatrix) else LazyMatrix.of(store_of(X))
+
+
+def load_if_small(X: Any, memory_limit: Any) -> Any:
+    """Load a LazyMatrix if that is easy within a limit, or else hold its passes to the limit.
+
+    None keeps any limit that it has. Any other matrix is returned as it is.
+    """
     if not isinstance(X, LazyMatrix):
         return X
-    if _is_worth_loading(X, memory_limit):
-        return X.load()
-    return X if X.memory_limit == memory_limit else replace(X, memory_limit=memory_limit)
+    if memory_limit not in (None, X.memory_limit):
+        X = replace(X, memory_limit=memory_limit)
+    return X.load() if _is_worth_loading(X) else X
 
 
-def _is_worth_loading(X: LazyMatrix, memory_limit: Any) -> bool:
-    room = memory.budget(memory_limit, backends.numpy_backend()) // _COPIES_TO_LOAD
+def _is_worth_loading(X: LazyMatrix) -> bool:
+    room = X.budget // _COPIES_TO_LOAD
     return not X.store.is_packed and X.nbytes <= min(room, X.max_bytes or room)
 
 
@@ -301,6 +322,7 @@ def _make_block(
     view: _View,
     by_rows: bool,
     n_stored_columns: int,
+    wants_csc: bool,
     runs: Sequence[np.ndarray],
     places: Sequence[np.ndarray],
     number: int,
@@ -318,7 +340,7 @@ def _make_block(
     picks[along] = np.searchsorted(runs[number], picks[along])
     values = _take(_take(values, picks[1], axis=1), picks[0], axis=0)
 
-    if sparse.issparse(values):
+    if sparse.issparse(values) and wants_csc:
         values = _as_canonical_csc(values)
     for step in view.steps:
         values = step(values, stored_rows)
@@ -327,7 +349,7 @@ def _make_block(
         added = added.astype(view.dtype)
         values = _join([values, sparse.csc_matrix(added) if sparse.issparse(values) else added], 1)
         values = _take(values, np.argsort(np.argsort(is_added, kind="stable")), axis=1)
-    return Block(rows, columns, values.astype(view.dtype, copy=False))
+    return Block(rows, columns, values.astype(view.dtype, casting="same_kind", copy=False))
 
 
 def _as_canonical_csc(values: Any) -> Any:

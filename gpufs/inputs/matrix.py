@@ -11,13 +11,13 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from gpufs import backends
-from gpufs._utils import counters, memory
+from gpufs._utils import counters
 from gpufs._utils.arrays import chunks
 from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of, to_host
 from gpufs.backends.interface import Array, Backend
 from gpufs.backends.sparse import VALUE_TYPES
 from gpufs.inputs import containers
-from gpufs.inputs.lazy import Block, LazyMatrix, loaded, within
+from gpufs.inputs.lazy import Block, LazyMatrix, load_if_small
 
 # Columns in a block. Narrow blocks waste cache lines and vector lanes, so a few tiles may be spent
 # to reach a good width.
@@ -72,12 +72,11 @@ class Matrix:
         return self if self.is_lazy and self.values.store.is_packed else self.loaded()
 
     def loaded_columns(self) -> Iterator[tuple[slice, "Matrix"]]:
-        """Yield runs of whole columns in memory, each within the default budget."""
+        """Yield runs of whole columns in memory, each within the budget."""
         if not self.is_lazy:
             yield slice(0, self.n_features), self
             return
-        budget = memory.budget(None, backends.numpy_backend()) // 2
-        for columns, values in self.values.loaded_columns(budget):
+        for columns, values in self.values.loaded_columns():
             yield columns, Matrix(values)
 
     def coded_columns(self, least_categories: int = 1) -> list[int]:
@@ -120,8 +119,8 @@ class Matrix:
         Unless `exact`, 64-bit integers are counted from their column's least value, which keeps
         large neighbours apart in float64. With `keep_bytes`, one-byte values become int8 or uint8.
         """
-        block = self.values[:, columns if isinstance(columns, slice) else self._as_index(columns)]
-        block = loaded(block)
+        index = columns if isinstance(columns, slice) else self._as_index(columns)
+        block = self.values.load_columns(index) if self.is_lazy else self.values[:, index]
         block = backend.to_device(block.toarray(order="C") if self.is_sparse else block)
         if keep_bytes and block.dtype.itemsize == 1:
             return block.view(np.int8 if block.dtype.kind == "i" else np.uint8)
@@ -227,7 +226,7 @@ def _as_matrix(X: Any, memory_limit: Any = None) -> Matrix:
     names = containers.column_names(X)
     values, categories = containers.encode_categories(containers.unwrap(X))
     if isinstance(values, LazyMatrix):
-        return Matrix(within(values, memory_limit), names)
+        return Matrix(load_if_small(values, memory_limit), names)
     if is_cupy_sparse(values):
         values = _on_device(values).tocsc()
     else:

@@ -4,6 +4,7 @@ A store is read by *lines*, which are its rows or its columns, whichever it keep
 reads some runs of lines, turns each into a result, and combines the results in order.
 """
 
+import os
 import sys
 import zlib
 from abc import ABC, abstractmethod
@@ -26,10 +27,16 @@ Result = TypeVar("Result")
 Reader = Callable[[np.ndarray], Any]  # from ascending lines to their values, dense or sparse
 
 BLOCK_BYTES = 16 << 20
+BYTES_PER_INDEX = 4  # which a sparse matrix stores beside each value
 
+_STORED_CLASSES = {
+    "anndata.abc": ["CSRDataset", "CSCDataset"],
+    "dask.array": ["Array"],
+    "h5py": ["Dataset"],
+    "zarr": ["Array"],
+}
 _LARGEST_BAND = 256 << 20  # of chunks; a larger one is cut, and so is unpacked more than once
 _BYTES_PER_READER = 4 * BLOCK_BYTES  # its block in both layouts, and one that waits
-_BYTES_PER_INDEX = 4
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class Store(ABC):
     shape: tuple[int, int]
     dtype: np.dtype
     is_sparse = False
-    is_packed = False  # whether it is so much smaller than its values that it should never load
+    is_packed = False  # whether it is far smaller than its values, and any column is quick to read
     by_rows: bool
     line_bytes: np.ndarray
     bands: np.ndarray
@@ -67,6 +74,7 @@ class Store(ABC):
         """Cut ascending lines into runs of about a block, between bands where those are small."""
         sizes = self.line_bytes[lines]
         before = np.cumsum(sizes) - sizes
+        # A line goes where its band starts, or where the latest piece of a large band does.
         before_band = before[np.searchsorted(self.bands[lines], self.bands[lines])]
         before -= (before - before_band) % _LARGEST_BAND
         return np.split(lines, 1 + np.flatnonzero(np.diff(before // BLOCK_BYTES)))
@@ -123,6 +131,8 @@ def _damaged(name: str, error: Exception) -> ValueError:
 def checked(values: Any) -> Any:
     """Return a run's values on the host, safe for routines that follow its indices."""
     values = to_host(values)
+    if np.ma.isMaskedArray(values):
+        return np.ma.filled(values.astype(np.float64), np.nan)
     if not sparse.issparse(values):
         return np.asarray(values)
     if values.format not in ("csr", "csc"):
@@ -179,13 +189,13 @@ class ArrayStore(FileStore):
     """A dense array of HDF5 or Zarr, or a group in which anndata keeps a CSR or a CSC matrix."""
 
     def __init__(self, node: Any) -> None:
-        self._zarr_node = None
-        if hasattr(node, "file"):
-            node.file.flush()  # or our own pending writes would count as a change
+        self._node = node
+        self._is_hdf5 = hasattr(node, "file")
+        if self._is_hdf5:
+            node.file.flush()  # or the caller's pending writes would count as a change
             self._key = node.name
-            super().__init__(Path(node.file.filename), Path(node.file.filename).name)
+            super().__init__(_path_of_hdf5(node.file), Path(node.file.filename).name)
         else:
-            self._zarr_node = node
             root = getattr(node.store, "root", None) or getattr(node.store, "path", None)
             is_local = root is not None and Path(root, node.path).is_dir()
             name = Path(root).name if root else "The Zarr store"
@@ -202,23 +212,29 @@ class ArrayStore(FileStore):
                 [np.arange(n) // k for n, k in zip(self.shape, lengths, strict=True)]
             )
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_node": None if self._is_hdf5 else self._node}
+
     def _set_sparse_lines(self, group: Any, layout: str) -> None:
         self.by_rows = layout == "csr"
         starts = group["indptr"][()].astype(np.int64)
-        self.line_bytes = np.diff(starts) * (self.dtype.itemsize + _BYTES_PER_INDEX)
+        self.line_bytes = np.diff(starts) * (self.dtype.itemsize + BYTES_PER_INDEX)
         self.bands = np.arange(len(self.line_bytes))
         is_whole = len(self.bands) == self.shape[0 if self.by_rows else 1]
         is_whole &= all(group[part].shape[0] >= starts[-1] for part in ("data", "indices"))
         if not is_whole or (self.line_bytes < 0).any():
-            raise _incomplete(self.name)
-        if self._zarr_node is not None:
+            raise ValueError(f"{self.name} lacks a part of its matrix, and may be cut short.")
+        if not self._is_hdf5:
             refuse_lost_chunks(group, self.name)
 
     @contextmanager
     def _open(self) -> Iterator[Reader]:
-        if self._zarr_node is not None:
-            yield partial(_read_lines, self._as_array(self._zarr_node), self.by_rows)
+        """Read through the caller's own HDF5 handle while that is open, and then by the path."""
+        if not self._is_hdf5 or (self._node is not None and self._node.id.valid):
+            yield partial(_read_lines, self._as_array(self._node), self.by_rows)
             return
+        if self._path is None:
+            raise FileNotFoundError("it is not open here, and is not at the path that it names")
         with optional("h5py", "Reading .h5ad", "h5ad").File(self._path, "r") as file:
             yield partial(_read_lines, self._as_array(file[self._key]), self.by_rows)
 
@@ -228,15 +244,22 @@ class ArrayStore(FileStore):
         return optional("anndata.io", "Reading .h5ad", "h5ad").sparse_dataset(node)
 
 
+def _path_of_hdf5(file: Any) -> Path | None:
+    """Return the path of an open file, or None if its name now leads to another, or to none."""
+    path = Path(file.filename)
+    if file.driver not in ("sec2", "windows") or not path.is_file():
+        return None
+    return path if os.path.samestat(os.fstat(file.id.get_vfd_handle()), path.stat()) else None
+
+
 def refuse_lost_chunks(group: Any, name: str) -> None:
-    """Zarr reads a lost chunk as zeros, which no whole chunk of a sparse matrix holds."""
+    """Zarr reads a lost chunk as zeros, which a sparse matrix has no reason to store."""
     for part in (group["data"], group["indices"]):
         if part.shape[0] > 1 and part.nchunks_initialized < part.nchunks:
-            raise _incomplete(name)
-
-
-def _incomplete(name: str) -> ValueError:
-    return ValueError(f"{name} lacks a part of its matrix, and may be cut short.")
+            raise ValueError(
+                f"{name} lacks a part of its matrix, and may be cut short. If that part was all "
+                "stored zeros, write it again after eliminate_zeros()."
+            )
 
 
 def _read_lines(array: Any, by_rows: bool, lines: np.ndarray) -> Any:
@@ -261,13 +284,14 @@ class DaskStore(Store):
         self.shape, self.dtype = array.shape, array.dtype
         if len(self.shape) != 2 or 0 in self.shape:
             return
-        self._set_dense_lines([np.repeat(np.arange(len(each)), each) for each in array.chunks])
         with self.naming_faults():
-            first = array.blocks[0, 0].compute()
+            first = checked(array.blocks[0, 0].compute())
+        self.dtype = first.dtype  # since nothing holds chunks to the type that was declared
+        self._set_dense_lines([np.repeat(np.arange(len(each)), each) for each in array.chunks])
         self.is_sparse = is_sparse(first)
         if self.is_sparse:
             density = first.nnz / max(np.prod(first.shape), 1)
-            share = density * (1 + _BYTES_PER_INDEX / self.dtype.itemsize)
+            share = density * (1 + BYTES_PER_INDEX / self.dtype.itemsize)
             self.line_bytes = 1 + (share * self.line_bytes).astype(np.int64)
 
     def reader(self) -> AbstractContextManager[Reader]:
@@ -360,13 +384,12 @@ def _checksum(values: Any) -> int:
     return checksum
 
 
-def store_of(X: Any) -> Store | None:
-    """Return the store of a matrix that is not in memory. Its library is then loaded already."""
+def is_stored(X: Any) -> bool:
+    """Tell whether X is another library's matrix that is not in memory."""
+    return any(is_instance(X, library, *names) for library, names in _STORED_CLASSES.items())
+
+
+def store_of(X: Any) -> Store:
     if is_instance(X, "dask.array", "Array"):
         return DaskStore(X)
-    if is_instance(X, "anndata.abc", "CSRDataset", "CSCDataset"):
-        X = X.group
-    elif not (is_instance(X, "h5py", "Dataset") or is_instance(X, "zarr", "Array")):
-        return None
-    is_in_memory = hasattr(X, "file") and not Path(X.file.filename).is_file()
-    return None if is_in_memory else ArrayStore(X)
+    return ArrayStore(getattr(X, "group", X))  # anndata's sparse matrices are groups

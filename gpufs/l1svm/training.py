@@ -30,7 +30,7 @@ class TrainingSet:
     def __init__(self, model: Model, matrix: Matrix, samples: Samples) -> None:
         assert isinstance(samples.target, Classes)
         self.model = model
-        self.matrix = matrix
+        self.matrix = matrix = matrix.loaded()
         self.samples = samples
         self.target = samples.target
         self.classes = samples.target.classes

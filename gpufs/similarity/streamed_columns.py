@@ -49,7 +49,7 @@ class StreamedUnitColumns:
     def take(self, features: Array) -> Array:
         backend = self._backend
         distinct, places = _distinct(backend.to_host(features))
-        values = _as_dense(backend, self._X[:, distinct].load())
+        values = _as_dense(backend, self._X.load_columns(distinct))
         scalings, places = map(backend.to_device, (self._scalings[:, :, distinct], places))
         return backend.dense_columns(values, fold_rows(backend, self._trains), scalings, places)
 

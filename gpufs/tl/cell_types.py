@@ -14,6 +14,8 @@ from gpufs.inputs.containers import annotations_in_memory
 from gpufs.inputs.target import Classes
 from gpufs.tl.names import unknown_name
 
+_LEAST_CELLS_TO_WEIGH = 10
+
 
 def read_cell_types(obs: pd.DataFrame, groupby: Any) -> Classes:
     """Return the types that some cell has, in the order of the column's categories."""
@@ -33,6 +35,17 @@ def balanced_rows(types: Classes) -> np.ndarray:
 
     They are evenly spaced among a type's cells, which repeats a rare type and thins a common one.
     """
+    if types.sizes.min() < _LEAST_CELLS_TO_WEIGH:
+        scarce = types.classes[types.sizes < _LEAST_CELLS_TO_WEIGH].tolist()
+        warn(
+            OptionWarning(
+                "Under ",
+                Option("class_weight", "balanced"),
+                f", the few cells of {listing(scarce)} weigh as much as any type, so genes that "
+                "they express by chance may enter the panel. Drop or merge types of under "
+                f"{_LEAST_CELLS_TO_WEIGH} cells.",
+            )
+        )
     size = -(-len(types.values) // len(types.classes))
     of_types = (np.flatnonzero(types.values == code) for code in range(len(types.classes)))
     rows = [cells[np.arange(size) * len(cells) // size] for cells in of_types]

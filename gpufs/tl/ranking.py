@@ -27,6 +27,17 @@ def check_takes_batches(selector: Any, batch_key: str) -> None:
         )
 
 
+def check_takes_weights(selector: Any) -> None:
+    """Another library's selector would count a repeated cell as new evidence."""
+    if not isinstance(selector, BaseSelector):
+        raise OptionError(
+            Option("class_weight", "balanced"),
+            f" repeats cells, so {type(selector).__name__} would select far too many genes. Pass ",
+            Option("n_genes"),
+            ".",
+        )
+
+
 def rank_genes(
     selector: Any,
     matrix: Matrix,

@@ -8,16 +8,17 @@ from sklearn.preprocessing import Normalizer
 
 from gpufs._utils.options import bad_value, check_boolean, check_choice, check_integer
 from gpufs._utils.warnings import warn
+from gpufs.estimators.arguments import input_rules_of
 from gpufs.estimators.counts import CountTransformer
 from gpufs.estimators.pipelines import Steps, preprocess, split_steps
 from gpufs.estimators.qpfs import QPFS
 from gpufs.inputs.depths import unequal_depths
-from gpufs.inputs.lazy import within
+from gpufs.inputs.lazy import load_if_small
 from gpufs.tl.cell_types import balanced_rows, read_batches, read_cell_types
 from gpufs.tl.expression import candidate_matrix, check_source, find_values, normalize
 from gpufs.tl.genes import NOT_IN_VAR, Candidates, find_candidates, keeping_among
 from gpufs.tl.markers import find_markers
-from gpufs.tl.ranking import check_takes_batches, rank_genes
+from gpufs.tl.ranking import check_takes_batches, check_takes_weights, rank_genes
 
 
 def select_genes(
@@ -114,6 +115,8 @@ def select_genes(
     if selector is None:
         selector = QPFS(measure="signed_correlation", target="classes")
     steps = split_steps(selector)
+    if class_weight is not None and n_genes is None:
+        check_takes_weights(steps.selector)
     check_source(adata, layer, use_raw)
     types = read_cell_types(adata.obs, groupby)
     batches = None
@@ -123,8 +126,8 @@ def select_genes(
     candidates = find_candidates(adata, use_raw, mask_var)
     last = keeping_among(steps.selector, candidates, (adata.raw if use_raw else adata).var_names)
 
-    memory_limit = getattr(last, "memory_limit", None)
-    values = within(find_values(adata, layer, use_raw), memory_limit)
+    memory_limit = input_rules_of(last).memory_limit
+    values = load_if_small(find_values(adata, layer, use_raw), memory_limit)
     _warn_of_raw_counts(values, steps)
     values, later_steps = normalize(values, steps.before, memory_limit)
     matrix = candidate_matrix(values, candidates, memory_limit)

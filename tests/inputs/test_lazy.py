@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -184,13 +185,9 @@ def test_a_bed_file_is_never_loaded(tmp_path, backend, measure, has_gaps):
     y = X[:, :5].sum(axis=1) + rng.normal(size=150) > 3
     X[rng.random(X.shape) < 0.02 * has_gaps] = np.nan
     lazy = read(write_bed(tmp_path, X), lazy=True).X
-    lazy = type(lazy)(lazy.store, lazy.view, max_bytes=lazy.nbytes - 1)
-    if measure == "signed_correlation":  # whose first working set is smaller than X
-        assert_same_fit(gpufs.QPFS(8, measure=measure), lazy, X, y)
-    else:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(gpufs.backends.current(), "TILE_BYTES", 20_000)
-            assert_same_fit(gpufs.MRMR(8, measure=measure), lazy, X, y)
+    lazy = replace(lazy, max_bytes=lazy.nbytes - 1)
+    selector = signed(8) if measure == "signed_correlation" else gpufs.MRMR(8, measure=measure)
+    assert_same_fit(selector, lazy, X, y)
 
 
 def test_what_needs_all_of_x_is_refused_with_its_size(tmp_path):
@@ -230,8 +227,50 @@ def test_a_panel_from_read_lazy_is_that_of_memory(tmp_path, kind):
     in_memory = stores.annotated(X, **obs)
     for adata in (lazy, in_memory):
         gpufs.tl.select_genes(adata, "type", 8, batch_key="donor", mask_var=np.arange(60) != 2)
+    assert_same_fit(signed(), lazy, X, y, confounders=lazy.obs[["donor"]])
     assert lazy.uns["gpufs"]["markers"] == in_memory.uns["gpufs"]["markers"]
     assert_array_equal(np.asarray(lazy.var["gpufs"]), in_memory.var["gpufs"])
+
+
+@pytest.mark.parametrize("layout", ["dense", "csr"])
+def test_a_backed_anndata_is_read_though_its_name_leads_to_another_file(tmp_path, layout):
+    X, y, _ = make_study()
+    path = stores.write(tmp_path, X, f"h5ad {layout}")
+    adata = anndata.read_h5ad(path, backed="r")
+    path.unlink()
+    stores.annotated(X[::-1]).write_h5ad(path)
+    assert_same_fit(signed(), adata, X, y)
+    adata.file.close()
+
+
+def test_dask_chunks_keep_their_own_type_and_their_mask():
+    X, y, _ = make_study()
+    counts = dask_array.from_array(np.abs(np.nan_to_num(X) * 9).astype(np.int32), (25, -1))
+    logs = counts.map_blocks(np.log1p, dtype=np.int32)
+    assert_same_fit(signed(), logs, logs.compute(), y)
+    masked = dask_array.ma.masked_equal(counts, 0)
+    assert_same_fit(signed(), masked, masked.compute(), y)
+
+
+def test_counts_are_transformed_and_evaluated_without_loading(tmp_path):
+    X, y, _ = make_study()
+    X = np.abs(np.delete(X, 12, axis=1))
+    lazy = stores.stored(tmp_path, X, "h5ad csr")
+    lazy = replace(lazy, max_bytes=lazy.nbytes // 2)
+    pipeline = make_pipeline(gpufs.CountTransformer(), signed(5))
+    found, expected = (gpufs.evaluate(pipeline, each, y, cv=2) for each in (lazy, X))
+    assert_allclose(found.scores, expected.scores)
+    assert_allclose(dense(pipeline.fit_transform(lazy, y)), pipeline.fit_transform(X, y))
+
+
+def test_methods_that_stream_and_that_load_are_compared(tmp_path):
+    X, y, _ = make_study()
+    methods = {"signed": signed(), "l1": gpufs.L1SVC(impute=True)}
+    found, expected = (
+        gpufs.compare(methods, each, y, cv=2, n_features=[3])
+        for each in (stores.stored(tmp_path, X, "h5ad csr"), X)
+    )
+    pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame())
 
 
 def files_of(path):

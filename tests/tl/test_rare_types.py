@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectFdr, SelectKBest
 from sklearn.model_selection import GroupKFold
 
 import gpufs
@@ -23,6 +23,7 @@ def with_a_rare_type(container=sparse.csr_matrix):
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.filterwarnings("ignore:Under class_weight")
 def test_a_rare_type_gets_its_marker(backend, container):
     adata = with_a_rare_type(container)
     select_genes(adata, "type", 3)
@@ -45,6 +46,7 @@ def test_it_ranks_as_if_each_type_had_its_share_of_the_cells(options):
     assert found.var.equals(expected.var)
 
 
+@pytest.mark.filterwarnings("ignore:Under class_weight")
 def test_a_search_keeps_the_repeats_of_a_cell_in_one_fold():
     given = []
 
@@ -62,3 +64,12 @@ def test_a_search_keeps_the_repeats_of_a_cell_in_one_fold():
 def test_other_weights_are_refused(adata, class_weight):
     with pytest.raises(ValueError, match="class_weight must be one of 'balanced'"):
         select_genes(adata, "type", 3, class_weight=class_weight)
+
+
+def test_repeated_cells_are_not_taken_for_evidence():
+    with pytest.raises(ValueError, match="SelectFdr would select far too many"):
+        select_genes(
+            with_a_rare_type(), "type", None, selector=SelectFdr(), class_weight="balanced"
+        )
+    with pytest.warns(UserWarning, match="few cells of 'rare' weigh as much"):
+        select_genes(with_a_rare_type(), "type", 5, class_weight="balanced")

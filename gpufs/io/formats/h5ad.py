@@ -44,6 +44,8 @@ def read(source: Source, request: Request) -> Contents:
         in_memory = ["obs", var_name] if stays else ["obs", var_name, matrix]
         request.limit.check(sum(count_bytes(file[name]) for name in in_memory))
         request.limit.check_matrix(*_declared_shape(file[matrix]))
+        if source.path.is_dir() and not hasattr(file[matrix], "dtype"):
+            refuse_lost_chunks(file[matrix], "it")
         if stays:
             X = LazyMatrix.of(ArrayStore(file[matrix]), request.limit.max_bytes)
         else:
@@ -85,8 +87,6 @@ def _opened(source: Source) -> Iterator[Any]:
 def _read_matrix(node: Any) -> Any:
     if hasattr(node, "dtype"):
         return node[()]
-    if not hasattr(node, "file"):
-        refuse_lost_chunks(node, "it")
     layout = as_text(node.attrs.get("encoding-type", node.attrs.get("h5sparse_format")))
     kind = {"csr": sparse.csr_matrix, "csc": sparse.csc_matrix}[layout.removesuffix("_matrix")]
     X = kind((node["data"][()], node["indices"][()], node["indptr"][()]), _declared_shape(node))
