@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpufs import __version__
 from gpufs.cli.reading import add_reading_flags
-from gpufs.studies.methods import METHODS
+from gpufs.studies import METHODS
 
 _COMMANDS = {
     "study": "fit a signature to a file, estimate its error, and report on it",

@@ -11,7 +11,7 @@ from gpufs.cli.methods import make_method, refuse_idle_flags, takes_the_variable
 from gpufs.cli.prepare import count_missing, input_files, read_study, with_notes
 from gpufs.evaluation.compare import BASELINE, compare
 from gpufs.inputs.target import Classes
-from gpufs.studies.methods import METHODS
+from gpufs.studies import METHODS
 from gpufs.studies.summary import describe_data
 from gpufs.studies.verdict import Scoring, judge_comparison
 
@@ -39,7 +39,7 @@ def run(options: Namespace) -> int:
             scoring=scoring.name,
             n_repeats=options.repeats,
             random_state=options.seed,
-            **data.known,
+            **data.fit_arguments,
             **runs.workers(options),
         )
         findings = judge_comparison(comparison, methods, data, scoring)

@@ -3,15 +3,15 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
+from gpufs.studies import METHODS, find_method
 from gpufs.studies.data import StudyData
-from gpufs.studies.methods import METHODS, find_method
-from gpufs.studies.methods.interface import Method
+from gpufs.studies.methods import SelectionMethod
 
 # These change the question, so methods that are compared must all take them.
 _FOR_ALL_OR_NONE = ("keep", "adjust_for")
 
 
-def make_method(name: str, options: Namespace, data: StudyData) -> Method:
+def make_method(name: str, options: Namespace, data: StudyData) -> SelectionMethod:
     own = dict(vars(options))
     for flag in own:
         users = _users_of(flag, options)

@@ -21,7 +21,7 @@ from gpufs.signature import file, matching
 from gpufs.signature.adapting import adapt_rule
 from gpufs.signature.checks import check_values, warn_of_history
 from gpufs.signature.cohort import read_cohort
-from gpufs.signature.estimator import read_rule
+from gpufs.signature.file import read_rule
 from gpufs.signature.rule import Rule
 from gpufs.signature.validation import UnscorableError, Validation, validate_decisions
 from gpufs.studies.data import take_confounders, with_survival

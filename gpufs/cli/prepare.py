@@ -18,7 +18,7 @@ from gpufs.io import Dataset, LazyMatrix
 from gpufs.io.companions import list_files
 from gpufs.io.contents import without_names
 from gpufs.studies.data import StudyData, prepare_dataset, with_survival
-from gpufs.studies.methods.interface import Method
+from gpufs.studies.methods import SelectionMethod
 
 _COUNTED_AT_ONCE = 1 << 22
 
@@ -43,7 +43,7 @@ def input_files(options: Namespace) -> list[Path | None]:
     return [*list_files(options.file), options.labels, annotate, options.candidates]
 
 
-def prepare(options: Namespace) -> tuple[StudyData, Method]:
+def prepare(options: Namespace) -> tuple[StudyData, SelectionMethod]:
     """Return the study's data, and the one method that `--method` names."""
     refuse_idle_flags(options, [options.method])
     data = read_study(options)
@@ -75,14 +75,19 @@ def read_study(options: Namespace) -> StudyData:
         max_size=options.max_size,
         is_cross_validated=options.command != "select",
     )
-    named = [options.target, options.time, options.event, *data.origin.provenance["not_features"]]
+    named = [
+        options.target,
+        options.time,
+        options.event,
+        *data.preprocessing.provenance["not_features"],
+    ]
     not_features = [name for name in [*named, *options.ignore] if name]
     if data.matrix.names is None:  # another file may have a feature at that number
         not_features = [name for name in not_features if not name.isdecimal()]
-    origin = data.origin.recording(
+    preprocessing = data.preprocessing.recording(
         not_features=not_features, layer=options.layer, use_raw=options.use_raw
     )
-    return with_notes(replace(data, notes=on_reading, origin=origin), data.notes)
+    return with_notes(replace(data, notes=on_reading, preprocessing=preprocessing), data.notes)
 
 
 def describe_reading(file: Path, dataset: Dataset) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from gpufs.cli import output, runs
 from gpufs.cli.messages import say
 from gpufs.cli.prepare import input_files, prepare
 from gpufs.signature.cv import SignatureCV
+from gpufs.signature.estimator import rule_of
 from gpufs.studies.study import N_SUBSAMPLES, run_study, with_record
 from gpufs.studies.summary import findings
 
@@ -34,6 +35,6 @@ def run(options: Namespace) -> int:
         study.save_report(options.report)
         say(f"Wrote {options.report}.")
     if options.save:
-        runs.save_signature(study.signature._rule, study.summary, options.save)
+        runs.save_signature(rule_of(study.signature), study.summary, options.save)
     output.deliver(study.summary["features"], options.output, as_json=study.summary)
     return 0

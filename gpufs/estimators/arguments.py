@@ -9,13 +9,12 @@ from sklearn.utils.validation import has_fit_parameter
 from gpufs.estimators.base import BaseSelector
 from gpufs.estimators.pipelines import flatten, split_steps
 from gpufs.estimators.protocol import FoldModel
-from gpufs.inputs.confounders import refusal_of_confounders
 from gpufs.inputs.containers import decode_categories
+from gpufs.inputs.covariates import refusal_of_confounders
 from gpufs.inputs.kept import check_keep
 from gpufs.inputs.matrix import Matrix
-from gpufs.inputs.rules import InputRules
+from gpufs.inputs.rules import InputRules, selector_needs_residuals
 from gpufs.inputs.samples import Samples
-from gpufs.inputs.survival_labels import selector_needs_residuals
 from gpufs.inputs.target import Survival, Target
 
 

@@ -10,7 +10,7 @@ from gpufs._utils.options import bad_value, is_real_number
 from gpufs.estimators.base import check_n_features
 from gpufs.estimators.l1svc_base import BaseL1SVC
 from gpufs.estimators.protocol import Ranked
-from gpufs.inputs.confounders import refusal_of_confounders
+from gpufs.inputs.covariates import refusal_of_confounders
 from gpufs.l1svm import batch
 from gpufs.l1svm.diagnostics import warn_of_empty_folds
 from gpufs.l1svm.training import TrainingSet

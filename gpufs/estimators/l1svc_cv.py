@@ -19,7 +19,7 @@ from gpufs.l1svm.plan import Plan
 from gpufs.l1svm.result import L1SVMPath
 from gpufs.l1svm.training import TrainingSet
 from gpufs.resampling.folds import Resampling
-from gpufs.scoring.folds import Fitted, Subsets
+from gpufs.scoring.folds import ModelProposal, SubsetProposal
 from gpufs.scoring.subsets import SubsetScorer
 
 
@@ -142,7 +142,7 @@ def _solve_at_each_C(
     predicts_itself: bool,
     data: Resampling,
     folds: range,
-) -> Iterator[Fitted | Subsets]:
+) -> Iterator[ModelProposal | SubsetProposal]:
     """Propose each fold's classifiers, or for another estimator their supports."""
     for run, path in solve_folds(plan, training, data, Cs, folds):
         for k, fold in enumerate(run):
@@ -152,7 +152,7 @@ def _solve_at_each_C(
             supports = [features[coef[:, step].any(axis=0)] for step in range(len(Cs))]
             if not predicts_itself:
                 own = slice(k, k + 1)
-                yield Subsets(
+                yield SubsetProposal(
                     replace(data, matrix=matrix), run[own], [supports], path.dual_gap[own]
                 )
                 continue
@@ -160,7 +160,9 @@ def _solve_at_each_C(
                 features, coef = np.array([0]), np.zeros((*coef.shape[:2], 1))
             X = matrix.take(features)[test]
             models = _as_classifiers(path, k, coef, X, training.target.names)
-            yield Fitted(data, fold, [(model, X) for model in models], supports, path.dual_gap[k])
+            yield ModelProposal(
+                data, fold, [(model, X) for model in models], supports, path.dual_gap[k]
+            )
 
 
 def _as_classifiers(

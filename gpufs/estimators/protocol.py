@@ -13,7 +13,7 @@ import numpy as np
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.rules import InputRules
 from gpufs.resampling.folds import Resampling
-from gpufs.scoring.folds import Decided
+from gpufs.scoring.folds import DecisionProposal
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class FoldModel(Protocol):
     def input_rules(self) -> InputRules:
         """Say how to validate X and y."""
 
-    def predict_folds(self, data: Resampling, folds: range) -> Iterator[Decided]:
+    def predict_folds(self, data: Resampling, folds: range) -> Iterator[DecisionProposal]:
         """Fit afresh on the training rows of each fold, and yield its test rows' decision values.
 
         The first candidate is the model itself.

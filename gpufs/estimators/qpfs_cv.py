@@ -14,7 +14,7 @@ from gpufs.inputs.samples import CONFOUNDERS_ROUTED, GROUPS_ROUTED
 from gpufs.qpfs.batch import Plan, solve_folds, warn_if_unconverged
 from gpufs.qpfs.theta import Thetas, check_thetas
 from gpufs.resampling.folds import Resampling
-from gpufs.scoring.folds import Orders
+from gpufs.scoring.folds import OrderProposal
 from gpufs.scoring.subsets import SubsetScorer
 from gpufs.similarity.measure import Measure
 
@@ -144,7 +144,7 @@ class QPFSCV(BaseQPFS):
 
 def _rank_at_each_theta(
     plan: Plan, measure: Measure, thetas: Thetas, sizes: np.ndarray, data: Resampling, folds: range
-) -> Iterator[Orders]:
+) -> Iterator[OrderProposal]:
     grid = thetas if isinstance(thetas, str) else np.repeat(thetas, len(data.splits), axis=0)
     for run, path in solve_folds(plan, measure, data, grid, folds):
-        yield Orders(data, run, path.order, sizes, path.kkt_violation)
+        yield OrderProposal(data, run, path.order, sizes, path.kkt_violation)

@@ -14,7 +14,7 @@ from gpufs._utils.warnings import warn
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.samples import Samples
 from gpufs.resampling.folds import Resampling
-from gpufs.scoring.folds import Proposer, Scored, score_folds
+from gpufs.scoring.folds import FoldScores, Proposer, score_folds
 from gpufs.scoring.metrics import rounded
 from gpufs.scoring.pooled import PooledLoss
 from gpufs.scoring.subsets import SubsetScorer
@@ -28,7 +28,7 @@ _N_FOLDS = 5
 class Search:
     candidates: Mapping[str, np.ndarray]  # each parameter's value, for each candidate
     data: Resampling
-    scored: Scored
+    scored: FoldScores
 
     @cached_property
     def scores(self) -> np.ndarray:

@@ -35,6 +35,8 @@ def as_fold_selector(selector: Any) -> FoldSelector:
 
 @dataclass(frozen=True)
 class _FittedInEachFold:
+    """A `FoldSelector` that fits clones of a selector and of the steps before it in each fold."""
+
     steps: Steps
 
     def input_rules(self) -> InputRules:
@@ -67,17 +69,19 @@ class _FittedInEachFold:
 
 @dataclass(frozen=True)
 class FittedSteps:
+    """A selector that was fitted after the other steps of its pipeline, in terms of X's columns."""
+
     selector: Any  # fitted
     order: np.ndarray  # the columns of X that it was given, best first
     n_selected: int
-    columns: np.ndarray  # the column of X that each of its own stands for
-    passed_on: Matrix  # all the rows of what it was given
+    columns: np.ndarray  # for each column that reached the selector, its place in X
+    passed_on: Matrix  # every row of X, after the steps before the selector
 
 
 def fit_steps(
     steps: Steps, matrix: Matrix, rows: np.ndarray, samples: Samples, sizes: np.ndarray | None
 ) -> FittedSteps:
-    """Fit clones of a selector and of the steps before it on some `rows`, which are `samples`.
+    """Fit clones of a selector and of the steps before it on `rows`, which `samples` describes.
 
     With `sizes`, the first k of the order are the selector's best k, for each k among them.
     """
@@ -95,7 +99,7 @@ def fit_steps(
 
 
 def _warn_if_kept_moved(selector: Any, seen: Matrix, columns: np.ndarray) -> None:
-    """In a pipeline, a position in `keep` counts the columns that reach the selector."""
+    """Warn if earlier steps moved a kept position, which counts the selector's own columns."""
     keep = np.ravel(np.array(getattr(selector, "keep", None), object))
     for position in kept_by(selector, seen):
         if columns[position] != position and not all(isinstance(each, str) for each in keep):
@@ -107,7 +111,9 @@ def _warn_if_kept_moved(selector: Any, seen: Matrix, columns: np.ndarray) -> Non
 
 
 @dataclass(frozen=True)
-class Ordered:
+class FittedSelector:
+    """A fitted selector, with its order of the columns that it was given."""
+
     selector: Any  # fitted
     order: np.ndarray  # (features,), best first
     n_selected: int
@@ -115,8 +121,11 @@ class Ordered:
 
 def fit_and_order(
     selector: Any, X: Any, y: Any, sizes: np.ndarray | None = None, **fit_arguments: Any
-) -> Ordered:
-    """Fit a clone of `selector`. With `sizes`, the first k of the order are its best k for each."""
+) -> FittedSelector:
+    """Fit a clone of any selector, and return it with its order of all the features.
+
+    With `sizes`, the first k of the order are the selector's best k, for each k among them.
+    """
     option = size_option(selector)
     n_features = X.shape[1]
 
@@ -152,7 +161,7 @@ def fit_and_order(
         order = np.argsort(-times_kept, kind="stable")
     if sizes is None:
         order = selected_first(order, support)
-    return Ordered(fitted, order, n_selected)
+    return FittedSelector(fitted, order, n_selected)
 
 
 def _own_order(fitted: Any) -> np.ndarray | None:

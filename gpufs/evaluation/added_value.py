@@ -10,9 +10,9 @@ import pandas as pd
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.pickles import Versioned
 from gpufs.estimators.arguments import takes_confounders
-from gpufs.evaluation.task import EvaluationTask, Repeats
+from gpufs.evaluation.task import EvaluationTask, RepeatedFolds
 from gpufs.inference.added_value import p_of_selections, score_with_covariates
-from gpufs.inputs.confounders import check_confounders
+from gpufs.inputs.covariates import check_confounders
 from gpufs.inputs.samples import warn_if_reordered
 from gpufs.resampling.splits import Folds, seed_of
 from gpufs.scoring.metrics import name_of_scoring
@@ -91,7 +91,7 @@ def added_value(
         task = replace(task, samples=replace(task.samples, confounders=columns))
     seed = seed_of(random_state)
     cv = Folds(int(cv), seed) if isinstance(cv, Integral) else cv
-    data = Repeats.split(task, cv, 1, seed).joined()
+    data = RepeatedFolds.split(task, cv, 1, seed).joined()
     selected = [fold.selected[0] for fold in task.hold_out(data, n_jobs=None, progress=False).folds]
 
     scoring = name_of_scoring(None, data.target)

@@ -16,9 +16,9 @@ from gpufs.estimators.search import sizes_with_kept
 from gpufs.estimators.univariate import Univariate
 from gpufs.evaluation.evaluate import check_scored
 from gpufs.evaluation.stability import StabilitySelection, nogueira_index
-from gpufs.evaluation.task import EvaluationTask, Repeats
+from gpufs.evaluation.task import EvaluationTask, RepeatedFolds
 from gpufs.inference.intervals import corrected_standard_error, margin_of_noise
-from gpufs.inputs.confounders import refusal_of_confounders
+from gpufs.inputs.covariates import refusal_of_confounders
 from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import warn_if_reordered
 from gpufs.resampling.splits import Split
@@ -152,7 +152,7 @@ def compare(
     n_columns = matrix.n_features
     n_kept = max(len(kept_by(task.steps.selector, matrix)) for task in tasks.values())
     sizes = pd.unique(sizes_with_kept(n_features, _SIZES, n_columns, n_kept))
-    folds = Repeats.split(first, cv, n_repeats, random_state).joined()
+    folds = RepeatedFolds.split(first, cv, n_repeats, random_state).joined()
     scores = {}
     stability = {}
     for name, task in tasks.items():
@@ -182,9 +182,9 @@ def _refuse_other_kinds(tasks: Mapping[str, EvaluationTask], first: EvaluationTa
 
 
 def _baseline(tasks: Sequence[EvaluationTask]) -> Any:
-    """Return a ranking of each feature by itself, with all the help that every selector has.
+    """Return the univariate baseline of a comparison.
 
-    That is their kept features and the other steps of their pipelines, if they agree on them.
+    To be fair, it has the kept features and the pipeline steps that all the selectors share.
     """
     first = tasks[0]
     kind = first.samples.target.kind
@@ -194,8 +194,8 @@ def _baseline(tasks: Sequence[EvaluationTask]) -> Any:
     ranking: Any = Univariate(1, keep=keep, target=kind)
     if first.matrix.coded_columns(least_categories=3):  # categories have information, but no F
         ranking = QPFS(theta=1.0, keep=keep, target=kind)
-    before = _shared([task.steps.before for task in tasks])
-    after = _shared([task.steps.after for task in tasks])
+    before = _shared_steps([task.steps.before for task in tasks])
+    after = _shared_steps([task.steps.after for task in tasks])
     return make_pipeline(*before, ranking, *after)
 
 
@@ -206,7 +206,7 @@ def _keep_option(selector: Any) -> Any:
     return getattr(selector, "keep", None)
 
 
-def _shared(runs_of_steps: Sequence[Sequence[Any]]) -> Sequence[Any]:
+def _shared_steps(runs_of_steps: Sequence[Sequence[Any]]) -> Sequence[Any]:
     """Return the steps if they are the same in every pipeline, and otherwise none."""
     is_shared = len({repr(list(steps)) for steps in runs_of_steps}) == 1
     return runs_of_steps[0] if is_shared else []

@@ -12,7 +12,7 @@ from gpufs._utils.options import check_boolean, check_integer
 from gpufs._utils.pickles import Versioned
 from gpufs._utils.warnings import muted, warn
 from gpufs.estimators.protocol import FoldModel
-from gpufs.evaluation.task import EvaluationTask, Repeats
+from gpufs.evaluation.task import EvaluationTask, RepeatedFolds
 from gpufs.inference.adjusted import adjusted_scores, exchangeable_blocks
 from gpufs.inference.chance import usual_guess
 from gpufs.inference.intervals import corrected_standard_error, nested_interval
@@ -22,10 +22,9 @@ from gpufs.resampling.folds import Resampling
 from gpufs.resampling.permutations import permuted
 from gpufs.resampling.splits import Split, fold_of_each_row
 from gpufs.scoring.covariates import balancing_weights
-from gpufs.scoring.folds import Decided, Scored, score_folds
-from gpufs.scoring.metrics import name_of_scoring, rounded
+from gpufs.scoring.folds import DecisionProposal, FoldScores, score_folds
+from gpufs.scoring.metrics import check_scoring_can_be_adjusted, name_of_scoring, rounded
 from gpufs.scoring.subsets import SubsetScorer
-from gpufs.scoring.suitability import check_scoring_can_be_adjusted
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +81,7 @@ class Evaluation(Versioned):
     splits: tuple[tuple[Split, ...], ...]
     scoring: str
     adjusted: bool = False
-    n_independent: float | None = None  # the samples that groups and weights leave
+    n_independent: float | None = None  # the effective number of samples, given groups and weights
 
     @property
     def standard_error(self) -> float:
@@ -204,7 +203,10 @@ class CrossValidation:
 
 
 def evaluate_candidates(task: EvaluationTask, validation: CrossValidation) -> list[Evaluation]:
-    """Evaluate each candidate that a task proposes. Only a `FoldModel` can have several."""
+    """Do the work of `evaluate`, and return an evaluation for each candidate model.
+
+    A selector is one candidate. A `FoldModel` may give more, such as the small panels of a study.
+    """
     n_permutations = check_integer("n_permutations", validation.n_permutations, 0)
     is_adjusted = check_boolean("adjusted", validation.adjusted)
     blocks = None
@@ -214,12 +216,14 @@ def evaluate_candidates(task: EvaluationTask, validation: CrossValidation) -> li
     scoring = name_of_scoring(task.scorer.scoring, task.samples.target)
     n_independent = _count_independent(task.samples, scoring, is_adjusted)
 
-    def hold_out(data: Resampling, runs: np.ndarray) -> tuple[Scored, np.ndarray]:
+    def hold_out(data: Resampling, runs: np.ndarray) -> tuple[FoldScores, np.ndarray]:
         """Return the results and their scores. `runs` numbers the cross-validation of each fold."""
         scored = task.hold_out(data, n_jobs=validation.n_jobs, progress=validation.progress)
         return scored, _adjust(task, data, scored.folds, runs) if is_adjusted else scored.scores
 
-    repeats = Repeats.split(task, validation.cv, validation.n_repeats, validation.random_state)
+    repeats = RepeatedFolds.split(
+        task, validation.cv, validation.n_repeats, validation.random_state
+    )
     folds = repeats.joined()
     runs = np.repeat(range(len(repeats.each)), [len(data.splits) for data in repeats.each])
     scored, all_scores = hold_out(folds, runs)
@@ -274,7 +278,7 @@ def _check_can_be_adjusted(task: EvaluationTask) -> None:
 
 
 def _count_independent(samples: Samples, scoring: str, is_adjusted: bool) -> float:
-    """Return how many independent samples of equal weight a score is worth."""
+    """Return the effective number of samples behind a score, given its groups and weights."""
     target, weights = samples.target, np.ones(len(samples))
     if isinstance(target, Classes):
         if scoring != "accuracy":  # the others depend on a rare class as much as on a common one
@@ -288,7 +292,10 @@ def _count_independent(samples: Samples, scoring: str, is_adjusted: bool) -> flo
 def _adjust(
     task: EvaluationTask, data: Resampling, results: Sequence[Any], runs: np.ndarray
 ) -> np.ndarray:
-    """Score each fold's kept decisions again, for what the confounders leave."""
+    """Return scores (folds, candidates) that are adjusted for the confounders.
+
+    They come from the held-out decisions in `results`. `runs` numbers each fold's cross-validation.
+    """
     scorer = SubsetScorer(None, task.scorer.scoring)
     scores = np.empty((len(results), len(results[0].decisions)))
     for run in np.unique(runs):
@@ -307,14 +314,15 @@ def _baseline_scores(
     task: EvaluationTask, data: Resampling, runs: np.ndarray, is_adjusted: bool
 ) -> np.ndarray:
     """Score each fold by a model that has no features."""
-    # Leaving out rows of one class makes it the rarer in training, so that guess would always lose.
+    # If a fold tests one class, that class is the rarer in its training rows, and guessing their
+    # commonest class would always lose. The guess then comes from all the rows.
     is_of_all_rows = data.tests_lone_classes
 
-    def guess(data: Resampling, folds: range) -> Iterator[Decided]:
+    def guess(data: Resampling, folds: range) -> Iterator[DecisionProposal]:
         for fold in folds:
             seen = data.samples if is_of_all_rows else data.training_samples(fold)
             decisions = np.tile(usual_guess(seen.target), (1, len(data.splits[fold][1]), 1))
-            yield Decided(data, fold, decisions, [])
+            yield DecisionProposal(data, fold, decisions, [])
 
     scorer = SubsetScorer(None, task.scorer.scoring)
     with muted():
@@ -328,13 +336,14 @@ def _baseline_scores(
 
 
 def _p_value(scores: np.ndarray, permutation_scores: np.ndarray) -> float:
+    """Return the share of the labellings, the true one included, that score at least as well."""
     observed, *others = rounded(np.append(np.nanmean(scores), permutation_scores))
     n_as_good = sum(not other < observed for other in others)
     return (1 + n_as_good) / (1 + len(others))
 
 
 def _out_of_fold(
-    repeats: Repeats, scored: Scored, candidate: int
+    repeats: RepeatedFolds, scored: FoldScores, candidate: int
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """Return the predictions and the decision values, in the order of the rows."""
     target = repeats.each[0].target

@@ -15,7 +15,7 @@ from gpufs.scoring.subsets import SubsetScorer
 
 
 class SizeSearch(BaseSelector):
-    """The search of a method that has no other parameter. Its options are those of `QPFSCV`.
+    """Choose any selector's number of features by cross-validation, with the options of `QPFSCV`.
 
     Besides the attributes of a search it has `selector_`, which is fitted on all the rows.
     """

@@ -152,7 +152,9 @@ class StabilitySelection(BaseSelector):
             threshold = self.frequencies_[self.order_[self.n_features_ - 1]]
         self.threshold_ = float(threshold)
         has_bound = threshold > 0.5 and self.sample_fraction <= 0.5
-        self.expected_false_ = _bound(self.frequencies_, threshold) if has_bound else np.inf
+        self.expected_false_ = (
+            _expected_false(self.frequencies_, threshold) if has_bound else np.inf
+        )
 
     def _check_max_false(self, share: float) -> None:
         if self.max_false is None:
@@ -175,14 +177,14 @@ class StabilitySelection(BaseSelector):
         return replace(as_fold_selector(self.selector).input_rules(), fills_nan=False)
 
 
-def _bound(frequencies: np.ndarray, threshold: float) -> float:
-    """Return q² / (p·(2·threshold − 1))."""
+def _expected_false(frequencies: np.ndarray, threshold: float) -> float:
+    """Return Meinshausen and Bühlmann's bound on false selections, q² / (p·(2·threshold − 1))."""
     return float(frequencies.sum() ** 2 / len(frequencies) / (2 * threshold - 1))
 
 
 def _threshold_for(max_false: float, frequencies: np.ndarray) -> float:
     """Return the least threshold whose bound is at most `max_false`."""
-    at_threshold_one = _bound(frequencies, 1.0)
+    at_threshold_one = _expected_false(frequencies, 1.0)
     if at_threshold_one > max_false:
         raise OptionError(
             "No threshold reaches ",
@@ -191,7 +193,9 @@ def _threshold_for(max_false: float, frequencies: np.ndarray) -> float:
             f"than {(max_false * len(frequencies)) ** 0.5:.3g} features, or allow more false ones.",
         )
     threshold = (1 + at_threshold_one / max_false) / 2
-    while threshold <= 0.5 or _bound(frequencies, threshold) > max_false:  # only by rounding
+    while (
+        threshold <= 0.5 or _expected_false(frequencies, threshold) > max_false
+    ):  # only by rounding
         threshold = np.nextafter(threshold, 1.0)
     return float(threshold)
 

@@ -28,14 +28,22 @@ from gpufs.inputs.target import Classes, Continuous, Target
 from gpufs.inputs.target_checks import check_target, guess_target
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.splits import repeated_splitters
-from gpufs.scoring.folds import Fitted, Orders, Proposer, Scored, Subsets, score_folds
-from gpufs.scoring.metrics import is_balanced, is_for_measurements
+from gpufs.scoring.folds import (
+    FoldScores,
+    ModelProposal,
+    OrderProposal,
+    Proposer,
+    SubsetProposal,
+    score_folds,
+)
+from gpufs.scoring.metrics import check_scoring_is_possible, is_balanced, is_for_measurements
 from gpufs.scoring.subsets import SubsetScorer
-from gpufs.scoring.suitability import check_scoring_is_possible
 
 
 @dataclass(frozen=True)
 class EvaluationTask:
+    """A selector, the checked data, and the model and score that its features are judged by."""
+
     steps: Steps  # as the user gave them
     selector: FoldSelector | FoldModel
     scorer: SubsetScorer
@@ -80,15 +88,15 @@ class EvaluationTask:
 
     def score_sizes(
         self, data: Resampling, sizes: np.ndarray, *, n_jobs: int | None, progress: bool
-    ) -> Scored:
+    ) -> FoldScores:
         """Score the selector's best features in every fold, at each of `sizes`."""
         propose = partial(self.propose_orders, sizes)
         scored = score_folds(propose, data, self.scorer, n_jobs=n_jobs, progress=progress)
         warn_of_unconverged_folds(scored.certificates)
         return scored
 
-    def hold_out(self, data: Resampling, *, n_jobs: int | None, progress: bool) -> Scored:
-        """Select as the selector is set to in every fold, and predict the test rows."""
+    def hold_out(self, data: Resampling, *, n_jobs: int | None, progress: bool) -> FoldScores:
+        """In every fold, select with the selector's own settings, and predict the test rows."""
         propose: Proposer = self._propose_selections
         if isinstance(self.selector, FoldModel):
             propose = self.selector.predict_folds
@@ -100,7 +108,10 @@ class EvaluationTask:
         warn_of_unconverged_folds(scored.certificates)
         return scored
 
-    def propose_orders(self, sizes: np.ndarray, data: Resampling, folds: range) -> Iterator[Orders]:
+    def propose_orders(
+        self, sizes: np.ndarray, data: Resampling, folds: range
+    ) -> Iterator[OrderProposal]:
+        """Yield the selector's order in each fold, to be scored at each of `sizes`."""
         for ranked in self._rank(data, folds, sizes):
             usable = sizes if ranked.n_usable is None else np.minimum(sizes, ranked.n_usable)
             if usable.max() < sizes.max():
@@ -110,9 +121,9 @@ class EvaluationTask:
                 )
             converged = np.full(len(ranked.folds), ranked.converged)
             passed_on = replace(data, matrix=ranked.matrix)
-            yield Orders(passed_on, ranked.folds, ranked.order[:, None], usable, converged)
+            yield OrderProposal(passed_on, ranked.folds, ranked.order[:, None], usable, converged)
 
-    def _propose_selections(self, data: Resampling, folds: range) -> Iterator[Subsets]:
+    def _propose_selections(self, data: Resampling, folds: range) -> Iterator[SubsetProposal]:
         # A selector that batches its folds is spared the rest of the order if it is told its size.
         wanted = getattr(self.selector, "n_features_to_select", None)
         sizes = None if wanted is None else np.array([check_n_features(wanted, self.matrix)])
@@ -120,14 +131,18 @@ class EvaluationTask:
             by_fold = zip(ranked.order, ranked.n_selected, strict=True)
             subsets = [[order[:n_selected].copy()] for order, n_selected in by_fold]
             converged = np.full(len(ranked.folds), ranked.converged)
-            yield Subsets(replace(data, matrix=ranked.matrix), ranked.folds, subsets, converged)
+            yield SubsetProposal(
+                replace(data, matrix=ranked.matrix), ranked.folds, subsets, converged
+            )
 
-    def _propose_discriminants(self, data: Resampling, folds: range) -> Iterator[Fitted]:
+    def _propose_discriminants(self, data: Resampling, folds: range) -> Iterator[ModelProposal]:
         for fold in folds:
             train, test = data.splits[fold]
             found = fit_steps(self.steps, data.matrix, train, data.training_samples(fold), None)
             X_test = found.passed_on.take_rows(test).take(np.arange(len(found.columns)))
-            yield Fitted(data, fold, [(found.selector, X_test)], [found.order[: found.n_selected]])
+            yield ModelProposal(
+                data, fold, [(found.selector, X_test)], [found.order[: found.n_selected]]
+            )
 
     def _rank(self, data: Resampling, folds: range, sizes: np.ndarray | None) -> Iterator[Ranked]:
         assert isinstance(self.selector, FoldSelector)
@@ -147,12 +162,12 @@ class EvaluationTask:
 
 
 @dataclass(frozen=True)
-class Repeats:
+class RepeatedFolds:
     """The folds of each repeat of a cross-validation."""
 
     each: tuple[Resampling, ...]
     first_splitter: Any
-    rng: np.random.RandomState  # for whatever else is drawn
+    rng: np.random.RandomState  # which goes on to draw any permutations
 
     @classmethod
     def split(cls, task: EvaluationTask, cv: Any, n_repeats: int, random_state: Any) -> Self:
@@ -173,7 +188,7 @@ class Repeats:
         return replace(self.each[0], splits=splits)
 
     def by_repeat(self, values: Sequence[Any] | np.ndarray, missing: float) -> np.ndarray:
-        """Arrange a value for each joined fold as (repeats, folds). A repeat may lack some."""
+        """Arrange a value for each fold of `joined` as (repeats, folds), padded with `missing`."""
         counts = np.array([len(data.splits) for data in self.each])
         table = np.full((len(counts), counts.max()), missing)
         table[np.arange(counts.max()) < counts[:, None]] = values
@@ -193,9 +208,10 @@ def _is_regressor(step: Any) -> bool:
 
 
 def _target_of_model(rules: InputRules, y: Any, n_samples: int, regresses: bool) -> Target:
-    """Read y as the selector does, except that a few whole numbers are classes to the model.
+    """Return y as the scoring model reads it, which is mostly as the selector does.
 
-    It `regresses` on them only if the scorer or the estimator is one for measurements.
+    A few whole numbers are classes to the model, even if the selector takes them for a measurement,
+    unless `regresses` says that the scorer or the estimator is one for measurements.
     """
     if isinstance(y, Target):
         return y

@@ -13,7 +13,7 @@ from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Target
 from gpufs.resampling.folds import Resampling
 from gpufs.scoring.covariates import basis_of, expand, outcomes, residuals
-from gpufs.scoring.folds import Subsets, score_folds
+from gpufs.scoring.folds import SubsetProposal, score_folds
 from gpufs.scoring.subsets import SubsetScorer
 from gpufs.similarity.correlation import standardize
 
@@ -27,9 +27,9 @@ _OVERLAP_OF_FOLDS = 2
 def p_of_selections(
     data: Resampling, covariates: np.ndarray, selected: Sequence[np.ndarray]
 ) -> float:
-    """Test that the features which each fold `selected` say more of y than `covariates` do.
+    """Return the p-value that each fold's `selected` features say more of y than `covariates` do.
 
-    A ridge on their residuals scores the fold's test rows, and repeats are averaged.
+    In each fold, a ridge on the features' residuals scores the test rows. Repeats are averaged.
     """
     design = np.column_stack([np.ones(len(covariates)), expand(covariates)])
     scores = np.zeros(outcomes(data.target).shape)
@@ -64,10 +64,10 @@ def _standardised_residuals(
 def p_of_added_value(
     scores: np.ndarray, target: Target, covariates: np.ndarray, units: np.ndarray, overlap: float
 ) -> float:
-    """Test that `scores` (samples, problems) go with the target beyond what `covariates` explain.
+    """Return the p-value that `scores` (samples, problems) predict the target beyond `covariates`.
 
-    It sums the products of their residuals, within each unit first. The variance is multiplied by
-    `overlap`, which is 1 for a fixed rule.
+    The statistic sums the products of both residuals, within each unit first. Its variance is
+    multiplied by `overlap`, which is 1 for a fixed rule.
     """
     basis = basis_of(covariates)
     n_samples, rank = basis.shape
@@ -94,15 +94,17 @@ def score_with_covariates(
 
     Returns (folds, 2).
     """
-    propose = partial(_propose, covariates, selected)
+    propose = partial(_propose_with_covariates, covariates, selected)
     return score_folds(propose, data, SubsetScorer(None, scoring)).scores
 
 
-def _propose(
+def _propose_with_covariates(
     covariates: np.ndarray, selected: Sequence[np.ndarray], data: Resampling, folds: range
-) -> Iterator[Subsets]:
+) -> Iterator[SubsetProposal]:
     for fold in folds:
         features = data.matrix.read(backends.numpy_backend(), selected[fold])
         matrix = Matrix(np.hstack([covariates, features]))
         subsets = [np.arange(covariates.shape[1]), np.arange(matrix.n_features)]
-        yield Subsets(replace(data, matrix=matrix), range(fold, fold + 1), [subsets], np.ones(1))
+        yield SubsetProposal(
+            replace(data, matrix=matrix), range(fold, fold + 1), [subsets], np.ones(1)
+        )

@@ -1,4 +1,4 @@
-"""Scores and permutations under which a confounder alone earns nothing."""
+"""Scores and permutations that are adjusted, so that predicting a confounder earns nothing."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,8 +10,8 @@ from gpufs._utils.errors import Option, OptionError
 from gpufs.inputs.samples import Samples
 from gpufs.inputs.target import Classes
 from gpufs.scoring import covariates
+from gpufs.scoring.metrics import needs_only_classes
 from gpufs.scoring.subsets import SubsetScorer
-from gpufs.scoring.suitability import needs_only_classes
 
 _RUN = 5  # samples with nearly the same measured confounders, among which labels are permuted
 
@@ -23,7 +23,7 @@ def adjusted_scores(
     decisions: np.ndarray,
     predictions: np.ndarray,
 ) -> np.ndarray:
-    """Score one cross-validation for what the confounders leave: (folds, candidates).
+    """Return the scores (folds, candidates) of one cross-validation, adjusted for the confounders.
 
     `decisions` (candidates, rows, problems) and `predictions` are for the rows of all the `tests`.
     """
@@ -92,5 +92,6 @@ def exchangeable_blocks(samples: Samples) -> np.ndarray:
 
 
 def is_fixed_within(units: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Mark the columns that have one value within each unit, such as a patient."""
     first_rows = np.unique(units, return_index=True)[1]
     return (columns == columns[first_rows[units]]).all(axis=0)

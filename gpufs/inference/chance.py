@@ -21,7 +21,7 @@ _QUANTILES = np.linspace(0, 1, 21)  # of a measurement, which are tried as const
 
 
 def gains_over(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Return how far each score is above the other of its fold. Rounding counts for nothing."""
+    """Return each fold's score less its score in `others`. A difference of rounding becomes 0."""
     ours, theirs = rounded(np.array([scores, others]))
     return ours - theirs
 
@@ -32,10 +32,10 @@ def is_beyond_noise(gains: np.ndarray, splits: Sequence[Split]) -> bool:
 
 
 def score_chance(scoring: str, target: Target, tests: Sequence[np.ndarray]) -> np.ndarray:
-    """Score the best way to guess without features on each set of test rows.
+    """Return the score of the best guess without features, on each set of test rows.
 
-    One way serves for them all. Between classes of nearly equal size, the commonest in a fold's
-    training rows is the rarest in its test rows, which would be too easy to beat.
+    The guess is chosen once, and not from each fold's training rows. Between classes of nearly
+    equal size, the commonest there is the rarest in the test rows, which would be too easy to beat.
     """
     scorer = SubsetScorer(None, scoring)
     tested = [Samples(target.take(test)) for test in tests]
@@ -49,7 +49,7 @@ def score_chance(scoring: str, target: Target, tests: Sequence[np.ndarray]) -> n
 
 
 def usual_guess(target: Target) -> np.ndarray:
-    """Return the decision values (problems,) of the classes' shares, or of the mean."""
+    """Return the decision values (problems,) that predict the classes' shares, or the mean."""
     if not isinstance(target, Classes):
         return target.values.mean(keepdims=True)
     log_sizes = np.log(np.maximum(target.sizes, _NO_SAMPLES))

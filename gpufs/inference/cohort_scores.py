@@ -20,7 +20,7 @@ _TRIALS_PER_CASE = 1.5
 _TRIALS_PER_EVENT = 3.0
 _MAX_STEPS = 50
 _TINY_PENALTY = 1e-9
-_ENDLESS = 15.0  # a log hazard ratio or a slope beyond this comes of perfect separation
+_LARGEST_COEFFICIENT = 15.0  # a log hazard ratio or a slope beyond this comes of perfect separation
 
 
 def score_cohort(
@@ -29,7 +29,7 @@ def score_cohort(
     units: np.ndarray | None = None,
     has_probabilities: bool = False,
 ) -> dict[str, Interval]:
-    """Score `decisions` (samples, problems), leaving out what the cohort does not define."""
+    """Return the scores of `decisions` (samples, problems) by name, omitting undefined ones."""
     units = np.arange(len(decisions)) if units is None else units
     if isinstance(target, Classes):
         scores = _score_classes(target, decisions, units)
@@ -55,17 +55,17 @@ def _score_classes(
         ]
         mean = float(np.mean([each.value for each in recalls.values()]))
         scores["balanced_accuracy"] = intervals.wilson(mean, len(trials) * stats.hmean(trials))
-    if len(target.classes) > 2:
-        return scores | {f"recall_{target.classes[k]}": each for k, each in recalls.items()}
-    if len(recalls) == 2:
+    if len(target.classes) == len(recalls) == 2:
         most = _TRIALS_PER_CASE * min(len(np.unique(units[rows])) for rows in members.values())
         scores["roc_auc"] = _share_of_pairs(metrics.roc_auc, target, decisions, units, most)
-    return scores | {("specificity", "sensitivity")[k]: each for k, each in recalls.items()}
+    # Nothing says which of two classes are the cases, so neither recall is called the sensitivity.
+    return scores | {f"recall_{target.classes[k]}": each for k, each in recalls.items()}
 
 
 def _share_of_pairs(
     metric: metrics.Metric, target: Target, decisions: np.ndarray, units: np.ndarray, most: float
 ) -> Interval:
+    """Return ROC AUC or concordance, with Wilson's interval for at most `most` trials."""
     truth = metrics.truths(target)
 
     def score(rows: np.ndarray) -> float:
@@ -87,7 +87,7 @@ def _score_probabilities(
     def fit(rows: np.ndarray) -> tuple[float, float]:
         return _fit_calibration(target.values[rows], log_odds[rows])
 
-    if slope := _coefficient(fit, units):
+    if slope := _wald_interval(fit, units):
         scores["calibration_slope"] = slope
     return scores
 
@@ -134,21 +134,21 @@ def _score_survival(target: Survival, risks: np.ndarray, units: np.ndarray) -> d
         _, information = likelihood.derivatives(Z, *likelihood.evaluate((Z @ weight)[..., 0])[1:])
         return weight.item(), 1 / max(information.item(), _TINY_PENALTY)
 
-    if log_ratio := _coefficient(fit, units):
+    if log_ratio := _wald_interval(fit, units):
         scores["hazard_ratio"] = Interval(*np.exp(log_ratio).tolist())
     return scores
 
 
-def _coefficient(
+def _wald_interval(
     fit: Callable[[np.ndarray], tuple[float, float]], units: np.ndarray
 ) -> Interval | None:
     """Return Wald's interval from a `fit` of some rows, or None if the estimate is not finite."""
     value, variance = fit(np.arange(len(units)))
-    if not (abs(value) < _ENDLESS and variance < _ENDLESS**2):
+    if not (abs(value) < _LARGEST_COEFFICIENT and variance < _LARGEST_COEFFICIENT**2):
         return None
     if len(np.unique(units)) < len(units):
         variance = max(variance, intervals.jackknife_variance(lambda rows: fit(rows)[0], units))
-    return intervals.wald(value, variance) if variance < _ENDLESS**2 else None
+    return intervals.wald(value, variance) if variance < _LARGEST_COEFFICIENT**2 else None
 
 
 def _score_measurement(

@@ -14,14 +14,14 @@ _N_BINS = 5  # of a calibration curve, and twice as many for a large cohort
 _LARGE_COHORT = 200
 
 
-def of_predictions(
+def prediction_curves(
     target: Target,
     decisions: np.ndarray,
     predicted: np.ndarray,
     has_probabilities: bool,
     cut: float,
 ) -> dict[str, Any]:
-    """Return all that suits the target. For survival, the risk groups part at `cut`."""
+    """Return the curves and tables that suit the kind of target. Risk groups part at `cut`."""
     if isinstance(target, Survival):
         is_high = decisions[:, 0] > cut
         halves = {"lower risk": ~is_high, "higher risk": is_high}

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import sparse, special, stats
 
 from gpufs import backends
 from gpufs._utils.arrays import Array, chunks
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.pickles import Versioned
-from gpufs.inference.ranks import normal_scores
+from gpufs.backends.host import to_host
+from gpufs.backends.interface import Backend
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
 from gpufs.inputs.target import Classes, Survival
@@ -28,6 +29,8 @@ _LEAST_P = 1e-300
 _EM_STEPS = 200
 _EXTRA_NULLS = 9  # counts that the prior gives to features without any effect
 _LEAST_VARIANCE = 1 / 16
+
+_BYTES_PER_VALUE = 64  # of the temporaries that ranking needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +98,11 @@ def feature_tests(X: Any, y: Any, *, confounders: Any = None) -> FeatureTests:
             f"Tests need numbers, but {matrix.describe(coded[0])} holds categories. Give each "
             "category a column of its own."
         )
-    design = _Design.of(samples)
+    design = _TestBases.of(samples)
     shares, effects = np.empty((2, matrix.n_features))
     is_mostly_tied = np.empty(matrix.n_features, bool)
     for columns, part in matrix.loaded_columns():  # since ranks need whole columns
-        shares[columns], is_mostly_tied[columns] = _shares(part, design)
+        shares[columns], is_mostly_tied[columns] = _shares_of_target(part, design)
         effects[columns] = _effects(part, samples, design)
     is_tested = shares > 0
     p_values = _p_values(matrix, samples, design, shares, is_mostly_tied & is_tested)
@@ -114,15 +117,15 @@ def feature_tests(X: Any, y: Any, *, confounders: Any = None) -> FeatureTests:
 
 
 @dataclass(frozen=True)
-class _Design:
-    """Orthonormal bases (samples, directions), of centred vectors."""
+class _TestBases:
+    """Orthonormal bases (samples, directions) of the centred confounders and target."""
 
     confounders: np.ndarray
-    target: np.ndarray  # of what the confounders leave of it
-    n_left: int  # the degrees of freedom that both leave
+    target: np.ndarray  # of its residual on the confounders
+    n_left: int  # the residual degrees of freedom
 
     @classmethod
-    def of(cls, samples: Samples) -> "_Design":
+    def of(cls, samples: Samples) -> "_TestBases":
         given = np.empty((len(samples), 0)) if samples.confounders is None else samples.confounders
         basis = covariates.basis_of(given)
         whole = span(covariates.outcomes(samples.target))
@@ -151,7 +154,7 @@ def _products(matrix: Matrix, vectors: np.ndarray) -> np.ndarray:
     return backend.to_host(columns.products(backend.to_device(vectors[None])))[0]
 
 
-def _explained_shares(scores: Matrix, design: _Design, targets: np.ndarray) -> np.ndarray:
+def _explained_shares(scores: Matrix, design: _TestBases, targets: np.ndarray) -> np.ndarray:
     """Return the share that each of some bases of the target explains, of what confounders leave.
 
     `targets` is (bases, samples, directions), and the result (bases, columns). It is NaN where
@@ -164,22 +167,25 @@ def _explained_shares(scores: Matrix, design: _Design, targets: np.ndarray) -> n
     return np.minimum(explained / np.where(left > EXPLAINED, left, np.nan), 1.0)
 
 
-def _shares(matrix: Matrix, design: _Design) -> tuple[np.ndarray, np.ndarray]:
+def _shares_of_target(matrix: Matrix, design: _TestBases) -> tuple[np.ndarray, np.ndarray]:
     """Return the share that the target explains of each feature's scores, and which mostly tie."""
     shares = np.empty(matrix.n_features)
     is_mostly_tied = np.empty(matrix.n_features, bool)
-    for columns, scores, marks in normal_scores(backends.current(), matrix):
+    for columns, scores, marks in _normal_scores(backends.current(), matrix):
         shares[columns] = _explained_shares(scores, design, design.target[None])[0]
         if design.confounders.size:
-            shares[columns] /= _inflation(scores, design)
+            shares[columns] /= _variance_inflation(scores, design)
         is_mostly_tied[columns] = marks
     return shares, is_mostly_tied
 
 
 def _p_values(
-    matrix: Matrix, samples: Samples, design: _Design, shares: np.ndarray, is_suspect: np.ndarray
+    matrix: Matrix, samples: Samples, design: _TestBases, shares: np.ndarray, is_suspect: np.ndarray
 ) -> np.ndarray:
-    """Return the p-values. Where the F-test may fail the suspects, permutations check them."""
+    """Return the F-test's p-values, raised by permutation for the features that are `is_suspect`.
+
+    Those are mostly ties, which mislead the F-test unless the target is classes of even sizes.
+    """
     # The share has this distribution wherever the F statistic has Fisher's.
     p_values = stats.beta.sf(np.nan_to_num(shares), design.target.shape[1] / 2, design.n_left / 2)
 
@@ -192,7 +198,7 @@ def _p_values(
     return p_values
 
 
-def _inflation(scores: Matrix, design: _Design) -> np.ndarray:
+def _variance_inflation(scores: Matrix, design: _TestBases) -> np.ndarray:
     """Return how much more each feature explains by chance than the F-test supposes, at least 1.
 
     That happens if it varies most in the batches where the target does.
@@ -207,7 +213,7 @@ def _inflation(scores: Matrix, design: _Design) -> np.ndarray:
     return np.maximum(weighted / np.maximum(plain, EXPLAINED), 1.0)
 
 
-def _residuals(matrix: Matrix, design: _Design) -> Iterator[Array]:
+def _residuals(matrix: Matrix, design: _TestBases) -> Iterator[Array]:
     """Yield blocks (samples, columns) of what the confounders leave of columns of length one."""
     backend = backends.current()
     columns = unit_columns(backend, matrix, [np.arange(matrix.n_samples)], budget=0, clip=None)
@@ -217,7 +223,7 @@ def _residuals(matrix: Matrix, design: _Design) -> Iterator[Array]:
         yield covariates.residuals(basis, block)
 
 
-def _tails_by_permutation(matrix: Matrix, design: _Design, observed: np.ndarray) -> np.ndarray:
+def _tails_by_permutation(matrix: Matrix, design: _TestBases, observed: np.ndarray) -> np.ndarray:
     """Return how often any of these features explains as much of a permuted target.
 
     A feature that is zero but in a few samples can have them all in a rare class, or at the extreme
@@ -229,7 +235,7 @@ def _tails_by_permutation(matrix: Matrix, design: _Design, observed: np.ndarray)
     bounds = observed[order] * (1 - 1e-9)  # so that rounding cannot break a tie
     counts = np.zeros(len(observed) + 1)
     backend = backends.current()
-    blocks = (each for _, part in matrix.loaded_columns() for each in normal_scores(backend, part))
+    blocks = (each for _, part in matrix.loaded_columns() for each in _normal_scores(backend, part))
     for _, scores, _ in blocks:
         n_bytes = 8 * design.target.shape[1] * (matrix.n_samples + scores.n_features)
         for run in chunks(_N_PERMUTATIONS, n_bytes, backend.BATCH_BYTES):
@@ -243,7 +249,7 @@ def _tails_by_permutation(matrix: Matrix, design: _Design, observed: np.ndarray)
     return tails
 
 
-def _effects(matrix: Matrix, samples: Samples, design: _Design) -> np.ndarray:
+def _effects(matrix: Matrix, samples: Samples, design: _TestBases) -> np.ndarray:
     """Return each feature's effect given the confounders, from its values and not its ranks."""
     target = samples.target
     if isinstance(target, Survival):
@@ -266,7 +272,7 @@ def _effects(matrix: Matrix, samples: Samples, design: _Design) -> np.ndarray:
     return np.where(within > EXPLAINED, d, np.copysign(np.inf, along))
 
 
-def _log_hazard_ratios(matrix: Matrix, target: Survival, design: _Design) -> np.ndarray:
+def _log_hazard_ratios(matrix: Matrix, target: Survival, design: _TestBases) -> np.ndarray:
     """Fit the scoring model to each feature's residual on the confounders. Its ridge is slight."""
     backend = backends.current()
     xp, n_rows = backend.xp, matrix.n_samples
@@ -296,3 +302,81 @@ def _shrinkage(z: np.ndarray) -> np.ndarray:
         shares[0] += _EXTRA_NULLS
         shares /= shares.sum()
     return likelihoods @ (shares * variances / (1 + variances)) / (likelihoods @ shares)
+
+
+def _normal_scores(backend: Backend, matrix: Matrix) -> Iterator[tuple[slice, Matrix, np.ndarray]]:
+    """Yield blocks of columns: their places, their scores, and which have one value in most rows.
+
+    A value's normal score is Φ⁻¹(rank / (n + 1)) in its column, where ties share a rank. Ranks are
+    doubled, which makes them whole and lets a table give Φ⁻¹. A missing value stays missing, and a
+    sparse column's scores are shifted so that zero stays zero.
+    """
+    n_rows = matrix.n_samples
+    table = special.ndtri(np.arange(2 * n_rows + 2) / (2 * n_rows + 2))
+    if not matrix.is_sparse:
+        on_device = backend.to_device(table)
+        for columns in matrix.blocks(backend, _BYTES_PER_VALUE * n_rows):
+            values = matrix.read(backend, columns, exact=False)
+            scores, most_tied = _dense_normal_scores(backend.xp, values, on_device)
+            yield columns, Matrix(scores), 2 * to_host(most_tied) > n_rows
+        return
+    X = to_host(matrix.values)
+    per_column = _BYTES_PER_VALUE * (1 + X.nnz // matrix.n_features)
+    for columns in chunks(matrix.n_features, per_column, backend.BATCH_BYTES):
+        scores, most_tied = _sparse_normal_scores(X[:, columns], table)
+        yield columns, Matrix(scores), 2 * most_tied > n_rows
+
+
+def _dense_normal_scores(xp: Any, values: Array, table: Array) -> tuple[Array, Array]:
+    n_rows, n_columns = values.shape
+    is_missing = xp.isnan(values)
+    rows = xp.ascontiguousarray(xp.where(is_missing, np.inf, values).T)
+    firsts = n_rows * xp.arange(n_columns)[:, None]
+    order = (xp.argsort(rows, axis=1) + firsts).ravel()
+    ascending = rows.ravel().take(order).reshape(rows.shape)
+    is_new = xp.ones(rows.shape, bool)
+    is_new[:, 1:] = ascending[:, 1:] != ascending[:, :-1]
+
+    edges = xp.concatenate([xp.flatnonzero(is_new), xp.full(1, rows.size)])
+    runs = (xp.cumsum(is_new.ravel()) - 1).reshape(rows.shape)
+    starts, stops = edges.take(runs), edges.take(runs + 1)
+    doubled = starts + stops + 1 - 2 * firsts
+    scores = xp.empty(rows.size)
+    n_present = n_rows - is_missing.sum(axis=0)[:, None]
+    scores[order] = _look_up_scores(xp, table, doubled, n_present).ravel()
+    most_tied = (stops - starts).max(axis=1)
+    return xp.where(is_missing, np.nan, scores.reshape(rows.shape).T), most_tied
+
+
+def _sparse_normal_scores(X: Any, table: np.ndarray) -> tuple[sparse.csc_array, np.ndarray]:
+    """Rank the stored values, and one more entry for each column that stands for its zeros."""
+    n_rows, n_columns = X.shape
+    lengths = np.diff(X.indptr)
+    columns = np.append(np.repeat(np.arange(n_columns), lengths), np.arange(n_columns))
+    values = np.append(X.data.astype(np.float64), np.zeros(n_columns))
+    is_missing = np.isnan(values)
+    values[is_missing] = np.inf
+    order = np.lexsort((values, columns))
+    counts = np.append(np.ones(X.nnz, np.int64), n_rows - lengths)[order]
+    ascending, owners = values[order], columns[order]
+    is_new = np.append(True, (ascending[1:] != ascending[:-1]) | (owners[1:] != owners[:-1]))
+
+    before = np.append(0, np.cumsum(counts))
+    edges = before[np.append(np.flatnonzero(is_new), len(order))]
+    runs = np.cumsum(is_new) - 1
+    doubled = edges[runs] + edges[runs + 1] + 1 - 2 * n_rows * owners
+    n_present = n_rows - np.bincount(columns[is_missing], minlength=n_columns)
+    scores = np.empty(len(order))
+    scores[order] = _look_up_scores(np, table, doubled, n_present[owners])
+    scores[is_missing] = np.nan
+    shifted = scores[: X.nnz] - np.repeat(scores[X.nnz :], lengths)
+    most_tied = np.zeros(n_columns, np.int64)
+    np.maximum.at(most_tied, owners[is_new], np.diff(edges))
+    return sparse.csc_array((shifted, X.indices, X.indptr), X.shape), most_tied
+
+
+def _look_up_scores(xp: Any, table: Array, doubled: Array, n_present: Array) -> Array:
+    """Return the scores of doubled ranks, which in a column with gaps are first stretched to n."""
+    n_rows = len(table) // 2 - 1
+    stretched = (2 * doubled * (n_rows + 1) + n_present + 1) // (2 * (n_present + 1))
+    return table.take(xp.minimum(stretched, len(table) - 1))

@@ -13,7 +13,7 @@ _UPPER = 0.975
 _Z = stats.norm.ppf(_UPPER)
 _MOST_LEFT_OUT = 300  # beyond so many samples or groups, the jackknife leaves out blocks of them
 _N_BLOCKS = 100
-# The names of scores that run from 0 to 1 begin so.
+# Prefixes of the names of the scores that run from 0 to 1.
 _SHARES = (
     *("accuracy", "average_precision", "balanced_accuracy", "concordance", "f1", "jaccard"),
     *("precision", "recall", "roc_auc", "top_k_accuracy"),
@@ -93,7 +93,7 @@ def wald(value: float, variance: float) -> Interval:
 
 
 def mean_share(values: np.ndarray, units: np.ndarray) -> Interval:
-    """Return the mean of values from 0 to 1. Those of one unit, such as a patient, go together."""
+    """Return the mean of values from 0 to 1, with an interval that allows for their `units`."""
     return wilson(values.mean(), independent_trials(values, units))
 
 
@@ -108,13 +108,14 @@ def independent_trials(values: np.ndarray, units: np.ndarray) -> float:
 
 
 def variance_of_mean(values: np.ndarray, units: np.ndarray) -> float:
+    """Return the variance of the mean, where the values of one unit may be correlated."""
     sums = np.bincount(units, values - values.mean())
     n_units = len(np.unique(units))
     return float((sums**2).sum() / len(values) ** 2 * n_units / max(n_units - 1, 1))
 
 
 def mean_square(squares: np.ndarray, units: np.ndarray) -> Interval:
-    """Take the mean for a χ² variable, of fewer degrees of freedom if errors have long tails."""
+    """Return a mean squared error with a χ² interval, which is wider if errors have long tails."""
     mean, variance = squares.mean(), variance_of_mean(squares / (squares.max() or 1.0), units)
     freedom = len(np.unique(units)) / 2
     if variance > 0:
@@ -124,7 +125,10 @@ def mean_square(squares: np.ndarray, units: np.ndarray) -> Interval:
 
 
 def jackknife_variance(statistic: Callable[[np.ndarray], float], units: np.ndarray) -> float:
-    """Leave out each unit in turn. `statistic` takes the rows that are left, and may give NaN."""
+    """Return the variance of a statistic, by leaving out each unit in turn.
+
+    `statistic` takes the rows that are left, and may give NaN.
+    """
     blocks = np.unique(units, return_inverse=True)[1]
     if blocks.max() >= _MOST_LEFT_OUT:
         blocks = np.random.default_rng(0).permutation(blocks.max() + 1)[blocks] % _N_BLOCKS

@@ -49,14 +49,14 @@ def as_pandas(X: Any) -> Any:
 
 
 def annotations_of(X: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return what an AnnData says of its samples and of its features. Others say nothing."""
+    """Return the `obs` and `var` of an AnnData, and two empty frames for any other X."""
     if not _is_anndata(X):
         return pd.DataFrame(), pd.DataFrame()
     return annotations_in_memory(X.obs), annotations_in_memory(X.var)
 
 
 def matrix_of_anndata(values: Any) -> Any:
-    """Return one of an AnnData's matrices where it is: in its store, in memory or on a device."""
+    """Return X or a layer of an AnnData, without moving it from its store or its device."""
     if is_lazy(values):
         return as_lazy(values)
     return values if is_sparse(values) or is_cupy(values) else np.asarray(values)
@@ -142,7 +142,7 @@ def select_columns(X: Any, columns: np.ndarray, as_frame: bool) -> Any:
 
 
 def are_numbers(categories: pd.Index) -> bool:
-    """Tell whether a categorical column keeps its own values. Any others are given codes."""
+    """Tell whether categories are numbers, which are kept as they are, and not given codes."""
     return categories.dtype.kind in "biuf"
 
 

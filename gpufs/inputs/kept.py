@@ -6,9 +6,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import bad_value
+from gpufs._utils.warnings import warn
+from gpufs.inputs.covariates import LEAST_ROWS_PER_CATEGORY, indicator, warn_of_spellings
 from gpufs.inputs.matrix import Matrix
 
 
@@ -40,6 +43,40 @@ def lead_with(kept: tuple[int, ...], order: np.ndarray) -> np.ndarray:
     leaders = np.broadcast_to(np.array(kept, order.dtype), (*order.shape[:-1], len(kept)))
     joined = np.concatenate([leaders, np.take_along_axis(order, others_first, axis=-1)], axis=-1)
     return joined[..., : order.shape[-1]]
+
+
+def encode_kept(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the columns of numbers, by name, that stand for a kept variable.
+
+    Numbers stay as they are. Text becomes indicators named like "stage=II", one for each category
+    but the first.
+    """
+    if values.dtype != object:
+        return {name: values}
+    categories = categories_of(values)
+    if not 1 <= len(categories) <= len(values) / LEAST_ROWS_PER_CATEGORY:
+        raise refusal_of_kept(name)
+    warn_of_spellings(values, f"values of {name!r}")
+    return {f"{name}={each}": indicator(values, each) for each in categories[1:] or categories}
+
+
+def categories_of(texts: np.ndarray) -> list[str]:
+    return sorted(set(texts[~pd.isna(texts)]))
+
+
+def refusal_of_kept(name: str) -> OptionError:
+    return OptionError(
+        Option("keep"), f" names {name!r}, which holds neither numbers nor a few categories."
+    )
+
+
+def warn_of_missing_kept(name: str, values: Any) -> None:
+    """Warn of the gaps in a kept variable, which every model uses."""
+    if n_missing := int(pd.isna(values).sum()):
+        warn(
+            f"The kept variable {name!r} is missing for {n_missing:,} of {len(values):,} samples. "
+            "A model fills in its training mean for them."
+        )
 
 
 def _find_column(feature: Any, matrix: Matrix) -> int:

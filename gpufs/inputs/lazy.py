@@ -14,10 +14,10 @@ from gpufs._utils import memory
 from gpufs._utils.errors import Option, OptionError
 from gpufs.backends import host
 from gpufs.backends.sparse import VALUE_TYPES
-from gpufs.inputs.stores import BYTES_PER_INDEX, Pass, Result, Store, is_stored, store_of
+from gpufs.inputs.stores import BYTES_PER_INDEX, BlockPass, Result, Store, is_stored, store_of
 
-# From stored values and their rows in the store to new values, in which zeros are still zeros.
-Step = Callable[[Any, np.ndarray], Any]
+# It takes a block's values and their rows in the store, and returns new values. Zero stays zero.
+BlockTransform = Callable[[Any, np.ndarray], Any]
 
 _COPIES_TO_LOAD = 3  # of sparse values, while their blocks are joined and turned into columns
 
@@ -33,16 +33,16 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Survey:
-    """What one pass finds out. The least and the greatest are of 0 and all values but NaN."""
+class ValueSurvey:
+    """What one pass learns of a matrix's values. The extremes count 0, and leave NaN out."""
 
     least: float
     greatest: float
     n_missing: int
     samples: list[np.ndarray]  # of stored values, evenly from all over the matrix
 
-    def __add__(self, other: "Survey") -> "Survey":
-        return Survey(
+    def __add__(self, other: "ValueSurvey") -> "ValueSurvey":
+        return ValueSurvey(
             least=min(self.least, other.least),
             greatest=max(self.greatest, other.greatest),
             n_missing=self.n_missing + other.n_missing,
@@ -58,7 +58,7 @@ class _View:
     columns: np.ndarray
     dtype: np.dtype
     added: np.ndarray  # with a row for each of `rows`
-    steps: tuple[Step, ...] = ()
+    steps: tuple[BlockTransform, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,7 +136,7 @@ class LazyMatrix:
             raise TypeError("X is sparse and not in memory. Pass X.load(), which is still sparse.")
         return self.load().astype(dtype or self.dtype, copy=False)
 
-    def mapped(self, step: Step, dtype: Any) -> Self:
+    def mapped(self, step: BlockTransform, dtype: Any) -> Self:
         """Return a view whose values have gone through `step`, which gives that `dtype`."""
         view = self.view
         added = step(view.added, view.rows)
@@ -186,7 +186,7 @@ class LazyMatrix:
         prepare = partial(
             _make_block, self.view, store.by_rows, store.shape[1], wants_csc, runs, places
         )
-        return store.run(Pass(title, runs, prepare, compute, combine, self.budget))
+        return store.run(BlockPass(title, runs, prepare, compute, combine, self.budget))
 
     def reduce_along(
         self,
@@ -214,7 +214,7 @@ class LazyMatrix:
             values = np.empty(self.shape, self.dtype)
             self.reduce("Loading", partial(_put_block, values, self.store.by_rows))
             return values
-        blocks = self.reduce("Loading", _listed)
+        blocks = self.reduce("Loading", _as_list)
         axis = 0 if self.store.by_rows else 1
         order = np.argsort(np.concatenate([block[axis] for block in blocks]))
         joined = _join([block.values for block in blocks], axis)
@@ -227,7 +227,7 @@ class LazyMatrix:
         return replace(self[:, columns], max_bytes=None).load()
 
     def loaded_columns(self) -> Iterator[tuple[slice, Any]]:
-        """Yield runs of whole columns with their values. By rows, each takes a pass of its own."""
+        """Yield runs of whole columns with their values. A store of rows takes a pass for each."""
         budget = min(self.budget // 2, self.max_bytes or self.budget)
         if not self.store.by_rows:
             sizes = self.store.line_bytes.take(self.view.columns, mode="clip")
@@ -242,7 +242,7 @@ class LazyMatrix:
             yield slice(start, stop), self.load_columns(slice(start, stop))
 
     @cached_property
-    def survey(self) -> Survey:
+    def survey(self) -> ValueSurvey:
         n_values = self.nbytes // (self.dtype.itemsize + BYTES_PER_INDEX * self.is_sparse)
         share = min(_VALUES_SAMPLED / max(n_values, 1), 1.0)
         return self._reduce("Checking", partial(_survey_block, share), add, wants_csc=False)
@@ -285,9 +285,9 @@ def as_lazy(X: Any) -> LazyMatrix:
 
 
 def load_if_small(X: Any, memory_limit: Any) -> Any:
-    """Load a LazyMatrix if that is easy within a limit, or else hold its passes to the limit.
+    """Load a LazyMatrix that fits easily in `memory_limit`, and hold a larger one's passes to it.
 
-    None keeps any limit that it has. Any other matrix is returned as it is.
+    A limit of None keeps the one that the matrix has. Any other matrix is returned as it is.
     """
     if not isinstance(X, LazyMatrix):
         return X
@@ -312,7 +312,7 @@ def reduce_blocks(
     compute: Callable[[Block], Result],
     combine: Callable[[Result, Result], Result] = iadd,
 ) -> Result:
-    """Do as `LazyMatrix.reduce` for any matrix. One that is in memory is its own one block."""
+    """Apply `LazyMatrix.reduce` to any matrix. One that is in memory makes a single block."""
     if isinstance(X, LazyMatrix):
         return X.reduce(title, compute, combine)
     return compute(Block(np.arange(X.shape[0]), np.arange(X.shape[1]), X))
@@ -328,7 +328,10 @@ def _make_block(
     number: int,
     values: Any,
 ) -> Block:
-    """Turn the values of the lines runs[number] into the rows or columns places[number]."""
+    """Return a block of the view, from the `values` that were read for the lines runs[number].
+
+    places[number] says which of the view's rows, or columns, those lines are.
+    """
     if by_rows:
         rows, columns = places[number], np.arange(len(view.columns))
     else:
@@ -380,7 +383,7 @@ def _join(parts: Sequence[Any], axis: int) -> Any:
     return (sparse.vstack if axis == 0 else sparse.hstack)(parts, format="csc")
 
 
-def _listed(block: Block) -> list[Block]:
+def _as_list(block: Block) -> list[Block]:
     return [block]
 
 
@@ -400,14 +403,14 @@ def _put_block(values: np.ndarray, by_rows: bool, block: Block) -> int:
     return 0
 
 
-def _survey_block(share_sampled: float, block: Block) -> Survey:
+def _survey_block(share_sampled: float, block: Block) -> ValueSurvey:
     stored = block.values.data if sparse.issparse(block.values) else block.values.ravel()
     if share_sampled < 1:
         rng = np.random.default_rng(0)
         sample = stored[rng.integers(max(len(stored), 1), size=int(share_sampled * len(stored)))]
     else:
         sample = stored.copy()
-    return Survey(
+    return ValueSurvey(
         least=float(np.fmin.reduce(stored, initial=0)),
         greatest=float(np.fmax.reduce(stored, initial=0)),
         n_missing=int(np.count_nonzero(stored != stored)),

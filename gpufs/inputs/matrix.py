@@ -68,7 +68,7 @@ class Matrix:
         return replace(self, values=self.values.load()) if self.is_lazy else self
 
     def loaded_unless_packed(self) -> Self:
-        """Do as `loaded`, but leave a .bed file, whose columns are quick to read, where it is."""
+        """Return the matrix in memory, unless it is a .bed file, which is quick to read."""
         return self if self.is_lazy and self.values.store.is_packed else self.loaded()
 
     def loaded_columns(self) -> Iterator[tuple[slice, "Matrix"]]:
@@ -134,14 +134,14 @@ class Matrix:
         return taken.tocsr() if self.is_sparse else taken
 
     def narrowed(self, columns: np.ndarray) -> "Matrix":
-        """Return the values of some columns, where they are."""
+        """Return a matrix of some columns, without names, on the same device or in the store."""
         return Matrix(self.values[:, self._as_index(columns)])
 
     def take_rows(self, rows: np.ndarray) -> Self:
         return replace(self, values=self.values[self._as_index(rows)])
 
     def with_sparse_on_host(self) -> Self:
-        """Leave dense values where they are, for code that takes those anywhere."""
+        """Return the matrix with sparse values on the host. Dense ones stay where they are."""
         return replace(self, values=to_host(self.values)) if self.is_sparse else self
 
     def _as_index(self, places: np.ndarray) -> Array:
@@ -197,17 +197,17 @@ class Matrix:
 
 
 def check_matrix(X: Any, nan_remedy: str | None = None, memory_limit: Any = None) -> Matrix:
-    """Validate X. NaN is allowed unless `nan_remedy` gives the advice to refuse it with.
+    """Validate X. NaN is allowed, unless `nan_remedy` is given as the advice for that error.
 
-    A matrix that is not in memory is loaded if that is easy within `memory_limit`.
+    A matrix that is not in memory is loaded if it fits easily within `memory_limit`.
     """
     if isinstance(X, Matrix):  # a fold of what is checked already
         matrix = X
     else:
         matrix = _as_matrix(X, memory_limit)
-        _refuse(matrix, test="isinf", what="infinity", remedy=_INFINITY_REMEDY)
+        _refuse_value(matrix, test="isinf", what="infinity", remedy=_INFINITY_REMEDY)
     if nan_remedy:
-        _refuse(matrix, test="isnan", what="NaN", remedy=nan_remedy)
+        _refuse_value(matrix, test="isnan", what="NaN", remedy=nan_remedy)
     return matrix
 
 
@@ -219,7 +219,7 @@ def refuse_infinity(X: Any) -> None:
         matrix = _as_matrix(X)
     except (TypeError, ValueError):  # such as a row of names, which `transform` may select from
         return
-    _refuse(matrix, test="isinf", what="infinity", remedy=_INFINITY_REMEDY)
+    _refuse_value(matrix, test="isinf", what="infinity", remedy=_INFINITY_REMEDY)
 
 
 def _as_matrix(X: Any, memory_limit: Any = None) -> Matrix:
@@ -228,9 +228,9 @@ def _as_matrix(X: Any, memory_limit: Any = None) -> Matrix:
     if isinstance(values, LazyMatrix):
         return Matrix(load_if_small(values, memory_limit), names)
     if is_cupy_sparse(values):
-        values = _on_device(values).tocsc()
+        values = _check_on_device(values).tocsc()
     else:
-        values = _on_device(values) if is_cupy(values) else _on_host(values, names)
+        values = _check_on_device(values) if is_cupy(values) else _check_on_host(values, names)
     matrix = Matrix(values=values, names=names, categories=categories)
     if matrix.is_sparse and not values.has_canonical_format:
         matrix = replace(matrix, values=values.copy())
@@ -238,7 +238,7 @@ def _as_matrix(X: Any, memory_limit: Any = None) -> Matrix:
     return matrix
 
 
-def _on_device(X: Array) -> Array:
+def _check_on_device(X: Array) -> Array:
     if X.ndim != 2 or 0 in X.shape:
         raise ValueError(f"X must be 2-D, with at least one row and column; got shape {X.shape}.")
     if X.dtype.kind not in "biuf":
@@ -246,7 +246,7 @@ def _on_device(X: Array) -> Array:
     return X
 
 
-def _on_host(X: Any, names: Any) -> Array:
+def _check_on_host(X: Any, names: Any) -> Array:
     _refuse_times(X, names)
     X = containers.with_nan_for_missing(containers.without_repeated_names(X))
     if sparse.issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype in VALUE_TYPES:
@@ -294,7 +294,7 @@ def _first_non_number(X: Any, names: Any) -> str | None:
     return None
 
 
-def _refuse(matrix: Matrix, test: str, what: str, remedy: str) -> None:
+def _refuse_value(matrix: Matrix, test: str, what: str, remedy: str) -> None:
     place = find_value(matrix.values, test)
     if place is not None:
         row, column = place

@@ -9,9 +9,8 @@ import pandas as pd
 from gpufs._utils.errors import Option
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
-from gpufs.inputs.confounders import check_confounders
 from gpufs.inputs.containers import row_names
-from gpufs.inputs.covariates import warn_of_spellings
+from gpufs.inputs.covariates import check_confounders, warn_of_spellings
 from gpufs.inputs.target import Target
 
 # What `fit` asks for under scikit-learn's metadata routing, as its own group splitters do.
@@ -21,7 +20,7 @@ CONFOUNDERS_ROUTED = {"confounders": True}
 
 @dataclass(frozen=True)
 class Samples:
-    """Each field has an entry for every row of X, and a fold takes its rows from all of them."""
+    """The target, groups, weights and confounders, each with an entry for every row of X."""
 
     target: Target
     groups: np.ndarray | None = None  # samples that share a value stay on one side of a split

@@ -40,8 +40,11 @@ _BYTES_PER_READER = 4 * BLOCK_BYTES  # its block in both layouts, and one that w
 
 
 @dataclass(frozen=True)
-class Pass(Generic[Result]):
-    """`prepare` may run in any thread, and `compute` runs where the back end was chosen."""
+class BlockPass(Generic[Result]):
+    """One pass over a store: the runs of lines to read, and what to do with each.
+
+    `prepare` may run in any thread. `compute` runs in the thread where the back end was chosen.
+    """
 
     title: str
     runs: Sequence[np.ndarray]
@@ -52,7 +55,11 @@ class Pass(Generic[Result]):
 
 
 class Store(ABC):
-    """`line_bytes` is what each line takes in memory. Lines of one `band` are unpacked together."""
+    """A matrix outside memory, which is read by lines.
+
+    `line_bytes` is what each line takes in memory. `bands` numbers the sets of lines that share
+    chunks, and so are unpacked together.
+    """
 
     name: str
     shape: tuple[int, int]
@@ -79,13 +86,13 @@ class Store(ABC):
         before -= (before - before_band) % _LARGEST_BAND
         return np.split(lines, 1 + np.flatnonzero(np.diff(before // BLOCK_BYTES)))
 
-    def run(self, work: Pass[Result]) -> Result:
+    def run(self, work: BlockPass[Result]) -> Result:
         """Make a pass, in which threads read ahead of the computation."""
         with self.reader() as read, counters.bar(work.title, len(work.runs)) as bar:
 
             def block_of(number: int) -> Any:
                 with self.naming_faults():
-                    values = checked(read(work.runs[number]))
+                    values = _check_run(read(work.runs[number]))
                 return work.prepare(number, values)
 
             n_readers = max(work.budget // _BYTES_PER_READER, 1)
@@ -99,7 +106,7 @@ class Store(ABC):
 
     @contextmanager
     def naming_faults(self) -> Iterator[None]:
-        """Damage can make a library raise anything."""
+        """Report any error as damage to this store, which can make a library raise anything."""
         try:
             yield
         except (ImportError, MemoryError, Warning, _ChangedError):
@@ -108,7 +115,7 @@ class Store(ABC):
             raise _damaged(self.name, error) from error
 
     def _set_dense_lines(self, chunks: Sequence[np.ndarray]) -> None:
-        """Go along the axis with more chunks. `chunks` has the chunk of each row, then column."""
+        """Take lines along the axis with more chunks, given the chunk of each row and column."""
         self.by_rows = bool(chunks[0][-1] >= chunks[1][-1])
         self.bands = chunks[0] if self.by_rows else chunks[1]
         length = self.shape[1] if self.by_rows else self.shape[0]
@@ -128,7 +135,7 @@ def _damaged(name: str, error: Exception) -> ValueError:
     return ValueError(f"{name} cannot be read, and may be damaged, cut short or gone ({cause}).")
 
 
-def checked(values: Any) -> Any:
+def _check_run(values: Any) -> Any:
     """Return a run's values on the host, safe for routines that follow its indices."""
     values = to_host(values)
     if np.ma.isMaskedArray(values):
@@ -142,7 +149,7 @@ def checked(values: Any) -> Any:
 
 
 class FileStore(Store):
-    """A store at a path, which must stay as it was when it was first seen. It pickles as that."""
+    """A store in a file, which must not change while it is in use. It is pickled as its path."""
 
     def __init__(self, path: Path | None, name: str) -> None:
         self.name = name
@@ -253,7 +260,7 @@ def _path_of_hdf5(file: Any) -> Path | None:
 
 
 def refuse_lost_chunks(group: Any, name: str) -> None:
-    """Zarr reads a lost chunk as zeros, which a sparse matrix has no reason to store."""
+    """Raise if a sparse matrix in Zarr lacks a chunk, which Zarr would silently read as zeros."""
     for part in (group["data"], group["indices"]):
         if part.shape[0] > 1 and part.nchunks_initialized < part.nchunks:
             raise ValueError(
@@ -271,7 +278,7 @@ def _read_lines(array: Any, by_rows: bool, lines: np.ndarray) -> Any:
 class DaskStore(Store):
     """A Dask array, with dense or sparse chunks. On a cluster, a pass is a graph over them.
 
-    Nothing says where its values come from, so each run is known by its checksum.
+    It has no file to watch, so a change between passes is caught by a checksum of each run.
     """
 
     name = "The Dask array"
@@ -285,7 +292,7 @@ class DaskStore(Store):
         if len(self.shape) != 2 or 0 in self.shape:
             return
         with self.naming_faults():
-            first = checked(array.blocks[0, 0].compute())
+            first = _check_run(array.blocks[0, 0].compute())
         self.dtype = first.dtype  # since nothing holds chunks to the type that was declared
         self._set_dense_lines([np.repeat(np.arange(len(each)), each) for each in array.chunks])
         self.is_sparse = is_sparse(first)
@@ -298,14 +305,14 @@ class DaskStore(Store):
         return nullcontext(self._read)
 
     def is_on_cluster(self) -> bool:
-        return _client() is not None
+        return _dask_client() is not None
 
-    def run(self, work: Pass[Result]) -> Result:
-        client = _client()
+    def run(self, work: BlockPass[Result]) -> Result:
+        client = _dask_client()
         return super().run(work) if client is None else self._run_on(client, work)
 
     def _read(self, lines: np.ndarray) -> Any:
-        values = checked(self._part(lines).compute(scheduler="synchronous"))
+        values = _check_run(self._part(lines).compute(scheduler="synchronous"))
         self._compare(lines, _checksum(values))
         return values
 
@@ -316,7 +323,7 @@ class DaskStore(Store):
         if self._checksums.setdefault(lines.tobytes(), checksum) != checksum:
             raise _ChangedError(self.name)
 
-    def _run_on(self, client: Any, work: Pass[Result]) -> Result:
+    def _run_on(self, client: Any, work: BlockPass[Result]) -> Result:
         """Compute beside the chunks, and combine in a tree. Dask repeats a lost worker's tasks."""
         from dask import delayed
         from distributed import as_completed
@@ -331,7 +338,7 @@ class DaskStore(Store):
             pairs = zip(level[::2], level[1::2], strict=False)
             joined = [delayed(_combine_copy)(shared, *pair) for pair in pairs]
             level = joined + level[2 * len(joined) :]
-        with _without_warning_of_large_graph():
+        with without_warning_of_large_graph():
             total, *checksums = client.compute([level[0], *(checksum for checksum, _ in leaves)])
         lines_of = dict(zip(checksums, work.runs, strict=True))
         try:
@@ -344,13 +351,13 @@ class DaskStore(Store):
             client.cancel([total, *checksums])
 
 
-def _without_warning_of_large_graph() -> AbstractContextManager[Any]:
+def without_warning_of_large_graph() -> AbstractContextManager[Any]:
     import dask
 
     return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"})
 
 
-def _client() -> Any:
+def _dask_client() -> Any:
     """Return the caller's Dask client. A task on a worker has none, and reads for itself."""
     distributed = sys.modules.get("distributed")
     if distributed is None:
@@ -365,14 +372,14 @@ def _client() -> Any:
     return None
 
 
-def _compute_run(work: Pass[Result], number: int, values: Any) -> tuple[int, Result]:
-    values = checked(values)
+def _compute_run(work: BlockPass[Result], number: int, values: Any) -> tuple[int, Result]:
+    values = _check_run(values)
     with threads.single_threaded():  # Dask runs a task on each core
         return _checksum(values), work.compute(work.prepare(number, values))
 
 
-def _combine_copy(work: Pass[Result], first: Result, second: Result) -> Result:
-    """Dask may need a task's input again, so it must stay as it is."""
+def _combine_copy(work: BlockPass[Result], first: Result, second: Result) -> Result:
+    """Combine two results without changing the first, which Dask may need again."""
     return work.combine(deepcopy(first), second)
 
 

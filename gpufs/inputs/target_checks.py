@@ -1,8 +1,10 @@
-"""From the user's y to a target of the right kind. It is matched to X by position.
+"""From the user's y, or a table's column of events, to a target of the right kind.
 
-Inside gpufs, a `Target` is handed on in place of y, and is not validated again.
+y is matched to X by position. Inside gpufs, a `Target` is handed on in place of y, and is not
+validated again.
 """
 
+import re
 from numbers import Real
 from typing import Any
 
@@ -10,16 +12,39 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
-from gpufs._utils.errors import Option, OptionError
+from gpufs._utils.errors import Option, OptionError, OptionWarning
+from gpufs._utils.names import listing
 from gpufs._utils.options import check_choice
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
-from gpufs.inputs.covariates import warn_of_spellings
-from gpufs.inputs.events import names_no_event
+from gpufs.inputs.covariates import as_text, letters_of, warn_of_spellings
 from gpufs.inputs.target import Classes, Continuous, Survival, Target
 
 _MANY_CLASSES = 20
 _FEW_ROWS_PER_CLASS = 5
+
+# Words for an event. What yes and no mean depends on the column's name, such as `censored`.
+_YES = {"1", "true", "t", "yes", "y"}
+_NO = {"0", "false", "f", "no", "n"}
+# These are clear in any column. They are written as `letters_of` leaves them.
+_HAPPENED = {
+    *("event", "dead", "died", "death", "deceased", "expired", "deadwithtumor"),
+    *("relapse", "relapsed", "recurred", "recurrence", "progressed", "progression"),
+    "recurred/progressed",
+}
+_CENSORED = {
+    *("censored", "alive", "living", "survived", "aliveordeadtumorfree"),
+    *("diseasefree", "eventfree", "progressionfree", "recurrencefree", "relapsefree"),
+    *("noevent", "noprogression", "norecurrence", "norelapse", "notrecurred"),
+}
+_MEANINGS = dict.fromkeys(_YES | _HAPPENED, True) | dict.fromkeys(_NO | _CENSORED, False)
+
+# CNSR is the name in CDISC's data sets. A disease_free_status is usually 1 for a relapse.
+_NAME_OF_NO_EVENT = re.compile(
+    r"(?<!un)censor|(?<![a-z])(cens|cnsr)(?![a-z])|alive|living|survived|survivor"
+    r"|free(?![ _.-]*(status|surv|interval|event))"
+    r"|^no[ _.-]?(event|progression|recurrence|relapse)"
+)
 
 
 def check_target(y: Any, n_samples: int, kind: str) -> Target:
@@ -29,9 +54,9 @@ def check_target(y: Any, n_samples: int, kind: str) -> Target:
         if kind == y.kind or (kind == "auto" and not _holds_whole_measurements(y)):
             return y.as_labelled() if isinstance(y, Classes) else y
         y = y.labels
-    if _is_structured(y) and kind not in ("auto", "survival"):
+    if is_structured(y) and kind not in ("auto", "survival"):
         raise OptionError("y holds survival times, so ", Option("target", kind), " cannot apply.")
-    if _is_structured(y) or kind == "survival":
+    if is_structured(y) or kind == "survival":
         return _check_varied_survival(y, n_samples)
     labels, numbers = _check_labels(y, n_samples)
     target: Target
@@ -63,7 +88,7 @@ def check_classes(y: Any, n_samples: int) -> Classes:
         return y.as_labelled()
     if isinstance(y, Target):
         y = y.labels
-    if _is_structured(y):
+    if is_structured(y):
         raise ValueError(
             "y is a structured array, as a survival target is, but a classifier such as the L1 "
             "discriminant needs classes. Select with QPFS, MRMR, JMI or CMIM, which take survival."
@@ -81,10 +106,10 @@ def check_classes(y: Any, n_samples: int) -> Classes:
 
 
 def guess_target(y: Any, n_samples: int) -> Target:
-    """Validate y for a selector that reads it in its own way, so that its kind only sets folds."""
+    """Validate y for another library's selector, guessing its kind, which decides the folds."""
     if isinstance(y, Target):
         return y
-    if _is_structured(y):
+    if is_structured(y):
         return _check_varied_survival(y, n_samples)
     labels, numbers = _check_labels(y, n_samples)
     classes = _as_classes(labels)
@@ -101,12 +126,12 @@ def _holds_whole_measurements(target: Target) -> bool:
     return isinstance(target, Continuous) and not (target.values % 1).any()
 
 
-def _is_structured(y: Any) -> bool:
+def is_structured(y: Any) -> bool:
     return bool(getattr(getattr(y, "dtype", None), "names", None))
 
 
 def check_survival(y: Any, n_samples: int) -> Survival:
-    fields: Any = y.dtype.names if _is_structured(y) else ()
+    fields: Any = y.dtype.names if is_structured(y) else ()
     if len(fields) != 2 or y.dtype[0].kind != "b" or y.dtype[1].kind not in "iuf":
         raise ValueError(
             "A survival target must be a structured array of two fields: whether the event "
@@ -249,3 +274,55 @@ def _as_classes(labels: np.ndarray) -> Classes:
         classes = np.fromiter(numbering, dtype=object)
     warn_of_spellings(classes, "labels", kinds="classes")
     return Classes(values=codes, classes=classes)
+
+
+def names_no_event(name: str) -> bool:
+    """Tell whether a flag of this name, such as `censored`, is true where nothing happened."""
+    return _NAME_OF_NO_EVENT.search(name.casefold()) is not None
+
+
+def parse_events(values: np.ndarray, name: str) -> np.ndarray:
+    """Return whether each event happened, from 1 and 0 or words such as dead and alive."""
+    subject = (f"{name!r} (", Option("event"), ")")
+    words = _deciding_words(set(values), subject)
+    different = set(words.values())
+    if not different <= _MEANINGS.keys():
+        hint: list[str | Option] = [" Name any word for a missing value with ", Option("na"), "."]
+        if different == {"1", "2"}:
+            hint = [" R's coding of 1 and 2 needs 1 taken off."]
+        raise OptionError(
+            *subject,
+            " must be 1 where the event happened and 0 where the sample is censored, or words such "
+            f"as yes and no, or dead and alive. It has {listing(sorted(map(as_text, words)))}.",
+            *hint,
+        )
+    if names_no_event(name) and different <= _YES | _NO:
+        raise OptionError(
+            "By its name, ",
+            *subject,
+            " may be 1 where the sample is censored, but ",
+            Option("event"),
+            " needs 1 where the event happened. If so, swap its 0 and 1. Then rename it, as to "
+            "'event', or write its values as 'event' and 'censored'.",
+        )
+    return np.array([_MEANINGS[words[value]] for value in values], bool)
+
+
+def _deciding_words(values: set[Any], subject: tuple[str | Option, ...]) -> dict[Any, str]:
+    """Return the word that decides each value. In cBioPortal's `1:DECEASED`, it is the second.
+
+    The number stands in for a word that is not known, unless another word contradicts its number.
+    """
+    words, codes = {}, {}
+    for value in values:
+        code, _, word = letters_of(as_text(value)).partition(":")
+        words[value] = re.sub(r"(?<=[a-z])[_-]", "", word or code)
+        if word and code in _MEANINGS:
+            codes[value] = code
+    unknown = [value for value in codes if words[value] not in _MEANINGS]
+    known = [value for value in codes if words[value] in _MEANINGS]
+    if not unknown or any(_MEANINGS[words[each]] != _MEANINGS[codes[each]] for each in known):
+        return words
+    advice = f" has {listing(sorted(unknown))}. Check that 1 means that the event happened."
+    warn(OptionWarning(*subject, advice))
+    return words | {value: codes[value] for value in unknown}

@@ -16,7 +16,7 @@ from gpufs.resampling.splits import Split, make_splits
 
 @dataclass(frozen=True)
 class Resampling:
-    """All that a worker needs to know about the data."""
+    """X, the samples and their splits: all the data that a worker needs for any fold."""
 
     matrix: Matrix
     samples: Samples

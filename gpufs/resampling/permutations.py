@@ -29,11 +29,12 @@ def permuted(
     rng: np.random.RandomState,
     within: np.ndarray | None = None,
 ) -> tuple[Resampling, np.ndarray]:
-    """Return the folds of all the permutations, and the number of the permutation of each.
+    """Return the folds of all the permutations as one batch, and each fold's permutation number.
 
-    `within` gives each row a block that its label may not leave. Those are always split again.
+    `within` gives each row a block that its label may not leave. The permuted labels are then
+    always split afresh.
     """
-    units = _Units(data.samples)
+    units = _PermutationUnits(data.samples)
     blocks = _blocks(data, units, n_permutations) if within is None else None
     within = np.zeros(len(data.samples), np.intp) if within is None else within
     if blocks is not None:
@@ -58,10 +59,12 @@ def permuted(
 
 def permute_once(samples: Samples, blocks: np.ndarray, rng: np.random.RandomState) -> Samples:
     """Return the samples with their labels permuted within `blocks`, and groups moved as one."""
-    return replace(samples, target=samples.target.take(_Units(samples).draw(blocks, rng)))
+    return replace(
+        samples, target=samples.target.take(_PermutationUnits(samples).draw(blocks, rng))
+    )
 
 
-class _Units:
+class _PermutationUnits:
     """What a permutation moves: rows, or groups of rows.
 
     Groups that have one label exchange it. The others, such as a tumour and a normal sample of one
@@ -106,7 +109,7 @@ class _Units:
         return sources
 
 
-def _blocks(data: Resampling, units: _Units, n_permutations: int) -> np.ndarray | None:
+def _blocks(data: Resampling, units: _PermutationUnits, n_permutations: int) -> np.ndarray | None:
     """Return the block within which each row's label moves, or None if the folds cannot stay."""
     n_samples = len(data.samples)
     if data.target.strata is None:
@@ -119,7 +122,11 @@ def _blocks(data: Resampling, units: _Units, n_permutations: int) -> np.ndarray 
 
 
 def _draw_and_split(
-    data: Resampling, units: _Units, blocks: np.ndarray, splitter: Any, rng: np.random.RandomState
+    data: Resampling,
+    units: _PermutationUnits,
+    blocks: np.ndarray,
+    splitter: Any,
+    rng: np.random.RandomState,
 ) -> tuple[np.ndarray, tuple[Split, ...]]:
     """Permute within blocks, until the labels can be cross-validated as the true ones could."""
     for _ in range(_MOST_DRAWS):
@@ -137,7 +144,10 @@ def _draw_and_split(
 
 
 def _check_varies_in_a_block(values: np.ndarray, blocks: np.ndarray) -> None:
-    """If the few rows that go against their batch all land in one fold, nothing can be selected."""
+    """Raise if the blocks determine the labels of some training rows, so nothing can be selected.
+
+    That happens when the few rows that go against their batch all land in one fold.
+    """
     _, first_rows, codes = np.unique(blocks, return_index=True, return_inverse=True)
     if (values == values[first_rows[codes]]).all():
         raise ValueError("The confounders determine them in the training rows of a fold.")

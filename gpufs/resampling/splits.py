@@ -255,7 +255,10 @@ def _check_two_classes(target: Classes, fold: int, is_stratified: bool) -> None:
 
 
 def _check_class_sizes(target: Classes, needed: int, name: str) -> None:
-    """Refuse where the stratified splitter `name` would, and warn where it would, but by class."""
+    """Raise or warn of a class with under `needed` samples, as the splitter `name` would.
+
+    Unlike scikit-learn's message, this one names the class.
+    """
     sizes = target.sizes
     least = sizes.min()
     if least >= needed:
@@ -271,7 +274,7 @@ def _check_class_sizes(target: Classes, needed: int, name: str) -> None:
 
 
 def _check_rows(rows: Any, all_rows: np.ndarray, fold: int) -> np.ndarray:
-    """Resolve masks and negative indices here: the compiled loops check no bounds."""
+    """Return one side of a split as plain row numbers, since compiled loops check no bounds."""
     rows = np.asarray(to_host(rows))
     try:
         return all_rows[rows].ravel() if rows.size else all_rows[:0]

@@ -18,6 +18,7 @@ from gpufs._utils import memory, threads
 from gpufs._utils.arrays import chunks
 from gpufs._utils.options import bad_value, check_boolean
 from gpufs._utils.warnings import warn, withheld
+from gpufs.inputs.stores import without_warning_of_large_graph
 
 Result = TypeVar("Result")
 # A job is given some folds, and yields each run of them that it completes with its result.
@@ -27,7 +28,7 @@ _TASKS_PER_WORKER = 4  # evens out the load, and limits what a lost worker costs
 
 
 @dataclass(frozen=True)
-class _Caller:
+class _CallerSettings:
     """What local workers take over from the caller."""
 
     backend: str
@@ -36,7 +37,7 @@ class _Caller:
 
 
 @dataclass(frozen=True)
-class _Outcome(Generic[Result]):
+class _TaskOutcome(Generic[Result]):
     """What a worker sends back for one task."""
 
     runs: list[tuple[range, Result]]
@@ -70,8 +71,8 @@ def map_folds(
 def _in_local_workers(
     job: Job[Result], tasks: list[range], n_jobs: int | None, n_workers: int
 ) -> Iterator[tuple[range, Result]]:
-    caller = _Caller(backends.get_backend(), backends.current().current_device(), n_workers)
-    calls = (joblib.delayed(_run)(job, folds, caller, _this_process()) for folds in tasks)
+    caller = _CallerSettings(backends.get_backend(), backends.current().current_device(), n_workers)
+    calls = (joblib.delayed(_run_task)(job, folds, caller, _this_process()) for folds in tasks)
     if not joblib.parallel.get_active_backend()[0].supports_return_generator:
         yield from _unpack(joblib.Parallel(n_jobs)(calls))
         return
@@ -87,19 +88,18 @@ def _on_cluster(
     A cluster's machines may differ, so each chooses its own back end.
     """
     import cloudpickle
-    import dask
 
     # The job and its data go once, as a task: unlike scattered data, that survives a worker.
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+    with without_warning_of_large_graph():
         shared = client.submit(pickle.loads, cloudpickle.dumps(job), pure=False)
-    futures = [client.submit(_run, shared, folds, None, None, pure=False) for folds in tasks]
+    futures = [client.submit(_run_task, shared, folds, None, None, pure=False) for folds in tasks]
     try:
         yield from _unpack(future.result() for future in futures)
     finally:
         client.cancel(futures)
 
 
-def _unpack(outcomes: Iterable[_Outcome[Result]]) -> Iterator[tuple[range, Result]]:
+def _unpack(outcomes: Iterable[_TaskOutcome[Result]]) -> Iterator[tuple[range, Result]]:
     """Yield the runs of each task, and pass on each different warning once."""
     seen = set()
     for outcome in outcomes:
@@ -114,9 +114,9 @@ def _this_process() -> tuple[str, int]:
     return platform.node(), getpid()
 
 
-def _run(
-    job: Job[Result], folds: range, caller: _Caller | None, home: tuple[str, int] | None
-) -> _Outcome[Result]:
+def _run_task(
+    job: Job[Result], folds: range, caller: _CallerSettings | None, home: tuple[str, int] | None
+) -> _TaskOutcome[Result]:
     """Do one task in a worker. A local one has a `caller`, whose process is `home`."""
     with ExitStack() as stack:
         if caller is not None:
@@ -127,9 +127,11 @@ def _run(
             # Dask and joblib's threads run a task on each core, in a process that is not ours.
             stack.enter_context(threads.single_threaded())
             held = stack.enter_context(withheld())
-            return _Outcome(list(job(folds)), held)
+            return _TaskOutcome(list(job(folds)), held)
         # joblib's process runs this task alone, so other libraries' warnings can be caught too.
         caught = stack.enter_context(warnings.catch_warnings(record=True))
         warnings.simplefilter("always", UserWarning)
         runs = list(job(folds))
-    return _Outcome(runs, [each.message for each in caught if isinstance(each.message, Warning)])
+    return _TaskOutcome(
+        runs, [each.message for each in caught if isinstance(each.message, Warning)]
+    )

@@ -10,7 +10,7 @@ from sklearn.preprocessing import SplineTransformer
 
 from gpufs._utils.arrays import Array
 from gpufs._utils.errors import Option, OptionError
-from gpufs.inputs.confounders import indicators
+from gpufs.inputs.covariates import indicators
 from gpufs.inputs.target import Classes, Quantitative, Target
 from gpufs.similarity.leaks import span
 
@@ -49,6 +49,7 @@ def basis_of(covariates: np.ndarray) -> np.ndarray:
 
 
 def residuals(basis: Array, values: Array) -> Array:
+    """Return `values` less their projection on an orthonormal `basis`."""
     return values - basis @ (basis.T @ values)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from gpufs._utils.arrays import Array
 from gpufs.backends.interface import Backend
 from gpufs.inputs.target import Survival
-from gpufs.scoring.designs import Designs, Models
+from gpufs.scoring.designs import Designs, ScoringModels
 
 _MAX_STEPS = 100  # about five are usual
 _MAX_HALVINGS = 40
@@ -109,7 +109,7 @@ class PartialLikelihood:
         return w, solved
 
 
-class CoxModels(Models):
+class CoxModels(ScoringModels):
     def __init__(self, designs: Designs) -> None:
         target = designs.target
         assert isinstance(target, Survival)

@@ -46,7 +46,7 @@ class Designs:
         )
 
 
-class Models(ABC):
+class ScoringModels(ABC):
     """The linear models of some designs. Arrays are on the device.
 
     Attributes

@@ -35,7 +35,9 @@ class FoldResult:
 
 
 @dataclass(frozen=True)
-class Scored:
+class FoldScores:
+    """The results of every fold, in order."""
+
     folds: Sequence[FoldResult]
     slopes: np.ndarray | None = None  # (candidates,), from a pooled loss
 
@@ -50,8 +52,11 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Orders:
-    """The candidates are the leading features of each order, at each size. None keeps decisions."""
+class OrderProposal:
+    """The candidates are the leading features of each order, at each size.
+
+    Decision values are never kept for these.
+    """
 
     data: Resampling  # with X as the selector would pass it on
     folds: range
@@ -71,7 +76,7 @@ class Orders:
 
 
 @dataclass(frozen=True)
-class Subsets:
+class SubsetProposal:
     """The candidates are subsets of the features, of which every fold has as many."""
 
     data: Resampling
@@ -86,7 +91,9 @@ class Subsets:
         for fold, own, certificate in zip(self.folds, self.subsets, self.certificates, strict=True):
             if keep_decisions:
                 fits = scorer.fit_subsets(self.data, fold, own)
-                yield from Fitted(self.data, fold, fits, own, certificate).score(scorer, True)
+                yield from ModelProposal(self.data, fold, fits, own, certificate).score(
+                    scorer, True
+                )
             else:
                 yield FoldResult(scorer.score_subsets(self.data, fold, own), own, certificate)
 
@@ -121,7 +128,7 @@ class Subsets:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class ModelProposal:
     """The candidates of one fold are fitted estimators, each with the X that it is tested on."""
 
     data: Resampling
@@ -146,7 +153,7 @@ class Fitted:
 
 
 @dataclass(frozen=True)
-class Decided:
+class DecisionProposal:
     """The candidates of one fold have given their decision values for its test rows."""
 
     data: Resampling
@@ -174,12 +181,16 @@ def score_folds(
     keep_decisions: bool = False,
     n_jobs: int | None = None,
     progress: bool = False,
-) -> Scored:
-    """Score all the folds of `data`. A pooled loss takes only `Decided`, and in this process."""
+) -> FoldScores:
+    """Score what `propose` yields in every fold of `data`.
+
+    A pooled loss needs all the folds at once, so it takes only `DecisionProposal`, and uses no
+    workers.
+    """
     n_folds = len(data.splits)
     if isinstance(scorer, SubsetScorer):
         job = partial(_propose_and_score, propose, data, scorer, keep_decisions)
-        return Scored(list(map_folds(job, n_folds, n_jobs, progress)))
+        return FoldScores(list(map_folds(job, n_folds, n_jobs, progress)))
 
     proposals = list(propose(data, range(n_folds)))
     scores, slopes = scorer.score(data, [each.decisions for each in proposals])
@@ -187,7 +198,7 @@ def score_folds(
         FoldResult(its_scores, each.selected, each.certificate)
         for its_scores, each in zip(scores, proposals, strict=True)
     ]
-    return Scored(results, slopes)
+    return FoldScores(results, slopes)
 
 
 def _propose_and_score(

@@ -12,7 +12,7 @@ import numpy as np
 from gpufs._utils.arrays import Array
 from gpufs.backends.interface import LinearProblems
 from gpufs.inputs.target import Classes, Target
-from gpufs.scoring.designs import Designs, Models
+from gpufs.scoring.designs import Designs, ScoringModels
 
 _RIDGE_COST = 0.5  # ½‖w‖² + ½·Σ(y − w·z)² has the optimum of Ridge(alpha=1)
 _TALL = 2  # samples for each column, above which the samples' side is rarely the smaller
@@ -28,7 +28,7 @@ def bytes_per_design(target: Target, depth: int) -> int:
     return 8 * (3 * n_samples * width + gram + n_problems * per_problem)
 
 
-class LinearModels(Models):
+class LinearModels(ScoringModels):
     def __init__(self, designs: Designs, balance_classes: bool) -> None:
         backend = designs.backend
         target = designs.target

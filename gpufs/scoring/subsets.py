@@ -1,4 +1,8 @@
-"""Scoring subsets of features on a fold's test rows, by a model fitted on its training rows."""
+"""Scoring subsets of features on a fold's test rows, by a model fitted on its training rows.
+
+A scikit-learn scorer can only call an estimator, so the file ends with stand-ins for the models
+that were fitted in batches.
+"""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -6,7 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import Ridge
 from sklearn.metrics import (
     brier_score_loss,
     check_scoring,
@@ -30,15 +36,22 @@ from gpufs._utils.options import bad_value
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
 from gpufs.inputs.matrix import Matrix
+from gpufs.inputs.rules import labels_for_model, model_needs_residuals
 from gpufs.inputs.samples import Samples
-from gpufs.inputs.survival_labels import labels_for_model, model_needs_residuals
 from gpufs.inputs.target import Classes, Survival, Target
 from gpufs.resampling.folds import Resampling
 from gpufs.scoring.cox import CoxModels
-from gpufs.scoring.designs import NO_FEATURE, Designs, Models, warn_unless_solved
+from gpufs.scoring.designs import NO_FEATURE, Designs, ScoringModels, warn_unless_solved
 from gpufs.scoring.linear import LinearModels, bytes_per_design
-from gpufs.scoring.metrics import concordance, find_metric, is_balanced, probabilities_of, truths
-from gpufs.scoring.stand_ins import as_fitted, featureless, passing_on
+from gpufs.scoring.metrics import (
+    DECIMALS,
+    concordance,
+    find_metric,
+    is_balanced,
+    predicted_classes,
+    probabilities_of,
+    truths,
+)
 
 _SCORES_OF_A_CLASS = {
     "f1": f1_score,
@@ -71,7 +84,7 @@ class SubsetScorer:
             raise bad_value("scoring", allowed, self.scoring)
 
     def check_suits(self, target: Target) -> None:
-        """Raise if survival has a classifier or another scorer, or only the scorer is for it."""
+        """Raise if survival meets a classifier or another score, or concordance another target."""
         is_survival = isinstance(target, Survival)
         if is_survival:
             model_needs_residuals(self.estimator)  # which refuses a classifier
@@ -122,7 +135,7 @@ class SubsetScorer:
         trained = data.training_samples(fold)
         for subset in subsets:
             at = np.searchsorted(columns, np.sort(subset)) if len(subset) else [0]
-            model = clone(self.estimator) if len(subset) else featureless(data.target)
+            model = clone(self.estimator) if len(subset) else _featureless_model(data.target)
             y = labels_for_model(model, trained.target)
             model.fit(X_train[:, at], y, **_weights_for_fit(model, trained))
             yield model, X_test[:, at]
@@ -158,7 +171,7 @@ class SubsetScorer:
         ):
             return np.full(len(decisions), np.nan)
         if metric is None or samples.weights is not None:
-            model = passing_on(target)
+            model = _identity_model(target)
             return np.array([self.score_fitted(model, each, samples) for each in decisions])
         truth = np.broadcast_to(truths(target), decisions.shape[:2])
         return metric(np, decisions, truth, np.ones(truth.shape, bool))
@@ -183,14 +196,14 @@ class SubsetScorer:
 
     def default_models(
         self, data: Resampling, folds: Sequence[int], orders: np.ndarray
-    ) -> Iterator[tuple[slice, Models]]:
+    ) -> Iterator[tuple[slice, ScoringModels]]:
         """Yield runs of the designs (folds[d], orders[d]) with their unfitted models."""
         backend = backends.current()
         _warn_of_codes(data.matrix, orders)
         budget = min(memory.budget(self.memory_limit, backend), backend.BATCH_BYTES)
         for part in chunks(len(orders), bytes_per_design(data.target, orders.shape[1]), budget):
             designs = Designs(backend, data, folds[part], orders[part])
-            models: Models
+            models: ScoringModels
             if isinstance(data.target, Survival):
                 models = CoxModels(designs)
             else:
@@ -200,7 +213,12 @@ class SubsetScorer:
             del designs, models  # or they would be held while the next batch is built
 
     def score_models(
-        self, models: Models, data: Resampling, folds: Sequence[int], orders: np.ndarray, sizes: Any
+        self,
+        models: ScoringModels,
+        data: Resampling,
+        folds: Sequence[int],
+        orders: np.ndarray,
+        sizes: Any,
     ) -> np.ndarray:
         """Fit and score the models of some designs at ascending `sizes`: (designs, sizes)."""
         metric = find_metric(self.scoring, data.target)
@@ -228,13 +246,13 @@ class SubsetScorer:
 
     def _call_scorer(
         self,
-        models: Models,
+        models: ScoringModels,
         data: Resampling,
         folds: Sequence[int],
         orders: np.ndarray,
         sizes: np.ndarray,
     ) -> np.ndarray:
-        """Show each model to the user's scorer, with its features in the order that X has them."""
+        """Score each model by scikit-learn's scorer, with its features in the order of X."""
         test_samples, offsets = to_host(models.designs.test_samples), to_host(models.offsets)
         scores = np.empty((len(orders), len(sizes)))
         for place, size in enumerate(models.fit_each(sizes)):
@@ -245,7 +263,7 @@ class SubsetScorer:
                 key = fold, orders[design, columns - 1].tobytes()
                 if key not in known:
                     intercepts = weights[design, :, 0] + offsets[design]
-                    model = as_fitted(data.target, weights[design][:, columns], intercepts)
+                    model = _as_fitted_model(data.target, weights[design][:, columns], intercepts)
                     test = data.splits[fold][1]
                     X = test_samples[design, : len(test)][:, columns]
                     known[key] = self.score_fitted(model, X, data.test_samples(fold))
@@ -274,7 +292,10 @@ def _weights_for_fit(model: Any, samples: Samples) -> dict[str, np.ndarray]:
 
 
 def _without_warning_of_zero(scoring: Any) -> Any:
-    """A class that is never predicted has a precision of 0. A baseline needs no warning of that."""
+    """Return a scorer that gives a class that is never predicted a precision of 0, silently.
+
+    The baseline would otherwise always warn.
+    """
     stem, _, average = scoring.partition("_") if isinstance(scoring, str) else ("", "", "")
     if stem not in _SCORES_OF_A_CLASS:
         return scoring
@@ -291,3 +312,73 @@ def _weights_for(function: Callable[..., Any], samples: Samples) -> dict[str, np
         name = getattr(function, "__qualname__", function)
         raise ValueError(f"{name} takes no sample_weight, so it would ignore the weights.")
     return {"sample_weight": samples.weights}
+
+
+def _featureless_model(target: Target) -> Any:
+    """Return an unfitted estimator that gives every sample the same answer."""
+    if isinstance(target, Classes):
+        return _FeaturelessClassifier()
+    return _EqualRisks() if isinstance(target, Survival) else DummyRegressor()
+
+
+def _as_fitted_model(target: Target, coef: np.ndarray, intercepts: np.ndarray) -> Any:
+    """Return the scikit-learn estimator that has this optimum, as if it had been fitted.
+
+    For survival, what it predicts is the risk.
+    """
+    if isinstance(target, Classes):
+        model = _RoundedSVC()
+        present = np.flatnonzero(intercepts > -np.inf)
+        model.classes_ = target.names if len(coef) == 1 else target.names[present]
+        problems = present[-1:] if len(model.classes_) == 2 else present
+        model.coef_, model.intercept_ = coef[problems], intercepts[problems]
+    else:
+        model = Ridge()
+        model.coef_, model.intercept_ = coef[0], intercepts[0]
+    model.n_features_in_ = coef.shape[1]
+    return model
+
+
+def _identity_model(target: Target) -> Any:
+    """Return a fitted estimator whose decision values (rows, problems) are the X it is given."""
+    if isinstance(target, Classes):
+        return _IdentityClassifier(target.names)
+    return _as_fitted_model(target, np.ones((1, 1)), np.zeros(1))
+
+
+class _IdentityClassifier(ClassifierMixin, BaseEstimator):
+    def __init__(self, classes_: np.ndarray) -> None:
+        self.classes_ = classes_
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> "_IdentityClassifier":
+        """Do nothing. A scorer only insists that the method exists."""
+        return self
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        return (X[:, 0] if X.shape[1] == 1 else X).round(DECIMALS)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[predicted_classes(X[None])[0]]
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return probabilities_of(X)
+
+
+class _RoundedSVC(LinearSVC):
+    """Keeps equal rows tied for a scorer, though BLAS may round their products differently."""
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        return super().decision_function(X).round(DECIMALS)
+
+
+class _FeaturelessClassifier(DummyClassifier):
+    """Stands in for an estimator that was left with no features, whatever the scorer calls."""
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        shares = self.predict_proba(X)
+        return shares[:, 1] - shares[:, 0] if shares.shape[1] == 2 else shares
+
+
+class _EqualRisks(DummyRegressor):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        return super().fit(X, np.zeros(len(y)))

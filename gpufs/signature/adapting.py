@@ -14,9 +14,8 @@ from gpufs._utils.options import bad_value, is_real_number
 from gpufs._utils.warnings import warn
 from gpufs.inputs.covariates import as_text
 from gpufs.scoring.metrics import log_odds_of_each_class
-from gpufs.signature.cohort import CANDIDATES, Cohort, refusal_of_absent
-from gpufs.signature.columns import ColumnSummary, as_reference
-from gpufs.signature.rule import Rule
+from gpufs.signature.cohort import CANDIDATES, CohortValues, refusal_of_absent
+from gpufs.signature.rule import ColumnSummary, Rule, as_reference
 
 _LEAST_SAMPLES = 10
 _ENOUGH_SAMPLES = 20
@@ -24,8 +23,8 @@ _FAR_MOVE = 1.0  # of a kept column's mean, in training deviations
 _ROUNDING_OF_SHARES = 0.02  # as in 0.33 three times
 
 
-def adapt_rule(rule: Rule, cohort: Cohort, shares: Any) -> Rule:
-    """Return the rule for a cohort, without the features for which that has no values."""
+def adapt_rule(rule: Rule, cohort: CohortValues, shares: Any) -> Rule:
+    """Return the rule with a cohort's means and scales, less any features that the cohort lacks."""
     wanted = None if shares is None else _check_shares(shares, rule)
     n_samples = len(cohort.values)
     _check_size(n_samples)
@@ -65,11 +64,13 @@ def adapt_rule(rule: Rule, cohort: Cohort, shares: Any) -> Rule:
         rule = replace(rule, n_columns=max(cohort.n_columns, len(rule.names)))
     if wanted is None:
         return rule
-    return replace(rule, intercepts=rule.intercepts + _moves(rule.decisions(values), wanted))
+    return replace(
+        rule, intercepts=rule.intercepts + _intercept_shifts(rule.decisions(values), wanted)
+    )
 
 
 def _warn_of_moved_columns(rule: Rule, means: np.ndarray, is_kept: np.ndarray) -> None:
-    """A column that was kept from among the features may be a gene, and then needs adapting too."""
+    """Warn of a kept column whose mean has moved, since it may be a gene that needs adapting."""
     may_be_gene = is_kept & ~np.isin(rule.names, list(rule.added_variables()))
     has_moved = np.abs(means - rule.mean) > _FAR_MOVE * rule.scale
     if moved := [rule.names[j] for j in np.flatnonzero(may_be_gene & has_moved)]:
@@ -127,7 +128,7 @@ def _check_shares(shares: Any, rule: Rule) -> np.ndarray:
     return found / found.sum()
 
 
-def _moves(decisions: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def _intercept_shifts(decisions: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Return what to add to the intercepts, so that the mean probabilities are `shares`.
 
     That is the least point of a convex function, whose gradient is their difference. The first

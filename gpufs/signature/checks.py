@@ -6,12 +6,10 @@ from gpufs._utils.errors import Option, OptionWarning
 from gpufs._utils.names import listing
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
-from gpufs.inputs.counts import column_totals
-from gpufs.inputs.depths import GREATEST_LOGARITHM, look_like_logarithms, some_values
+from gpufs.inputs.counts import GREATEST_LOGARITHM, column_totals, look_like_logarithms, some_values
 from gpufs.inputs.lazy import Block, reduce_blocks
 from gpufs.inputs.matrix import Matrix
-from gpufs.signature.columns import ColumnSummary
-from gpufs.signature.rule import Rule
+from gpufs.signature.rule import ColumnSummary, Rule
 
 ADAPT = Option("adapt", in_python="signature.adapt(X)")
 MOST_LISTED = 50
@@ -50,7 +48,7 @@ _DOMINANT = 0.05  # the share of a cohort's total
 def check_values(
     rule: Rule, values: np.ndarray, reference: np.ndarray, depths: np.ndarray | None
 ) -> None:
-    """Warn of what would make a rule's predictions mislead. The arguments are those of `Cohort`."""
+    """Warn of what would make a rule's predictions mislead, given the fields of `CohortValues`."""
     _warn_of_gaps(rule, values)
     if np.isnan(values).all():
         return
@@ -61,7 +59,9 @@ def check_values(
             "their predictions mean nothing."
         )
     lead = "on another scale than the signature was fitted on"
-    if finding := _of_shift(rule, reference[~is_empty]) or _of_all(rule, values):
+    if finding := _describe_shift(rule, reference[~is_empty]) or _describe_other_scale(
+        rule, values
+    ):
         warn(
             OptionWarning(
                 f"The values are {lead}, or the cohort is shifted: {finding}. The predictions may "
@@ -71,7 +71,9 @@ def check_values(
                 " standardises it by itself, which assumes a mix of samples like that in training.",
             )
         )
-    elif finding := _of_features(rule, values) or _of_samples(rule, values, is_empty):
+    elif finding := _describe_odd_features(rule, values) or _describe_odd_samples(
+        rule, values, is_empty
+    ):
         warn(
             f"The values are {lead}: {finding}. That spoils their predictions. Give them in the "
             "same units, with the same normalisation and logarithm."
@@ -103,7 +105,8 @@ def warn_of_history(rule: Rule, values: np.ndarray) -> None:
         warn(OptionWarning(note))
 
 
-def _of_shift(rule: Rule, reference: np.ndarray) -> str | None:
+def _describe_shift(rule: Rule, reference: np.ndarray) -> str | None:
+    """Say how far the reference features have moved, or return None if that may be noise."""
     counts = np.count_nonzero(~np.isnan(reference), axis=0)
     is_present = counts > 0
     if is_present.sum() < _LEAST_REFERENCE_FEATURES or counts.sum() < _LEAST_REFERENCE_VALUES:
@@ -140,7 +143,8 @@ def _find_empty_samples(rule: Rule, values: np.ndarray, depths: np.ndarray | Non
     return (values == 0).all(axis=1) & (np.mean(rule.least > 0) > 0.5)
 
 
-def _of_all(rule: Rule, values: np.ndarray) -> str | None:
+def _describe_other_scale(rule: Rule, values: np.ndarray) -> str | None:
+    """Say how the cohort as a whole is far off or too narrow, or return None if it is neither."""
     is_present = ~np.isnan(values)
     distance = np.median(np.abs(rule.standardized(values))[is_present])
     deviations = ColumnSummary.of(values).deviation
@@ -156,7 +160,8 @@ def _of_all(rule: Rule, values: np.ndarray) -> str | None:
     return None
 
 
-def _of_features(rule: Rule, values: np.ndarray) -> str | None:
+def _describe_odd_features(rule: Rule, values: np.ndarray) -> str | None:
+    """Name the features that are on another scale, or return None if there are none."""
     present = np.ma.masked_invalid(values)
     has_enough = present.count(axis=0) >= _ENOUGH_SAMPLES
     beyond = np.maximum(present - rule.greatest, rule.least - present) / rule.scale
@@ -172,7 +177,8 @@ def _of_features(rule: Rule, values: np.ndarray) -> str | None:
     )
 
 
-def _of_samples(rule: Rule, values: np.ndarray, is_empty: np.ndarray) -> str | None:
+def _describe_odd_samples(rule: Rule, values: np.ndarray, is_empty: np.ndarray) -> str | None:
+    """Say how many samples lie far off, or return None if none does."""
     distances = np.ma.array(np.abs(rule.standardized(values)), mask=np.isnan(values))
     is_far = np.ma.median(distances, axis=1).filled(0.0) > _FAR
     is_far &= distances.count(axis=1) >= _ENOUGH_FEATURES
@@ -185,7 +191,7 @@ def _of_samples(rule: Rule, values: np.ndarray, is_empty: np.ndarray) -> str | N
 def abundant_genes(logcpm: Matrix) -> list[str]:
     """Name the columns that hold much of some sample's total."""
     columns = reduce_blocks(logcpm.values, "Searching", _abundant_columns)
-    return [_name(logcpm, column) for column in sorted(set(columns))]
+    return [_column_name(logcpm, column) for column in sorted(set(columns))]
 
 
 def _abundant_columns(block: Block) -> list[int]:
@@ -227,7 +233,7 @@ def _warn_of_dominant_column(rule: Rule, matrix: Matrix, not_counts: np.ndarray)
     totals = column_totals(matrix.values)
     totals[not_counts] = 0
     for column in np.flatnonzero(totals > _DOMINANT * totals.sum()).tolist():
-        name = _name(matrix, column) if rule.has_names else str(column)
+        name = _column_name(matrix, column) if rule.has_names else str(column)
         if name not in abundant:
             warn(
                 f"{totals[column] / totals.sum():.0%} of all the counts are in "
@@ -236,5 +242,5 @@ def _warn_of_dominant_column(rule: Rule, matrix: Matrix, not_counts: np.ndarray)
             )
 
 
-def _name(matrix: Matrix, column: int) -> str:
+def _column_name(matrix: Matrix, column: int) -> str:
     return str(column if matrix.names is None else matrix.names[column])

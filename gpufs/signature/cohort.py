@@ -32,7 +32,7 @@ CANDIDATES = Option("candidates", in_python="only the columns that both have")
 
 
 @dataclass(frozen=True)
-class Cohort:
+class CohortValues:
     """Dense values after the rule's transform, with NaN in the column of an absent feature."""
 
     values: np.ndarray  # (samples, the rule's features)
@@ -41,8 +41,8 @@ class Cohort:
     n_columns: int
 
 
-def read_cohort(rule: Rule, X: Any, may_lack: bool = False) -> Cohort:
-    """Find the rule's features in X. If it `may_lack` some, that is an error only above half."""
+def read_cohort(rule: Rule, X: Any, may_lack: bool = False) -> CohortValues:
+    """Return the values of the rule's features in X. With `may_lack`, up to half may be absent."""
     table = as_table(rule, X)
     made = make_kept_features(rule, table)
     if rule.has_names:
@@ -81,7 +81,7 @@ def read_cohort(rule: Rule, X: Any, may_lack: bool = False) -> Cohort:
             depths -= np.nansum(values[:, is_found & ~is_count], axis=1)
         values[:, is_count] = log_counts(values[:, is_count], depths)
     own, reference = np.split(values, [len(rule.names)], axis=1)
-    return Cohort(own, reference, depths, matrix.n_features)
+    return CohortValues(own, reference, depths, matrix.n_features)
 
 
 def count_recognised(rule: Rule, dataset: Dataset) -> int:

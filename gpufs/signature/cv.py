@@ -31,12 +31,11 @@ from gpufs.inputs.target import Classes, Survival, Target
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.splits import Folds, seed_of
 from gpufs.scoring.designs import NO_FEATURE, Designs
-from gpufs.scoring.folds import Decided
+from gpufs.scoring.folds import DecisionProposal
 from gpufs.scoring.pooled import PooledLoss
 from gpufs.scoring.ridge import RidgeFits, bytes_per_design, fit_ridges
 from gpufs.signature.estimator import Signature, split_off_transform
-from gpufs.signature.fitting import LinearFit
-from gpufs.signature.training import transformed
+from gpufs.signature.fitting import LinearFit, SelectedColumns, apply_transform
 
 _SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100, 150, 200)
 _PENALTIES = np.logspace(-2, 1, 7)
@@ -107,30 +106,30 @@ class SignatureCV(Signature):
 
     def predict_folds(
         self, data: Resampling, folds: range, ceilings: Sequence[int] = ()
-    ) -> Iterator[Decided]:
+    ) -> Iterator[DecisionProposal]:
         """Search and fit in each fold. See `gpufs.estimators.protocol`.
 
         Further candidates are what it would choose with at most each of `ceilings` features.
         """
         transform, steps = self._steps()
-        data = replace(data, matrix=transformed(data.matrix, transform)[0])
+        data = replace(data, matrix=apply_transform(data.matrix, transform)[0])
         for fold in folds:
             samples = data.training_samples(fold)
-            recipe = self._recipe(steps, data.matrix, samples.target)
-            search = recipe.search(data.matrix.take_rows(data.splits[fold][0]), samples)
+            ridge = self._ridge_search(steps, data.matrix, samples.target)
+            search = ridge.search(data.matrix.take_rows(data.splits[fold][0]), samples)
             chosen = [search.choose("n_features", most=most) for most in (np.inf, *ceilings)]
-            _, designs, fits = recipe.refit(search, chosen, data, fold)
+            _, designs, fits = ridge.refit(search, chosen, data, fold)
             decisions = [fit.fits.decisions(designs)[0] for fit in fits]
             selected = [fit.features for fit in fits]
-            yield Decided(data, fold, designs.backend.xp.concatenate(decisions), selected)
+            yield DecisionProposal(data, fold, designs.backend.xp.concatenate(decisions), selected)
 
     def _fit_weights(self, steps: Steps, matrix: Matrix, samples: Samples) -> LinearFit:
         target = samples.target
         _refuse_lone_class(target)
-        recipe = self._recipe(steps, matrix, target)
-        search = recipe.search(matrix, samples)
+        ridge = self._ridge_search(steps, matrix, target)
+        search = ridge.search(matrix, samples)
         chosen = search.choose("n_features")
-        selector, designs, (fit,) = recipe.refit(
+        selector, designs, (fit,) = ridge.refit(
             search, [chosen], Resampling.all_rows(matrix, samples), 0
         )
         search.record(self, chosen)
@@ -140,7 +139,7 @@ class SignatureCV(Signature):
         is_used[: max(len(kept_by(steps.selector, matrix)), 1)] = True
         return LinearFit(
             selector=selector,
-            features=fit.features[is_used],
+            columns=SelectedColumns.read(matrix, fit.features[is_used]),
             weights=weights[:, is_used],
             intercepts=to_host(fit.fits.intercepts)[0, 0, 0],
             model="ridge Cox model" if isinstance(target, Survival) else "ridge regression",
@@ -155,7 +154,7 @@ class SignatureCV(Signature):
     def _has_probabilities(self) -> bool:
         return self._kind() == Classes.kind
 
-    def _recipe(self, steps: Steps, matrix: Matrix, target: Target) -> "_Recipe":
+    def _ridge_search(self, steps: Steps, matrix: Matrix, target: Target) -> "_RidgeSearch":
         for step in steps.before:
             if not (hasattr(step, "get_support") or isinstance(step, _FILL_OR_SCALE)):
                 warn(
@@ -165,7 +164,7 @@ class SignatureCV(Signature):
         cv = 5 if self.cv is None else self.cv
         if isinstance(cv, Integral):
             cv = Folds(int(cv), seed_of(self.random_state), is_lenient=True)
-        return _Recipe(
+        return _RidgeSearch(
             steps=steps,
             sizes=self._sizes(matrix, len(kept_by(steps.selector, matrix))),
             penalties=_check_penalties(self.penalties),
@@ -184,13 +183,15 @@ class SignatureCV(Signature):
 
 @dataclass(frozen=True)
 class _Refit:
+    """One chosen candidate, fitted again on all the rows that its search saw."""
+
     features: np.ndarray
     fits: RidgeFits  # of one penalty and one design, times the slope
 
 
 @dataclass(frozen=True)
-class _Recipe:
-    """The checked options of a `SignatureCV`. Candidates go by size, and then by penalty."""
+class _RidgeSearch:
+    """The search of a `SignatureCV`, with checked options. Candidates go by size, then penalty."""
 
     steps: Steps
     sizes: np.ndarray
@@ -228,18 +229,18 @@ class _Recipe:
             refits[candidate] = _Refit(features, scaled)
         return found.selector, designs, [refits[candidate] for candidate in chosen]
 
-    def _propose(self, data: Resampling, folds: range) -> Iterator[Decided]:
+    def _propose(self, data: Resampling, folds: range) -> Iterator[DecisionProposal]:
         orders, converged = self._rank(data, folds)
         backend = backends.current()
         limit = getattr(self.steps.selector, "memory_limit", None)
         budget = min(memory.budget(limit, backend), backend.BATCH_BYTES)
         n_bytes = bytes_per_design(data.target, orders.shape[1], len(self.penalties))
         for part in chunks(len(folds), n_bytes, budget):
-            decisions = self._decide(Designs(backend, data, folds[part], orders[part]))
+            decisions = self._held_out_decisions(Designs(backend, data, folds[part], orders[part]))
             for k, (fold, order) in enumerate(zip(folds[part], orders[part], strict=True)):
                 n_rows = len(data.splits[fold][1])
                 selected = [order[:size] for size in self.sizes for _ in self.penalties]
-                yield Decided(data, fold, decisions[:, k, :n_rows], selected, converged)
+                yield DecisionProposal(data, fold, decisions[:, k, :n_rows], selected, converged)
 
     def _rank(self, data: Resampling, folds: range) -> tuple[np.ndarray, bool]:
         """Return each fold's best features (folds, greatest size), and whether all converged."""
@@ -253,7 +254,7 @@ class _Recipe:
             converged &= ranked.converged
         return orders, converged
 
-    def _decide(self, designs: Designs) -> Array:
+    def _held_out_decisions(self, designs: Designs) -> Array:
         """Return the test rows' decision values: (candidates, designs, rows, problems)."""
         by_size = fit_ridges(designs, self.sizes, self.penalties, self.class_weight)
         with one_blas_thread:  # once for all the sizes, since setting the limit is slow

@@ -43,9 +43,14 @@ from gpufs.signature import file
 from gpufs.signature.adapting import adapt_rule
 from gpufs.signature.checks import check_values
 from gpufs.signature.cohort import read_cohort
-from gpufs.signature.fitting import LinearFit, fit_selected, make_rule
+from gpufs.signature.fitting import (
+    LinearFit,
+    Preprocessing,
+    check_training_data,
+    fit_selected,
+    make_rule,
+)
 from gpufs.signature.rule import Rule
-from gpufs.signature.training import Origin, training_columns
 
 
 class Signature(Versioned, BaseEstimator):
@@ -111,11 +116,15 @@ class Signature(Versioned, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None, confounders: Any = None) -> Self:
         """Select and fit. `groups` and `confounders` are for the selector and for any search."""
-        matrix, origin, steps = training_columns(X, *self._steps())
+        transform, steps = self._steps()
+        checked = check_training_data(X, steps)
+        matrix, preprocessing = checked.to_matrix(transform)
+        steps = checked.steps
+        del checked  # which may hold a copy of X from before the transform
         warn_if_reordered(X, y=y, groups=groups, confounders=confounders)
         target = check_target_of_selector(input_rules_of(steps.selector), y, matrix.n_samples)
         samples = check_samples(target, groups=groups, confounders=confounders)
-        self._fit_checked(steps, matrix, samples, origin)
+        self._fit_checked(steps, matrix, samples, preprocessing)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -159,7 +168,7 @@ class Signature(Versioned, BaseEstimator):
         """
         check_is_fitted(self)
         adapted = Signature(None)
-        adapted._adopt(adapt_rule(self._rule, read_cohort(self._rule, X, may_lack=True), shares))
+        adapted._set_rule(adapt_rule(self._rule, read_cohort(self._rule, X, may_lack=True), shares))
         return adapted
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -167,16 +176,18 @@ class Signature(Versioned, BaseEstimator):
         check_is_fitted(self)
         write_atomically(Path(path), file.to_json(self._rule))
 
-    def _fit_checked(self, steps: Steps, matrix: Matrix, samples: Samples, origin: Origin) -> None:
+    def _fit_checked(
+        self, steps: Steps, matrix: Matrix, samples: Samples, preprocessing: Preprocessing
+    ) -> LinearFit:
         """Fit `steps` and the rule on data that has been checked, and has had any transform."""
         fit = self._fit_weights(steps, matrix, samples)
-        rule = make_rule(fit, matrix, samples.target, origin)
+        rule = make_rule(fit, matrix, samples.target, preprocessing)
         if n_kept := len(kept_by(steps.selector, matrix)):  # a selector ranks them first
             kept = {"kept_features": list(rule.names[:n_kept])}
             rule = replace(rule, provenance=rule.provenance | kept)
-        self._adopt(rule)
-        self._columns = fit.features
+        self._set_rule(rule)
         self.selector_ = fit.selector
+        return fit
 
     def _fit_weights(self, steps: Steps, matrix: Matrix, samples: Samples) -> LinearFit:
         balanced = self._is_balanced(steps.selector, samples.target)
@@ -213,13 +224,36 @@ class Signature(Versioned, BaseEstimator):
             raise ValueError("The discriminant keeps its own rule, so give class_weight to it.")
         return True
 
-    def _adopt(self, rule: Rule) -> None:
+    def _set_rule(self, rule: Rule) -> None:
         self._rule = rule
         self.features_ = np.array(rule.names, object if rule.has_names else np.intp)
         if rule.classes is not None:
             self.classes_ = rule.classes
         elif hasattr(self, "classes_"):  # of an earlier fit
             del self.classes_
+
+
+# The next four serve the rest of gpufs. They are no methods, since those of a Signature are public.
+
+
+def steps_of(signature: Signature) -> tuple[str | None, Steps]:
+    """Return a signature's transform of counts, if any, and the steps that select its features."""
+    return signature._steps()
+
+
+def fit_checked(
+    signature: Signature, matrix: Matrix, samples: Samples, preprocessing: Preprocessing
+) -> LinearFit:
+    """Fit a signature on data that is already checked and transformed, and return its model."""
+    return signature._fit_checked(signature._steps()[1], matrix, samples, preprocessing)
+
+
+def rule_of(signature: Signature) -> Rule:
+    return signature._rule
+
+
+def set_rule(signature: Signature, rule: Rule) -> None:
+    signature._set_rule(rule)
 
 
 def split_off_transform(selector: Any) -> tuple[str | None, Steps]:
@@ -259,16 +293,6 @@ def check_target_of_selector(rules: InputRules, y: Any, n_samples: int) -> Targe
         raise OptionError(*error.parts, remedy) from None
 
 
-def read_rule(path: Path) -> Rule:
-    with path.open("rb") as stream:
-        data = stream.read(file.MOST_BYTES + 1)
-    if len(data) > file.MOST_BYTES:
-        raise ValueError(
-            f"{path.name} is no signature file: it has over {file.MOST_BYTES:,} bytes."
-        )
-    return file.from_json(data, path.name)
-
-
 def load_signature(path: str | PathLike[str]) -> Signature:
     """Read a signature that `Signature.save` or `gpufs study --save` wrote.
 
@@ -284,5 +308,5 @@ def load_signature(path: str | PathLike[str]) -> Signature:
     20
     """
     signature = Signature(None)
-    signature._adopt(read_rule(Path(path)))
+    signature._set_rule(file.read_rule(Path(path)))
     return signature

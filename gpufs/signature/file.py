@@ -8,6 +8,7 @@ from it.
 import json
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,15 @@ def _plain_classes(classes: np.ndarray) -> list[Any]:
     ):
         raise ValueError(f"A signature file holds classes as text or numbers; got {classes!r}.")
     return listed
+
+
+def read_rule(path: Path) -> Rule:
+    """Read a signature file. One that is damaged or too large raises ValueError."""
+    with path.open("rb") as stream:
+        data = stream.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        raise ValueError(f"{path.name} is no signature file: it has over {MOST_BYTES:,} bytes.")
+    return from_json(data, path.name)
 
 
 def from_json(data: bytes, file_name: str) -> Rule:
@@ -180,7 +190,7 @@ def _entry(part: Any, key: str, kind: type) -> Any:
 
 
 def _optional(part: dict[str, Any], key: str, kind: type, default: Any) -> Any:
-    """Read a key that the files of earlier releases lack."""
+    """Return an entry, or `default` if the file lacks it, as those of earlier releases may."""
     return default if part.get(key) is None else _entry(part, key, kind)
 
 

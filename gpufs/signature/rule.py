@@ -1,11 +1,16 @@
-"""All that a signature knows, and applying it to a new cohort."""
+"""A signature's linear rule, and the statistics that it stores of its training columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from gpufs import backends
+from gpufs._utils.arrays import Array
 from gpufs._utils.names import find
+from gpufs.backends.host import is_cupy, to_host
+from gpufs.resampling.folds import fold_rows
 from gpufs.scoring.metrics import predicted_classes
 
 
@@ -57,7 +62,7 @@ class Rule:
         return variables
 
     def kept_variables(self) -> dict[str, str]:
-        """Do as `added_variables`, and include the columns of the data itself that were kept."""
+        """Map every kept feature to its variable, whether it was added or was a column of X."""
         added = self.added_variables()
         columns = list(map(str, self.recorded("kept_features", list)))
         if self.has_names:  # a command records the names as they were typed
@@ -91,3 +96,49 @@ class Rule:
         if self.classes is None:
             return decisions[:, 0]
         return self.classes[predicted_classes(decisions[None])[0]]
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """Statistics of each column, without its missing values. A column of only those gets zeros."""
+
+    mean: np.ndarray
+    deviation: np.ndarray  # exactly 0 for a constant
+    least: np.ndarray
+    greatest: np.ndarray
+    is_present: np.ndarray
+
+    @property
+    def scale(self) -> np.ndarray:
+        return np.where(self.deviation > 0, self.deviation, 1.0)
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        return cls.of_parts(values, [np.arange(len(values))])[0]
+
+    @classmethod
+    def of_parts(cls, values: Array, parts: Sequence[np.ndarray]) -> list[Self]:
+        """Summarise each set of rows. Nothing overflows or vanishes, whatever the units."""
+        backend = backends.current() if is_cupy(values) else backends.numpy_backend()
+        found = backend.summarize(
+            backend.xp.ascontiguousarray(values), fold_rows(backend, parts), 1
+        )
+        least = to_host(found.distinct[:, 0])
+        is_present = np.isfinite(least)
+        least = np.where(is_present, least, 0.0)
+        greatest = np.where(is_present, to_host(found.greatest), 0.0)
+        half_range = greatest / 2 - least / 2
+        mean = 2 * (least / 2 + np.nan_to_num(to_host(found.mean)) * half_range)
+        deviation = 2 * np.nan_to_num(to_host(found.deviation)) * half_range
+        return [
+            cls(*each) for each in zip(mean, deviation, least, greatest, is_present, strict=True)
+        ]
+
+
+def as_reference(names: Sequence[str], values: Array) -> dict[str, list[float]] | None:
+    """Return `Rule.reference`: the mean and deviation of each named column that varies."""
+    if not names:
+        return None
+    summary = ColumnSummary.of(values)
+    columns = zip(names, summary.mean.tolist(), summary.deviation.tolist(), strict=True)
+    return {name: [mean, deviation] for name, mean, deviation in columns if deviation > 0} or None

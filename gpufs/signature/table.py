@@ -10,7 +10,8 @@ from scipy import sparse
 
 from gpufs._utils.names import find, listing
 from gpufs.inputs import containers
-from gpufs.inputs.covariates import as_numbers, as_texts, indicator, warn_of_missing_kept
+from gpufs.inputs.covariates import as_numbers, as_texts, indicator
+from gpufs.inputs.kept import warn_of_missing_kept
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.io import Dataset
 from gpufs.io.variables import has_feature_names, with_features
@@ -38,10 +39,10 @@ class CohortTable:
 
 def as_table(rule: Rule, X: Any) -> CohortTable:
     if isinstance(X, Dataset):
-        return _of_dataset(rule, X)
+        return _table_of_dataset(rule, X)
     X = containers.as_pandas(X)
     if isinstance(X, pd.DataFrame):
-        return _of_frame(rule, X)
+        return _table_of_frame(rule, X)
     obs, var = containers.annotations_of(X)
     annotations = {
         str(key): as_texts(cells) for key, cells in var.items() if cells.dtype.kind == "O"
@@ -49,7 +50,7 @@ def as_table(rule: Rule, X: Any) -> CohortTable:
     return CohortTable(check_matrix(X), dict(obs.items()), annotations)
 
 
-def _of_dataset(rule: Rule, dataset: Dataset) -> CohortTable:
+def _table_of_dataset(rule: Rule, dataset: Dataset) -> CohortTable:
     is_named = rule.has_names or has_feature_names(dataset)
     variables = dict(dataset.annotations)
     names = dataset.feature_names.tolist()
@@ -62,8 +63,8 @@ def _of_dataset(rule: Rule, dataset: Dataset) -> CohortTable:
     return CohortTable(matrix, variables, dataset.feature_annotations)
 
 
-def _of_frame(rule: Rule, frame: pd.DataFrame) -> CohortTable:
-    """A frame may hold ids, labels and kept variables beside the features."""
+def _table_of_frame(rule: Rule, frame: pd.DataFrame) -> CohortTable:
+    """Part a frame's features from any ids, labels and kept variables beside them."""
     names = list(map(str, frame.columns))
     is_numeric = np.array([pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes], bool)
     is_measured = np.ones(len(names), bool)

@@ -20,15 +20,14 @@ from gpufs.inference import curves
 from gpufs.inference.added_value import p_of_added_value
 from gpufs.inference.chance import LEVEL
 from gpufs.inference.cohort_scores import score_cohort
-from gpufs.inputs.confounders import check_confounders, names_of_columns
-from gpufs.inputs.covariates import as_text, as_texts
+from gpufs.inputs.covariates import as_text, as_texts, check_confounders, names_of_columns
 from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
 from gpufs.inputs.target import Classes, Continuous, Survival, Target, describe_target
-from gpufs.inputs.target_checks import as_vector, check_survival
+from gpufs.inputs.target_checks import as_vector, check_survival, is_structured
 from gpufs.scoring.metrics import predictions_of
 from gpufs.signature.checks import check_values, warn_of_history
 from gpufs.signature.cohort import read_cohort
-from gpufs.signature.estimator import Signature
+from gpufs.signature.estimator import Signature, rule_of
 from gpufs.signature.rule import Rule
 
 _TITLES = {
@@ -141,7 +140,7 @@ def validate(
     check_is_fitted(signature)
     if y is None:
         raise ValueError("validate needs the cohort's labels as y. Without them, use predict.")
-    rule = signature._rule
+    rule = rule_of(signature)
     with recorded() as warnings:
         warn_if_reordered(X, y=y, covariates=covariates, groups=groups)
         cohort = read_cohort(rule, X)
@@ -155,7 +154,7 @@ def validate(
 def validate_decisions(
     rule: Rule, decisions: np.ndarray, y: Any, covariates: Any, groups: Any
 ) -> Validation:
-    """Do as `validate`, for a rule's decision values (samples, problems)."""
+    """Return the `Validation` of decision values (samples, problems) that a rule has given."""
     rows, target = _read_labels(rule, y, len(decisions))
     known = check_samples(Continuous(decisions[:, 0]), groups=groups)
     if covariates is not None:
@@ -163,7 +162,6 @@ def validate_decisions(
     samples = replace(known.take(rows), target=target)
     decisions = decisions[rows]
     scores = score_cohort(target, decisions, samples.units, rule.has_probabilities)
-    scores = {_name_of_score(name, rule): interval for name, interval in scores.items()}
     _warn_of_undefined(rule, target, scores)
 
     findings = []
@@ -181,7 +179,7 @@ def validate_decisions(
         names = listing(given) if all(given) else "the covariates"
         findings.append(f"The score {verb} to {names} (p = {added_value:.2g}).")
 
-    has_two = rule.classes is not None and len(rule.classes) == 2
+    classes = [] if rule.classes is None else rule.classes.tolist()
     summary = {
         "data": {
             "samples": len(rows),
@@ -196,21 +194,14 @@ def validate_decisions(
     predicted = predictions_of(decisions[None], target)[0]
     return Validation(
         scores={name: (value, low, high) for name, (value, low, high) in scores.items()},
-        positive_class=rule.classes.tolist()[1] if has_two and rule.classes is not None else None,
+        positive_class=classes[1] if len(classes) == 2 else None,
         log_rank_p_value=log_rank,
         added_value_p_value=added_value,
         summary=summary,
-        exhibits=curves.of_predictions(
+        exhibits=curves.prediction_curves(
             target, decisions, predicted, rule.has_probabilities, rule.risk_cut
         ),
     )
-
-
-def _name_of_score(name: str, rule: Rule) -> str:
-    """Name a recall for its class, since nothing says which of two classes are the cases."""
-    if name in ("specificity", "sensitivity") and rule.classes is not None:
-        return f"recall_{rule.classes[int(name == 'sensitivity')]}"
-    return name
 
 
 def _row_of_score(name: str, value: float, low: float, high: float) -> dict[str, Any]:
@@ -227,7 +218,7 @@ def _row_of_score(name: str, value: float, low: float, high: float) -> dict[str,
 
 
 def _decimals(name: str, value: float) -> int:
-    """An error has the target's units, so a small one needs more decimals to show three digits."""
+    """Return how many decimals to show. A small error needs more, to show three digits."""
     if name == "rmse" and 0 < value < 1:
         return 2 - math.floor(math.log10(value))
     return 3
@@ -245,12 +236,16 @@ def _describe_signature(rule: Rule) -> dict[str, Any]:
 
 def _read_labels(rule: Rule, y: Any, n_samples: int) -> tuple[np.ndarray, Target]:
     """Return the rows that can be scored, and their target as the rule knows it."""
-    is_structured = bool(getattr(getattr(y, "dtype", None), "names", None))
-    if rule.kind == Survival.kind and is_structured and len(y.dtype) == 2 and len(y) == n_samples:
+    if (
+        rule.kind == Survival.kind
+        and is_structured(y)
+        and len(y.dtype) == 2
+        and len(y) == n_samples
+    ):
         is_missing = pd.isna(y[y.dtype.names[1]])
     elif rule.kind == Survival.kind:
         check_survival(y, n_samples)  # which says what is wrong
-    elif is_structured:
+    elif is_structured(y):
         raise UnscorableError(f"y is survival, but the signature's target is {rule.kind}.")
     else:
         y = as_vector(y, n_samples)

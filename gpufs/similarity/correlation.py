@@ -8,7 +8,7 @@ import numpy as np
 from gpufs._utils.arrays import chunks
 from gpufs._utils.errors import Option, OptionError
 from gpufs.backends.interface import Array, Backend
-from gpufs.inputs.confounders import indicators
+from gpufs.inputs.covariates import indicators
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Quantitative, Target
 from gpufs.similarity.columns import as_vectors, survey_columns, unit_columns

@@ -10,7 +10,7 @@ from gpufs import backends
 from gpufs._utils.arrays import chunks
 from gpufs._utils.options import check_choice
 from gpufs._utils.warnings import warn
-from gpufs.inputs.confounders import refusal_of_confounders
+from gpufs.inputs.covariates import refusal_of_confounders
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes
 from gpufs.resampling.folds import Resampling

@@ -21,7 +21,7 @@ from gpufs._utils.arrays import chunks, side_by_side, take_columns
 from gpufs._utils.errors import Option, OptionError, OptionWarning
 from gpufs._utils.warnings import warn
 from gpufs.backends.interface import TIE, Array, Backend
-from gpufs.inputs.confounders import indicators
+from gpufs.inputs.covariates import indicators
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes, Quantitative, Target
 from gpufs.resampling.folds import Resampling

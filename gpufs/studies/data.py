@@ -13,26 +13,22 @@ from gpufs._utils.names import find, listing
 from gpufs._utils.warnings import warn
 from gpufs.estimators.arguments import input_rules_of, kept_by
 from gpufs.estimators.pipelines import Steps
-from gpufs.inputs.confounders import names_of_columns
 from gpufs.inputs.covariates import (
-    LEAST_ROWS_PER_CATEGORY,
     are_codes,
-    as_features,
+    names_of_columns,
     read_measurement,
-    warn_of_missing_kept,
 )
-from gpufs.inputs.events import parse_events
-from gpufs.inputs.kept import check_keep
+from gpufs.inputs.kept import categories_of, check_keep, encode_kept, warn_of_missing_kept
 from gpufs.inputs.matrix import Matrix, check_matrix
 from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
 from gpufs.inputs.target import Survival, Target, describe_target
-from gpufs.inputs.target_checks import check_target, guess_target
+from gpufs.inputs.target_checks import check_target, guess_target, parse_events
 from gpufs.io import Dataset, variables
 from gpufs.io.arrays import flatten
 from gpufs.io.descriptions import describe_features
 from gpufs.io.limits import DEFAULT_MAX_BYTES
 from gpufs.signature.estimator import check_target_of_selector
-from gpufs.signature.training import Origin, training_columns, transformed
+from gpufs.signature.fitting import Preprocessing, apply_transform, check_training_data
 from gpufs.similarity.leaks import gives_away
 from gpufs.studies import pitfalls
 
@@ -46,6 +42,8 @@ _MOSTLY_EVENTS = 0.8  # of the samples, which few studies reach with all their c
 
 @dataclass(frozen=True)
 class StudyData:
+    """A study's checked and transformed data, with what its report says of them."""
+
     matrix: Matrix  # after any transform; without names if a reader only numbered the features
     samples: Samples
     names: np.ndarray  # (features,), as they are shown
@@ -53,14 +51,14 @@ class StudyData:
     notes: tuple[str, ...]  # all that was assumed or left out
     kept: list[int]  # the columns that are always selected
     adjusted_for: list[str]  # the names of the confounders
-    origin: Origin
+    preprocessing: Preprocessing
 
     @property
     def target(self) -> Target:
         return self.samples.target
 
     @property
-    def known(self) -> dict[str, Any]:
+    def fit_arguments(self) -> dict[str, Any]:
         """The keyword arguments that hand any groups and confounders to a search."""
         return self.samples.fit_arguments()
 
@@ -75,12 +73,16 @@ class StudyData:
 def data_of_arrays(
     X: Any, y: Any, groups: Any, confounders: Any, transform: str | None, steps: Steps
 ) -> tuple[StudyData, Steps]:
-    """Check a Python caller's data. The steps that are returned keep the columns that it has."""
-    matrix, origin, ready = training_columns(X, transform, steps)
+    """Check the arrays or frames of `study`, and return them with the steps to fit.
+
+    The selector among those steps keeps the columns that were made of any kept variables.
+    """
+    checked = check_training_data(X, steps)
+    matrix, preprocessing = checked.to_matrix(transform)
     warn_if_reordered(X, y=y, groups=groups, confounders=confounders)
     target = check_target_of_selector(input_rules_of(steps.selector), y, matrix.n_samples)
     samples = check_samples(target, groups=groups, confounders=confounders)
-    raw = training_columns(X, None, steps)[0] if transform else matrix
+    raw = checked.to_matrix(None)[0] if transform else matrix
     pitfalls.check_independence(pitfalls.check_features(raw, transform), samples.groups)
     names = range(matrix.n_features) if matrix.names is None else map(str, matrix.names)
     data = StudyData(
@@ -89,17 +91,20 @@ def data_of_arrays(
         names=np.array(list(names), object),
         descriptions=np.full(matrix.n_features, None),
         notes=(describe_target(target), *_note_of_transform(transform)),
-        kept=list(kept_by(ready.selector, matrix)),
+        kept=list(kept_by(checked.steps.selector, matrix)),
         adjusted_for=names_of_columns(confounders, "confounders"),
-        origin=origin,
+        preprocessing=preprocessing,
     )
-    return data, ready
+    return data, checked.steps
 
 
 def data_of_dataset(
     dataset: Dataset, y: Any, groups: Any, confounders: Any, transform: str | None, steps: Steps
 ) -> tuple[StudyData, Steps]:
-    """Do as `data_of_arrays`, where variables may be given by the names of annotations."""
+    """Check a `Dataset` for `study`, and return it with the steps to fit.
+
+    The groups, the confounders and `keep` may name its annotations.
+    """
     if y is None and dataset.y is None:
         raise ValueError("The data set has no labels. Pass y, or read it with target=.")
     if dataset.sample_ids is not None:
@@ -164,13 +169,13 @@ def prepare_dataset(
         others = dataset.annotations.items()
         ids |= {name: each for name, each in others if not _are_the_labels(each, dataset)}
         pitfalls.check_independence(ids, groups)
-    matrix, origin = transformed(measured, transform)
+    matrix, preprocessing = apply_transform(measured, transform)
     dataset = _with_note(replace(dataset, X=matrix.values), *_note_of_transform(transform))
     if candidates is not None:
         dataset = _only_candidates(dataset, candidates, keep)
     n_measured = dataset.X.shape[1]
-    origin = replace(
-        origin.recording(not_features=not_features),
+    preprocessing = replace(
+        preprocessing.recording(not_features=not_features),
         n_left_out=measured.n_features - n_measured,
         annotations=dataset.feature_annotations,
         merges_repeats=dataset.is_merged,
@@ -196,7 +201,7 @@ def prepare_dataset(
         notes=(describe_target(target), *dataset.notes),
         kept=kept,
         adjusted_for=adjusted_for or names_of_columns(confounders, "confounders"),
-        origin=origin.with_kept(keep, added, _kept_categories(dataset, keep)),
+        preprocessing=preprocessing.with_kept(keep, added, _kept_categories(dataset, keep)),
     )
 
 
@@ -245,7 +250,7 @@ def _are_the_labels(values: np.ndarray, dataset: Dataset) -> bool:
 
 
 def _names_among(confounders: Any, n_samples: int) -> list[str]:
-    """Return the names that `confounders` lists. A word for each sample is rather their values."""
+    """Return the names in `confounders`, or none if it holds a value for each sample."""
     if isinstance(confounders, str):
         return [confounders]
     is_list = isinstance(confounders, list | tuple) and len(confounders) != n_samples
@@ -312,8 +317,7 @@ def _take_kept(dataset: Dataset, names: Sequence[str]) -> tuple[Dataset, list[in
         annotated = None if name in features else variables.find_annotation(dataset, name)
         if annotated is not None:
             values = _read_variable(dataset, dataset.annotations[annotated], annotated, "keep")
-            added = as_features(annotated, values)
-            _refuse_many_categories(annotated, values, n_columns=len(added))
+            added = encode_kept(annotated, values)
             _refuse_the_target(dataset, annotated, np.column_stack(list(added.values())))
             warn_of_missing_kept(annotated, values)
             columns += range(len(features), len(features) + len(added))
@@ -332,18 +336,10 @@ def _take_kept(dataset: Dataset, names: Sequence[str]) -> tuple[Dataset, list[in
 def _kept_categories(dataset: Dataset, names: Sequence[str]) -> dict[str, list[str]]:
     found = [variables.find_annotation(dataset, name) for name in names]
     return {
-        name: sorted(set(values[~pd.isna(values)]))
+        name: categories_of(values)
         for name, values in dataset.annotations.items()
         if name in found and values.dtype == object
     }
-
-
-def _refuse_many_categories(name: str, values: np.ndarray, n_columns: int) -> None:
-    n_categories = pd.Series(values).nunique() if values.dtype == object else 0
-    if n_columns == 0 or LEAST_ROWS_PER_CATEGORY * n_categories > len(values):
-        raise OptionError(
-            Option("keep"), f" names {name!r}, which holds neither numbers nor a few categories."
-        )
 
 
 def _refuse_the_target(dataset: Dataset, name: str, columns: np.ndarray) -> None:

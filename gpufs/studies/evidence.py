@@ -1,4 +1,4 @@
-"""What is known of each chosen feature by itself: its test, and how often it is selected."""
+"""The chosen features, and what is known of each: its test, and how often it is selected."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,7 +19,18 @@ from gpufs.studies.data import StudyData
 
 
 @dataclass(frozen=True)
-class Frequencies:
+class Selection:
+    """The best features of a data set, with what the selector found of every column."""
+
+    features: np.ndarray  # column indices, best first
+    relevance: np.ndarray | None = None  # this and the next two have an entry for every column
+    weights: np.ndarray | None = None
+    copy_of: np.ndarray | None = None
+    remark: str | None = None  # for the user, on how they were chosen
+
+
+@dataclass(frozen=True)
+class SelectionFrequencies:
     """How often each feature is selected in random halves of the samples."""
 
     stability: StabilitySelection  # fitted
@@ -36,7 +47,8 @@ class Frequencies:
 
 def count_selections(
     selector: Any, data: StudyData, validation: CrossValidation, n_subsamples: int
-) -> Frequencies:
+) -> SelectionFrequencies:
+    """Count selections in random halves of the samples, with true and with permuted labels."""
     stability = StabilitySelection(
         selector,
         n_subsamples=n_subsamples,
@@ -49,13 +61,13 @@ def count_selections(
         samples = replace(samples, confounders=None)  # labels then move within their groups
     rng = np.random.RandomState(validation.random_state)
     permuted = permute_once(samples, exchangeable_blocks(samples), rng).target
-    by_chance = clone(stability).fit(data.matrix, permuted, **data.known).frequencies_
-    stability.fit(data.matrix, data.target, **data.known)
-    return Frequencies(stability, -np.sort(-np.delete(by_chance, data.kept)))
+    by_chance = clone(stability).fit(data.matrix, permuted, **data.fit_arguments).frequencies_
+    stability.fit(data.matrix, data.target, **data.fit_arguments)
+    return SelectionFrequencies(stability, -np.sort(-np.delete(by_chance, data.kept)))
 
 
-def tests_of(data: StudyData) -> tuple[FeatureTests | None, str]:
-    """Test every feature, or return None. Also return a sentence on how, or why not."""
+def run_feature_tests(data: StudyData) -> tuple[FeatureTests | None, str]:
+    """Return every feature's test, or None if there can be none, and a sentence that explains."""
     samples, matrix = data.samples, data.matrix
     note = "Each feature is tested alone, which is no test of the selection."
     if len(np.unique(samples.units)) < len(samples):

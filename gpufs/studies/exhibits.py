@@ -8,7 +8,7 @@ from gpufs import backends
 from gpufs.inference import curves
 from gpufs.inputs.target import Classes, Continuous, Survival
 from gpufs.studies.data import StudyData
-from gpufs.studies.summary import Analysis
+from gpufs.studies.summary import EvaluatedSearch
 
 MOST_IN_HEAT_MAP = 40
 
@@ -22,7 +22,8 @@ _EFFECT_NOTES = {
 }
 
 
-def exhibits_of(analysis: Analysis, *, has_probabilities: bool) -> dict[str, Any]:
+def exhibits_of(analysis: EvaluatedSearch, *, has_probabilities: bool) -> dict[str, Any]:
+    """Return what the page of any study or sweep draws."""
     data, frequencies = analysis.data, analysis.frequencies
     shown = analysis.selection.features[:MOST_IN_HEAT_MAP]
     exhibits = {
@@ -47,7 +48,7 @@ def exhibits_of(analysis: Analysis, *, has_probabilities: bool) -> dict[str, Any
     return exhibits
 
 
-def _held_out(analysis: Analysis, has_probabilities: bool) -> dict[str, Any] | None:
+def _held_out(analysis: EvaluatedSearch, has_probabilities: bool) -> dict[str, Any] | None:
     """Set the first repeat's predictions against the truth, as suits the target."""
     target, evaluation = analysis.data.target, analysis.evaluation
     if evaluation.decisions is None or evaluation.predictions is None:
@@ -58,7 +59,7 @@ def _held_out(analysis: Analysis, has_probabilities: bool) -> dict[str, Any] | N
         number_of = {str(name): number for number, name in enumerate(target.classes)}
         predicted = np.array([number_of[str(name)] for name in predicted])
     cut = float(np.median(decisions))
-    return curves.of_predictions(target, decisions, predicted, has_probabilities, cut)
+    return curves.prediction_curves(target, decisions, predicted, has_probabilities, cut)
 
 
 def _heat_map(data: StudyData, features: np.ndarray) -> dict[str, Any]:

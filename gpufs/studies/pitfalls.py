@@ -5,7 +5,7 @@ import pandas as pd
 
 from gpufs._utils.errors import Option, OptionWarning
 from gpufs._utils.warnings import warn
-from gpufs.inputs.depths import (
+from gpufs.inputs.counts import (
     GREATEST_LOGARITHM,
     LEAST_GENES,
     look_like_logarithms,

@@ -1,4 +1,9 @@
-"""`study`: from data to a signature, with all that says how far to trust it."""
+"""`study`: from data to a signature, with all that says how far to trust it.
+
+`study` and `gpufs study` each prepare a `StudyData`, and then call `run_study`. That fits a
+`SignatureCV`, repeats its search inside each fold (`evaluate_candidates`), judges the result
+(`verdict.py`), and turns it into plain values (`summary.py`, `exhibits.py`).
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,20 +30,21 @@ from gpufs.inputs.target import Classes
 from gpufs.io import Dataset
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.splits import seed_of
-from gpufs.scoring.folds import Decided
+from gpufs.scoring.folds import DecisionProposal
 from gpufs.scoring.metrics import is_balanced, is_for_measurements
 from gpufs.scoring.pooled import LOSSES
 from gpufs.signature.cv import SignatureCV
+from gpufs.signature.estimator import fit_checked, rule_of, set_rule, steps_of
+from gpufs.signature.fitting import LinearFit
 from gpufs.studies.data import (
     StudyData,
     data_of_arrays,
     data_of_dataset,
 )
-from gpufs.studies.evidence import Frequencies, count_selections
+from gpufs.studies.evidence import Selection, SelectionFrequencies, count_selections
 from gpufs.studies.exhibits import exhibits_of
-from gpufs.studies.methods.interface import Selection
 from gpufs.studies.summary import (
-    Analysis,
+    EvaluatedSearch,
     findings,
     nested_error,
     summarize,
@@ -173,13 +179,13 @@ def study(
     """
     seed = seed_of(random_state)
     given = clone(SignatureCV(selector, n_features=n_features, class_weight=class_weight))
-    last_step = given._steps()[1].selector
+    last_step = steps_of(given)[1].selector
     if is_for_measurements(scoring) and getattr(last_step, "target", None) == "auto":
         last_step.set_params(target="continuous")
         given.set_params(selector=given.selector or last_step)
     validation = CrossValidation(cv, n_repeats, n_permutations, seed, n_jobs, progress)
     with recorded() as warnings:
-        data, signature = _prepare(given, X, y, groups, confounders)
+        data, signature = _prepare_data(given, X, y, groups, confounders)
         result = run_study(data, signature, scoring, validation)
 
     options = {"selector": selector, "n_features": n_features, "scoring": scoring}
@@ -207,40 +213,45 @@ def run_study(
     # The area under a ROC curve does not depend on a threshold, so it needs no weights.
     if signature.class_weight is None and is_balanced(scoring.name) and "auc" not in scoring.name:
         signature.set_params(class_weight="balanced")
-
     validation = replace(validation, adjusted=data.samples.confounders is not None)
+
+    # Fit on all the samples.
     unfitted = clone(signature)
-    signature._fit_checked(signature._steps()[1], data.matrix, data.samples, data.origin)
-    data = replace(data, kept=signature._columns[: len(data.kept)].tolist())  # as the steps read it
+    fit = fit_checked(signature, data.matrix, data.samples, data.preprocessing)
+    # Kept features rank first. Steps before the selector may have changed which columns they are.
+    data = replace(data, kept=fit.columns.features[: len(data.kept)].tolist())
     results = signature.cv_results_
     sizes = np.unique(results["param_n_features"])
     panels = [size for size in _PANELS if sizes[0] <= size <= sizes[-1]]
 
+    # Estimate the error by repeating the whole search inside each fold.
     task = EvaluationTask.check(
         _WithPanels(unfitted, panels),
         data.matrix,
         data.target,
         estimator=None,
         scoring=scoring.name,
-        **data.known,
+        **data.fit_arguments,
     )
     with muted(NearConstantWarning):  # the fit on all the rows has given it
         evaluation, *of_panels = evaluate_candidates(task, validation)
+
+    # Judge it, and gather the evidence on its features.
     losses = -np.array([row for key, row in results.items() if key.startswith("split")])
-    analysis = Analysis(
+    analysis = EvaluatedSearch(
         data=data,
         scoring=scoring,
         search=signature,
         candidate_errors=losses,
-        selection=_selection(signature, data),
+        selection=_selection_of(fit, data),
         evaluation=evaluation,
         verdict=judge(data, scoring, evaluation),
         curve=_curve_of_search(losses, sizes, data),
-        frequencies=_frequencies(signature, data, validation, n_subsamples),
+        frequencies=_selection_frequencies(signature, data, validation, n_subsamples),
     )
 
     summary = summarize(analysis)
-    summary["features"] = [_reordered(row) for row in summary["features"]]
+    summary["features"] = [_feature_row(row) for row in summary["features"]]
     summary["panels"] = _panel_rows(panels, of_panels, scoring, summary)
     exhibits = exhibits_of(analysis, has_probabilities=isinstance(data.target, Classes))
     exhibits["is_weighted"] = signature.class_weight is not None
@@ -250,7 +261,7 @@ def run_study(
 def with_record(result: Study, warnings: list[str], provenance: dict[str, Any]) -> Study:
     """Complete a study with its warnings, and with how it was made."""
     summary = result.summary | {"warnings": warnings, "provenance": provenance}
-    result.signature._adopt(with_findings(result.signature._rule, summary))
+    set_rule(result.signature, with_findings(rule_of(result.signature), summary))
     return replace(result, summary=summary)
 
 
@@ -264,29 +275,28 @@ class _WithPanels:
     def input_rules(self) -> InputRules:
         return replace(self.signature.input_rules(), target=None)  # y has been read
 
-    def predict_folds(self, data: Resampling, folds: range) -> Iterator[Decided]:
+    def predict_folds(self, data: Resampling, folds: range) -> Iterator[DecisionProposal]:
         return self.signature.predict_folds(data, folds, self.panels)
 
 
-def _prepare(
+def _prepare_data(
     signature: SignatureCV, X: Any, y: Any, groups: Any, confounders: Any
 ) -> tuple[StudyData, SignatureCV]:
-    """Check and transform the data, and return it with the signature that is left to fit."""
-    transform, steps = signature._steps()
+    """Check and transform the data. Also return the signature, without its transform."""
+    transform, steps = steps_of(signature)
     prepare = data_of_dataset if isinstance(X, Dataset) else data_of_arrays
     data, steps = prepare(X, y, groups, confounders, transform, steps)
     rest = make_pipeline(*steps.before, steps.selector) if steps.before else steps.selector
     return data, clone(signature).set_params(selector=rest)
 
 
-def _selection(signature: SignatureCV, data: StudyData) -> Selection:
+def _selection_of(fit: LinearFit, data: StudyData) -> Selection:
     """Return the signature's features, each with its weight in the class where that is largest."""
-    rule = signature._rule
-    features = signature._columns
+    features = fit.columns.features
     weights = np.zeros(data.matrix.n_features)
-    strongest = np.abs(rule.weights).argmax(axis=0)
-    weights[features] = rule.weights[strongest, np.arange(len(features))]
-    copy_of: Any = getattr(signature.selector_, "copy_of_", [])
+    strongest = np.abs(fit.weights).argmax(axis=0)
+    weights[features] = fit.weights[strongest, np.arange(len(features))]
+    copy_of: Any = getattr(fit.selector, "copy_of_", [])
     saw_every_column = len(copy_of) == data.matrix.n_features
     return Selection(features, weights=weights, copy_of=copy_of if saw_every_column else None)
 
@@ -298,11 +308,11 @@ def _curve_of_search(losses: np.ndarray, sizes: np.ndarray, data: StudyData) -> 
     return ErrorCurve(sizes, by_size[:, np.arange(len(sizes)), best], (), LOSSES[data.target.kind])
 
 
-def _frequencies(
+def _selection_frequencies(
     signature: SignatureCV, data: StudyData, validation: CrossValidation, n_subsamples: int
-) -> Frequencies | None:
+) -> SelectionFrequencies | None:
     """Count how often random halves select each feature, unless they are too small to try."""
-    selector = make_pipeline(*signature._steps()[1].before, clone(signature.selector_))
+    selector = make_pipeline(*steps_of(signature)[1].before, clone(signature.selector_))
     try:
         with muted():
             return count_selections(selector, data, validation, n_subsamples)
@@ -311,8 +321,8 @@ def _frequencies(
         return None
 
 
-def _reordered(row: dict[str, Any]) -> dict[str, Any]:
-    """Lead with the name, and leave out the relevance, which not every selector has."""
+def _feature_row(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a row with its main columns first, and no relevance, which a selector may lack."""
     first = {key: row.get(key) for key in _FIRST_COLUMNS}
     return first | {key: value for key, value in row.items() if key != "relevance"}
 

@@ -15,13 +15,12 @@ from gpufs.inference.effects import effects_of
 from gpufs.inputs.target import Classes, Survival, Target, describe_target
 from gpufs.signature.rule import Rule
 from gpufs.studies.data import StudyData
-from gpufs.studies.evidence import Frequencies, tests_of
-from gpufs.studies.methods.interface import Selection
+from gpufs.studies.evidence import Selection, SelectionFrequencies, run_feature_tests
 from gpufs.studies.verdict import Scoring, Verdict
 
 
 @dataclass(frozen=True)
-class Analysis:
+class EvaluatedSearch:
     """A search on all the samples, and its evaluation on folds that had no part in it."""
 
     data: StudyData
@@ -33,15 +32,17 @@ class Analysis:
     verdict: Verdict
     # These are at the values that the search chose, and only the page needs them.
     curve: ErrorCurve | None = None
-    frequencies: Frequencies | None = None
+    frequencies: SelectionFrequencies | None = None
 
 
-def summarize(analysis: Analysis) -> dict[str, Any]:
+def summarize(analysis: EvaluatedSearch) -> dict[str, Any]:
+    """Return the summary of a study or a sweep, which is also its JSON output."""
     data, scoring, selection = analysis.data, analysis.scoring, analysis.selection
     summary: dict[str, Any] = {
         "data": describe_data(data),
         "verdict": asdict(analysis.verdict),
-        "chosen": _numeric(analysis.search.best_params_) | {"n_features": len(selection.features)},
+        "chosen": _numeric_params(analysis.search.best_params_)
+        | {"n_features": len(selection.features)},
         "error_measure": scoring.error_name,
         "nested_error": nested_error(scoring, analysis.evaluation),
         "baseline_error": scoring.errors(scoring.of_chance(data.target)).item(),
@@ -67,14 +68,14 @@ def _explain_adjusting(data: StudyData) -> str:
     return f"The error is adjusted: {meaning}. It credits only what the features know beyond that."
 
 
-def _add_details(summary: dict[str, Any], analysis: Analysis, curve: ErrorCurve) -> None:
+def _add_details(summary: dict[str, Any], analysis: EvaluatedSearch, curve: ErrorCurve) -> None:
     data, frequencies = analysis.data, analysis.frequencies
     summary["error_curve"] = [
         {"n_features": size} | _mean_and_error(errors)
         for size, errors in zip(curve.n_features.tolist(), curve.errors.T, strict=True)
     ]
     summary["stability"] = None
-    tests, summary["note_on_tests"] = tests_of(data)
+    tests, summary["note_on_tests"] = run_feature_tests(data)
     if frequencies is not None:
         summary["stability"] = number_or_none(frequencies.stability.stability_)
         chance = frequencies.chance_of_each(data.kept)
@@ -179,7 +180,7 @@ def with_findings(rule: Rule, summary: dict[str, Any]) -> Rule:
 
 
 def number_or_none(value: float) -> float | None:
-    """JSON has no NaN and no infinity."""
+    """Return a float, or None for NaN and infinity, which JSON lacks."""
     return float(value) if np.isfinite(value) else None
 
 
@@ -197,11 +198,11 @@ def nested_error(scoring: Scoring, evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def _candidate_rows(analysis: Analysis) -> list[dict[str, Any]]:
+def _candidate_rows(analysis: EvaluatedSearch) -> list[dict[str, Any]]:
     results = analysis.search.cv_results_
     rows = []
     for k, params in enumerate(results["params"]):
-        row = _numeric(params)
+        row = _numeric_params(params)
         if "mean_n_features" in results:
             row["mean_n_features"] = float(results["mean_n_features"][k])
         row |= _mean_and_error(analysis.candidate_errors[:, k])
@@ -210,8 +211,8 @@ def _candidate_rows(analysis: Analysis) -> list[dict[str, Any]]:
     return rows
 
 
-def _numeric(params: dict[str, Any]) -> dict[str, Any]:
-    """Leave out an automatic θ, which is not searched."""
+def _numeric_params(params: dict[str, Any]) -> dict[str, Any]:
+    """Return a candidate's parameters without an automatic θ, which is not searched."""
     return {name: value for name, value in params.items() if not isinstance(value, str)}
 
 

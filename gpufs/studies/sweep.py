@@ -15,25 +15,24 @@ from gpufs.evaluation.error_curve import SIZES, ErrorCurve
 from gpufs.evaluation.evaluate import CrossValidation, evaluate_candidates
 from gpufs.evaluation.task import EvaluationTask
 from gpufs.resampling.folds import Resampling
-from gpufs.scoring.metrics import is_balanced
-from gpufs.scoring.suitability import needs_varied_targets
+from gpufs.scoring.metrics import is_balanced, needs_varied_targets
 from gpufs.signature.fitting import fit_selected, make_rule
 from gpufs.signature.rule import Rule
 from gpufs.studies.data import StudyData
 from gpufs.studies.evidence import count_selections
 from gpufs.studies.exhibits import MOST_IN_HEAT_MAP, exhibits_of
-from gpufs.studies.methods.interface import Method
-from gpufs.studies.summary import Analysis
+from gpufs.studies.methods import SelectionMethod
+from gpufs.studies.summary import EvaluatedSearch
 from gpufs.studies.verdict import Scoring, judge
 
 
 def sweep(
     data: StudyData,
-    method: Method,
+    method: SelectionMethod,
     scoring: Scoring,
     validation: CrossValidation,
     one_standard_error: bool,
-) -> Analysis:
+) -> EvaluatedSearch:
     """Fit the method's search, and estimate its error. `validation.cv` is a number of folds."""
     folds = scoring.folds(data.samples, validation.cv, validation.random_state)
     splits = Resampling.split(folds, data.matrix, data.samples).for_scoring().splits
@@ -41,14 +40,14 @@ def sweep(
     fitted = clone(search).set_params(
         cv=splits, n_jobs=validation.n_jobs, progress=validation.progress
     )
-    fitted.fit(data.matrix, data.target, **data.known)
+    fitted.fit(data.matrix, data.target, **data.fit_arguments)
     scores = [fitted.cv_results_[f"split{fold}_test_score"] for fold in range(len(splits))]
 
     inner = replace(folds, needs_varied_targets=needs_varied_targets(scoring.name), is_lenient=True)
     task = _task(search.set_params(cv=inner, n_jobs=1), data, scoring)
     with muted(NearConstantWarning):  # the search on all the rows has given it
         (evaluation,) = evaluate_candidates(task, replace(validation, cv=folds))
-    return Analysis(
+    return EvaluatedSearch(
         data=data,
         scoring=scoring,
         search=fitted,
@@ -60,8 +59,11 @@ def sweep(
 
 
 def with_details(
-    analysis: Analysis, method: Method, validation: CrossValidation, n_subsamples: int
-) -> Analysis:
+    analysis: EvaluatedSearch,
+    method: SelectionMethod,
+    validation: CrossValidation,
+    n_subsamples: int,
+) -> EvaluatedSearch:
     """Add the error curve and the selection frequencies."""
     data, search, scoring = analysis.data, analysis.search, analysis.scoring
     selector = method.chosen_selector(search)
@@ -78,7 +80,7 @@ def with_details(
     )
 
 
-def sweep_exhibits(analysis: Analysis, method: Method) -> dict[str, Any]:
+def sweep_exhibits(analysis: EvaluatedSearch, method: SelectionMethod) -> dict[str, Any]:
     """Return what every study's page shows, and the method's path and its features' redundancy."""
     data, search = analysis.data, analysis.search
     leading = search.order_[: np.clip(search.n_features_, 2, MOST_IN_HEAT_MAP)]
@@ -98,7 +100,7 @@ def sweep_exhibits(analysis: Analysis, method: Method) -> dict[str, Any]:
     return exhibits
 
 
-def sweep_rule(analysis: Analysis, method: Method) -> Rule:
+def sweep_rule(analysis: EvaluatedSearch, method: SelectionMethod) -> Rule:
     """Return the model that the nested error is an estimate for, fitted on all the samples."""
     data = analysis.data
     search, columns = analysis.search, np.arange(data.matrix.n_features)
@@ -106,10 +108,15 @@ def sweep_rule(analysis: Analysis, method: Method) -> Rule:
     found = FittedSteps(search, order, int(search.get_support().sum()), columns, data.matrix)
     fit = fit_selected(found, data.matrix, data.target, is_balanced(analysis.scoring.name))
     fit = replace(fit, selector=method.chosen_selector(analysis.search))
-    return make_rule(fit, data.matrix, data.target, data.origin)
+    return make_rule(fit, data.matrix, data.target, data.preprocessing)
 
 
 def _task(selector: Any, data: StudyData, scoring: Scoring) -> EvaluationTask:
     return EvaluationTask.check(
-        selector, data.matrix, data.target, estimator=None, scoring=scoring.name, **data.known
+        selector,
+        data.matrix,
+        data.target,
+        estimator=None,
+        scoring=scoring.name,
+        **data.fit_arguments,
     )

@@ -22,16 +22,16 @@ from gpufs.inputs.target import Classes, Target
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.splits import Folds, Split
 from gpufs.scoring import metrics
-from gpufs.scoring.subsets import SubsetScorer
-from gpufs.scoring.suitability import (
+from gpufs.scoring.metrics import (
     check_scoring_is_possible,
     needs_probabilities,
     needs_varied_targets,
 )
+from gpufs.scoring.subsets import SubsetScorer
 from gpufs.similarity.correlation import standardize
 from gpufs.studies import pitfalls
 from gpufs.studies.data import StudyData
-from gpufs.studies.methods.interface import Method
+from gpufs.studies.methods import SelectionMethod
 
 _LEAST_PERMUTATIONS = 19  # that can reach the level
 _NOTABLE = 0.1  # a lead that removes this share of the error of chance is worth more samples
@@ -106,7 +106,10 @@ class Verdict(Versioned):
 
 
 def judge(data: StudyData, scoring: Scoring, evaluation: Evaluation) -> Verdict:
-    """Ask whether the features beat chance, and add to any kept and adjusted-for variables."""
+    """Return the verdict: whether the features beat chance, and add to any covariates.
+
+    The covariates are the variables that are kept or adjusted for.
+    """
     names = listing(data.covariate_names)
     if not names:
         return _against_chance(data, scoring, evaluation, None)
@@ -142,7 +145,10 @@ def judge(data: StudyData, scoring: Scoring, evaluation: Evaluation) -> Verdict:
 def _against_chance(
     data: StudyData, scoring: Scoring, evaluation: Evaluation, p_of_adding: float | None
 ) -> Verdict:
-    """Ask for a lower error than that of the best guess without features, by more than noise."""
+    """Return whether the error is below that of guessing, by more than noise.
+
+    `p_of_adding` is the p-value of added value, if that test answers the same question.
+    """
     splits, scores = evaluation.all_splits, evaluation.all_scores
     overall = scoring.of_chance(data.target).item()
     is_pooled = evaluation.adjusted and isinstance(data.target, Classes)
@@ -209,7 +215,7 @@ def _what_would_settle_it(data: StudyData, gains: np.ndarray, splits: Sequence[S
 
 
 @dataclass(frozen=True)
-class _Covariates:
+class _AddedValueTest:
     """The mean scores of the kept and adjusted-for variables, and what the features add."""
 
     alone: float
@@ -227,7 +233,10 @@ class _Covariates:
         return f"That they add is not shown (p = {self.p_value:.2g}), though more samples might."
 
 
-def _against_covariates(data: StudyData, scoring: Scoring, evaluation: Evaluation) -> _Covariates:
+def _against_covariates(
+    data: StudyData, scoring: Scoring, evaluation: Evaluation
+) -> _AddedValueTest:
+    """Score the covariates alone and with the selected features, on the evaluation's folds."""
     kept = data.matrix.read(backends.numpy_backend(), np.array(data.kept, np.intp), exact=False)
     parts = [standardize(kept)]  # which fills any gaps with the mean
     if data.samples.confounders is not None:
@@ -243,13 +252,16 @@ def _against_covariates(data: StudyData, scoring: Scoring, evaluation: Evaluatio
         p_value = p_of_selections(folds, covariates, others)
     except OptionError:  # the variables leave no degrees of freedom, so nothing can be shown
         p_value = 1.0
-    return _Covariates(
+    return _AddedValueTest(
         float(np.nanmean(alone)), float(np.nanmean(together)), p_value, bool(np.nanmean(leads) > 0)
     )
 
 
 def judge_comparison(
-    comparison: Comparison, methods: Mapping[str, Method], data: StudyData, scoring: Scoring
+    comparison: Comparison,
+    methods: Mapping[str, SelectionMethod],
+    data: StudyData,
+    scoring: Scoring,
 ) -> list[str]:
     """Say in sentences which method leads, which cannot be told from it, and what chance scores."""
     table = comparison.to_frame()
@@ -268,7 +280,9 @@ def judge_comparison(
     if names := data.covariate_names:
         selector = methods[best.method].selector(int(best.n_features))
         X, y = data.matrix, data.target
-        again = evaluate(selector, X, y, cv=comparison.splits, scoring=scoring.name, **data.known)
+        again = evaluate(
+            selector, X, y, cv=comparison.splits, scoring=scoring.name, **data.fit_arguments
+        )
         found = _against_covariates(data, scoring, again)
         findings.append(
             f"On the same folds, the score of {listing(names)} alone is {found.alone:.3g}, and "

@@ -1,5 +1,6 @@
-"""The cells' types and batches, from columns of `obs`."""
+"""The cells' types and batches, from columns of `obs`, and the type that each gene marks."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,16 @@ from gpufs._utils.errors import Option, OptionError, OptionWarning
 from gpufs._utils.names import listing
 from gpufs._utils.options import bad_value
 from gpufs._utils.warnings import warn
+from gpufs.inference.effects import class_means
 from gpufs.inputs.containers import annotations_in_memory
+from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes
-from gpufs.tl.names import unknown_name
+from gpufs.tl.genes import unknown_name
 
 _LEAST_CELLS_TO_WEIGH = 10
+
+_NO_TYPE = -1
+_SAME_MEAN = 1e-9  # relative; the means of a constant differ by rounding
 
 
 def read_cell_types(obs: pd.DataFrame, groupby: Any) -> Classes:
@@ -117,3 +123,43 @@ def _refuse_unlabeled(labels: pd.Categorical, cells: pd.Index, key: str) -> None
             f"{cells[is_unlabeled.argmax()]!r}. Label them, or drop them with "
             f"`adata = adata[{wanted}].copy()`."
         )
+
+
+def find_markers(
+    matrix: Matrix, panel: np.ndarray, types: Classes, batches: pd.Series | None
+) -> tuple[list[str], dict[str, list[str]]]:
+    """Return the type that each gene marks or "", and the genes of each type that has any.
+
+    A gene marks the type in which its mean is highest, after adjusting for any batches.
+    """
+    means = class_means(matrix.narrowed(panel).loaded(), types, batches)
+    marked = np.array([_marked_type(of_gene) for of_gene in means])
+    names = [str(name) for name in types.classes]
+    markers = {
+        key: matrix.names[panel[marked == code]].tolist()
+        for code, key in enumerate(_storable_keys(names))
+        if code in marked  # scanpy would draw an empty list's label over its neighbour's
+    }
+    return ["" if code == _NO_TYPE else names[code] for code in marked], markers
+
+
+def _marked_type(means: np.ndarray) -> int:
+    """Return the type with a gene's highest mean, or _NO_TYPE unless at least two means differ."""
+    present = means[~np.isnan(means)]
+    if len(present) < 2 or np.ptp(present) <= _SAME_MEAN * np.abs(present).max():
+        return _NO_TYPE
+    return int(np.nanargmax(means))
+
+
+def _storable_keys(names: list[str]) -> list[str]:
+    """Return distinct keys that neither HDF5 nor Zarr reads as paths. Other names are kept."""
+    keys: list[str] = []
+    for name in names:
+        stem = f"({name})" if name in (".", "..") else re.sub(r"[/\\]", "|", name)
+        key = stem
+        number = 1
+        while key in keys or (key != name and key in names):
+            number += 1
+            key = f"{stem} ({number})"
+        keys.append(key)
+    return keys

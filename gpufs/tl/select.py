@@ -1,24 +1,38 @@
 """Selecting one panel of genes that tells cell types apart, and writing it into the AnnData."""
 
-import sys
+import inspect
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.preprocessing import Normalizer
+from sklearn.utils.validation import has_fit_parameter
 
+from gpufs._utils.errors import Option, OptionError, OptionWarning
+from gpufs._utils.extras import is_instance
 from gpufs._utils.options import bad_value, check_boolean, check_choice, check_integer
 from gpufs._utils.warnings import warn
-from gpufs.estimators.arguments import input_rules_of
+from gpufs.backends.host import to_host
+from gpufs.estimators.arguments import input_rules_of, takes_confounders
+from gpufs.estimators.base import BaseSelector
 from gpufs.estimators.counts import CountTransformer
 from gpufs.estimators.pipelines import Steps, preprocess, split_steps
 from gpufs.estimators.qpfs import QPFS
-from gpufs.inputs.depths import unequal_depths
+from gpufs.evaluation.adapter import fit_and_order
+from gpufs.inputs.counts import unequal_depths
 from gpufs.inputs.lazy import load_if_small
-from gpufs.tl.cell_types import balanced_rows, read_batches, read_cell_types
-from gpufs.tl.expression import candidate_matrix, check_source, find_values, normalize
-from gpufs.tl.genes import NOT_IN_VAR, Candidates, find_candidates, keeping_among
-from gpufs.tl.markers import find_markers
-from gpufs.tl.ranking import check_takes_batches, check_takes_weights, rank_genes
+from gpufs.inputs.matrix import Matrix
+from gpufs.tl.cell_types import balanced_rows, find_markers, read_batches, read_cell_types
+from gpufs.tl.genes import (
+    NOT_IN_VAR,
+    CandidateGenes,
+    candidate_matrix,
+    check_source,
+    find_candidates,
+    find_values,
+    keeping_among,
+    normalize,
+)
 
 
 def select_genes(
@@ -116,12 +130,12 @@ def select_genes(
         selector = QPFS(measure="signed_correlation", target="classes")
     steps = split_steps(selector)
     if class_weight is not None and n_genes is None:
-        check_takes_weights(steps.selector)
+        _check_takes_weights(steps.selector)
     check_source(adata, layer, use_raw)
     types = read_cell_types(adata.obs, groupby)
     batches = None
     if batch_key is not None:
-        check_takes_batches(steps.selector, batch_key)
+        _check_takes_batches(steps.selector, batch_key)
         batches = read_batches(adata.obs, batch_key, types)
     candidates = find_candidates(adata, use_raw, mask_var)
     last = keeping_among(steps.selector, candidates, (adata.raw if use_raw else adata).var_names)
@@ -136,7 +150,7 @@ def select_genes(
     if later_steps:
         matrix, columns = preprocess(later_steps, matrix, np.arange(adata.n_obs), types.labels)
     rows = balanced_rows(types) if class_weight else None
-    ranked, n_selected = rank_genes(last, matrix, types.labels, batches, rows, n_genes)
+    ranked, n_selected = _rank_genes(last, matrix, types.labels, batches, rows, n_genes)
     cell_types, markers = find_markers(matrix, ranked[:n_selected], types, batches)
     order = columns[ranked]
     panel = order[:n_selected]
@@ -168,8 +182,7 @@ def select_genes(
 
 
 def _check_anndata(adata: Any) -> None:
-    anndata = sys.modules.get("anndata")
-    if anndata is None or not isinstance(adata, anndata.AnnData):
+    if not is_instance(adata, "anndata", "AnnData"):
         raise TypeError(
             f"adata must be an AnnData; got {type(adata).__name__}. For a matrix or a frame, use "
             "QPFS(50, measure='signed_correlation').fit(X, y)."
@@ -198,7 +211,7 @@ def _removes_depth(step: Any) -> bool:
     return is_per_million or isinstance(step, Normalizer)
 
 
-def _warn_of_unclear_names(candidates: Candidates, panel: np.ndarray, key_added: str) -> None:
+def _warn_of_unclear_names(candidates: CandidateGenes, panel: np.ndarray, key_added: str) -> None:
     absent = candidates.names[panel[candidates.var_rows[panel] == NOT_IN_VAR]]
     if len(absent):
         warn(
@@ -222,3 +235,81 @@ def _ranks_in_var(var_rows: np.ndarray, n_vars: int) -> np.ndarray:
     places = np.flatnonzero(var_rows != NOT_IN_VAR)
     ranks[var_rows[places]] = places + 1
     return ranks
+
+
+def _check_takes_batches(selector: Any, batch_key: str) -> None:
+    if not takes_confounders(selector):
+        raise OptionError(
+            Option("batch_key", batch_key),
+            f" needs a selector that takes confounders, and this {type(selector).__name__} does "
+            "not. Use the default, or QPFS or MRMR with ",
+            Option("measure", "signed_correlation"),
+            ".",
+        )
+
+
+def _check_takes_weights(selector: Any) -> None:
+    """Raise for another library's selector, which would count a repeated cell as new evidence."""
+    if not isinstance(selector, BaseSelector):
+        raise OptionError(
+            Option("class_weight", "balanced"),
+            f" repeats cells, so {type(selector).__name__} would select far too many genes. Pass ",
+            Option("n_genes"),
+            ".",
+        )
+
+
+def _rank_genes(
+    selector: Any,
+    matrix: Matrix,
+    labels: np.ndarray,
+    batches: pd.Series | None,
+    rows: np.ndarray | None,
+    n_genes: int | None,
+) -> tuple[np.ndarray, int]:
+    """Return the columns, best first, and how many make the panel.
+
+    The selector is fitted on `rows`, which may repeat, or on all the cells for None.
+    """
+    known: dict[str, Any] = {}
+    if rows is not None:
+        matrix, labels = matrix.take_rows(rows), labels[rows]
+        if has_fit_parameter(selector, "groups"):  # so that no fold tests a cell that it trains on
+            known["groups"] = rows
+    if batches is not None:
+        known["confounders"] = batches if rows is None else batches.iloc[rows]
+    X = matrix if isinstance(selector, BaseSelector) else to_host(matrix.loaded().values)
+
+    if n_genes is None:
+        found = fit_and_order(selector, X, labels, **known)
+        if found.n_selected == 0:
+            raise ValueError(
+                f"{type(selector).__name__} selected no genes. Relax it, or pass n_genes to take "
+                "the first of its order."
+            )
+        return found.order, found.n_selected
+
+    _warn_if_overruled(selector, n_genes)
+    if n_genes > matrix.n_features:
+        message = f" is more than the {matrix.n_features:,} genes to choose from, so all are kept."
+        warn(OptionWarning(Option("n_genes", n_genes), message))
+        n_genes = matrix.n_features
+    found = fit_and_order(selector, X, labels, np.array([n_genes]), **known)
+    return found.order, n_genes
+
+
+def _warn_if_overruled(selector: Any, n_genes: int) -> None:
+    """Warn if the selector was given another size, since `n_genes` may be only the default."""
+    options = selector.get_params(deep=False)
+    parameters = inspect.signature(type(selector)).parameters
+    for name in ("n_features_to_select", "k", "percentile", "max_features", "max_false"):
+        if name not in options or name not in parameters:
+            continue
+        if options[name] not in (n_genes, parameters[name].default):
+            warn(
+                OptionWarning(
+                    Option("n_genes", n_genes),
+                    f" overrules the selector's {name}={options[name]!r}. Pass n_genes=None to "
+                    "let the selector decide.",
+                )
+            )

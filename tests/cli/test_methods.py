@@ -20,14 +20,14 @@ from sklearn.svm import LinearSVC
 
 import gpufs
 from gpufs.cli import main
-from gpufs.studies.methods import METHODS
-from gpufs.studies.methods.interface import Method
+from gpufs.studies import METHODS
+from gpufs.studies.methods import SelectionMethod
 from tests import problems
 
 X, Y = problems.study(0, 45, 30)
 
 
-class FTest(Method):
+class FTest(SelectionMethod):
     title = "The F-test"
 
     def selector(self, k):

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from gpufs import CMIM, JMI, L1SVC, MRMR, QPFS, QPFSCV, evaluate
 from gpufs.estimators.univariate import Univariate
-from gpufs.evaluation.task import EvaluationTask, Repeats
+from gpufs.evaluation.task import EvaluationTask, RepeatedFolds
 from gpufs.resampling.permutations import permuted
 from tests import problems
 from tests.models import cox, ridge, svm
@@ -44,7 +44,7 @@ def assert_equals_refitting(selector, model, X, y, cv=3, **options):
     result = evaluate(selector, X, y, cv=cv, n_permutations=N_PERMUTATIONS, **options)
     scoring = options.get("scoring")
     task = EvaluationTask.check(selector, X, y, estimator=None, scoring=scoring)
-    repeats = Repeats.split(task, cv, 1, 0)
+    repeats = RepeatedFolds.split(task, cv, 1, 0)
     data, numbers = permuted(repeats.each[0], repeats.first_splitter, N_PERMUTATIONS, repeats.rng)
     expected = []
     for number in range(N_PERMUTATIONS):

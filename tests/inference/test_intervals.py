@@ -36,8 +36,8 @@ def test_the_scores_of_classes_are_scikit_learns():
         "accuracy": metrics.accuracy_score(y, decisions > 0),
         "balanced_accuracy": metrics.balanced_accuracy_score(y, decisions > 0),
         "roc_auc": metrics.roc_auc_score(y, decisions),
-        "specificity": ill,
-        "sensitivity": well,
+        "recall_ill": ill,
+        "recall_well": well,
     }
     found = by_name(classes(y), decisions)
     assert {name: each.value for name, each in found.items()} == pytest.approx(expected)
@@ -48,7 +48,7 @@ def test_the_scores_of_classes_are_scikit_learns():
 def test_one_class_alone_has_only_an_accuracy_with_wilsons_interval(n_right):
     scores = by_name(classes([1] * 20), np.where(np.arange(20) < n_right, 1, -1))
     found = scores["accuracy"]
-    assert scores == {"accuracy": found, "sensitivity": found}
+    assert scores == {"accuracy": found, "recall_well": found}
     assert found.value == n_right / 20
     assert_allclose([found.low, found.high], wilson(n_right, 20), atol=1e-12)
 

@@ -6,7 +6,7 @@ import pytest
 
 import gpufs
 from gpufs.cli import main
-from gpufs.inputs.events import parse_events
+from gpufs.inputs.target_checks import parse_events
 
 pytestmark = pytest.mark.filterwarnings("default::UserWarning")  # which the command prints
 
