@@ -1,4 +1,7 @@
-"""Small array routines. Those that take `xp` work on either device."""
+"""Small routines for dense and sparse arrays, whose last axis is the feature.
+
+Those that take `xp` work on either device.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -58,8 +61,26 @@ def descending_by_two(xp: Any, first: Array, second: Array, tie: float) -> Array
 
 
 def join_sparse(arrays: Sequence[sparse.coo_array], axis: int) -> sparse.coo_array:
+    """Concatenate sparse arrays of any number of axes."""
     starts = np.cumsum([0, *(array.shape[axis] for array in arrays)])
     coords = np.concatenate([array.coords for array in arrays], axis=1, dtype=np.int64)
     coords[axis] += np.repeat(starts[:-1], [array.nnz for array in arrays])
     shape = (*arrays[0].shape[:axis], int(starts[-1]), *arrays[0].shape[axis + 1 :])
     return sparse.coo_array((np.concatenate([a.data for a in arrays]), tuple(coords)), shape=shape)
+
+
+def active_columns(array: sparse.coo_array, index: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns of `array[index]` that hold anything, and their dense values."""
+    first, *others = array.coords
+    wanted = first == index
+    *leading, column = (coordinates[wanted] for coordinates in others)
+    columns, place = np.unique(column, return_inverse=True)
+    values = np.zeros((*array.shape[1:-1], len(columns)))
+    values[(*leading, place)] = array.data[wanted]
+    return columns.astype(np.intp), values
+
+
+def scale_columns(array: sparse.coo_array, factors: np.ndarray) -> sparse.coo_array:
+    """Multiply each column by its factor, which SciPy does only for two axes."""
+    scaled = array.data * factors[array.coords[-1]]
+    return sparse.coo_array((scaled, array.coords), shape=array.shape)

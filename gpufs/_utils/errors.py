@@ -23,7 +23,7 @@ class Option:
         return self.name if self.value is None else f"{self.name}={self.value!r}"
 
 
-class NamesOptions(Exception):
+class OptionMessage(Exception):
     """A message in parts, as in `OptionError("Pass ", Option("target", "classes"), ".")`."""
 
     def __init__(self, *parts: str | Option, option: str | None = None) -> None:
@@ -34,11 +34,11 @@ class NamesOptions(Exception):
         self.option = option or next(named, None)
 
 
-class OptionError(NamesOptions, ValueError):
+class OptionError(OptionMessage, ValueError):
     """An option has a bad value, or the input needs one."""
 
 
-class OptionWarning(NamesOptions, UserWarning):
+class OptionWarning(OptionMessage, UserWarning):
     """An option was adjusted, or would help."""
 
 
@@ -73,7 +73,7 @@ def changes_answer(note: str) -> bool:
 
 def parts_of(message: object) -> tuple[str | Option, ...]:
     """Return the parts of any error, warning or note, as for one that says more around them."""
-    return message.parts if isinstance(message, NamesOptions | Note) else (str(message),)
+    return message.parts if isinstance(message, OptionMessage | Note) else (str(message),)
 
 
 def spell_out(message: object, spell: Callable[[Option], str]) -> str:

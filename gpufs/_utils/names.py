@@ -47,3 +47,8 @@ def listing(names: Sequence[Any], most: int = 8) -> str:
     if len(names) > most:
         return f"{shown} and {len(names) - most:,} more"
     return shown
+
+
+def printable(text: str) -> str:
+    """Blank out control characters, with which a file's names could command a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 from scipy import sparse
 
-from gpufs._utils import cgroups
+from gpufs._utils import memory
 from gpufs.backends.interface import Array
 
 TILE_BYTES = 8 << 20
@@ -57,4 +57,4 @@ def use_device(device: int) -> AbstractContextManager[Any]:
 
 def free_bytes() -> int:
     """Return the memory that is free on the machine, and within the limits on this job."""
-    return min([psutil.virtual_memory().available, *cgroups.headrooms()])
+    return min([psutil.virtual_memory().available, *memory.cgroup_headrooms()])

@@ -10,8 +10,19 @@ from gpufs._utils import counters
 from gpufs._utils.errors import OptionWarning
 from gpufs.backends import BackendError
 from gpufs.cli.arguments import make_parser
-from gpufs.cli.messages import ForgivingStream, Warnings, discard, in_flags, say
+from gpufs.cli.messages import ForgivingStream, WarningLog, discard, in_flags, say
 
+# The module that has each command's function, such as `study_command`.
+_MODULES = {
+    "study": "studies",
+    "select": "studies",
+    "sweep": "studies",
+    "compare": "studies",
+    "predict": "predict",
+    "demo": "demo",
+    "info": "diagnostics",
+    "check": "diagnostics",
+}
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 
@@ -21,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     options = make_parser().parse_args(arguments)
     options.arguments = arguments
-    options.warnings = Warnings()
+    options.warnings = WarningLog()
     with warnings.catch_warnings(), redirect_stderr(ForgivingStream(sys.stderr)):
         warnings.simplefilter("always", OptionWarning)
         warnings.filterwarnings("ignore", "The least populated class")  # ours names the class
@@ -29,7 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.showwarning = lambda message, *_: options.warnings.add(in_flags(message))
         try:
             with counters.shown(not getattr(options, "no_progress", False)):
-                status = import_module(f"gpufs.cli.{options.command}").run(options)
+                module = import_module(f"gpufs.cli.{_MODULES[options.command]}")
+                status = getattr(module, f"{options.command}_command")(options)
             sys.stdout.flush()
             return status
         except BrokenPipeError:  # as under `head`

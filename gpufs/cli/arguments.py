@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpufs import __version__
-from gpufs.cli.reading import add_reading_flags
 from gpufs.studies.methods import METHODS
 
 _COMMANDS = {
@@ -67,8 +66,8 @@ def _add_study(parser: ArgumentParser) -> None:
     # Those who come from sweep are told what takes the place of these.
     add("--C", help=SUPPRESS)
     add("--one-standard-error", action="store_true", help=SUPPRESS)
-    _add_findings(parser)
-    _add_validation(parser)
+    _add_study_outputs(parser)
+    _add_cross_validation(parser)
     _add_ranking(parser)
     _add_shared(parser)
 
@@ -123,8 +122,8 @@ def _add_sweep(parser: ArgumentParser) -> None:
         action="store_true",
         help="take the fewest features that are nearly as good",
     )
-    _add_findings(parser)
-    _add_validation(parser)
+    _add_study_outputs(parser)
+    _add_cross_validation(parser)
     _add_ranking(parser)
     _add_shared(parser)
 
@@ -145,7 +144,7 @@ def _add_compare(parser: ArgumentParser) -> None:
     )
     add("--report", type=Path, metavar="HTML", help="write a self-contained page, with plots")
     add("-o", "--output", type=Path, metavar="OUT", help="a .csv, .tsv or .json file to write")
-    _add_validation(parser)
+    _add_cross_validation(parser)
     _add_shared(parser)
     parser.set_defaults(annotate=None)  # it lists no features
 
@@ -178,10 +177,10 @@ def _add_predict(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="with labels: test whether the score adds to this variable; may be repeated",
     )
-    add_reading_flags(parser)
+    _add_reading(parser)
 
 
-def _add_findings(parser: ArgumentParser) -> None:
+def _add_study_outputs(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--report", type=Path, metavar="HTML", help="write a self-contained page")
     add("--save", type=Path, metavar="JSON", help="write a signature, for gpufs predict")
@@ -194,7 +193,7 @@ def _add_findings(parser: ArgumentParser) -> None:
     )
 
 
-def _add_validation(parser: ArgumentParser) -> None:
+def _add_cross_validation(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("cross-validation").add_argument
     add("--folds", type=_at_least(2), default=5, help="(default: 5)")
     add("--groups", metavar="NAME", help="samples that share it, as a patient's, stay in one fold")
@@ -272,7 +271,68 @@ def _add_shared(parser: ArgumentParser) -> None:
         help="weigh the classes equally: in study for the rule, and otherwise for l1svm",
     )
     add("--no-progress", action="store_true", help="show no progress bars")
-    add_reading_flags(parser)
+    _add_reading(parser)
+
+
+def _add_reading(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        type=Path,
+        help="CSV, TSV, xlsx, Parquet, npz, mat, mtx, ARFF, LIBSVM, gct, res, PLINK raw or "
+        "bed, h5ad, zarr, a 10x folder or h5, or a GEO series matrix",
+    )
+    add = parser.add_argument_group("reading the file").add_argument
+    add(
+        "--target",
+        metavar="NAME",
+        help="the column, row or GEO characteristic that holds the labels",
+    )
+    add(
+        "--labels",
+        type=Path,
+        metavar="FILE",
+        help="a table or .cls file of labels, joined by sample id",
+    )
+    add("--time", metavar="NAME", help="for survival: the time to the event, or to censoring")
+    add("--event", metavar="NAME", help="for survival: 1 if the event happened, and 0 if not")
+    add("--features-in", choices=["rows", "columns"], help="needed only if the file leaves it open")
+    add(
+        "--target-type",
+        choices=["classes", "continuous"],
+        help="needed only if the labels leave it open",
+    )
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="leave out a column, feature or sample; may be repeated",
+    )
+    add("--drop-unlabeled", action="store_true", help="leave out samples that have no label")
+    add("--header", choices=["yes", "no"], help="whether the first row names the columns")
+    add("--labels-sheet", metavar="NAME", help="as --sheet, for the label file")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the fullest that is visible)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    add("--sep", metavar="S", help="what separates cells: one character, tab or space")
+    add("--encoding", metavar="E", help="of text that is not UTF-8, such as cp1251")
+    add(
+        "--na",
+        action="append",
+        default=[],
+        metavar="WORD",
+        help="another word or number that stands for a missing value; may be repeated",
+    )
+    add("--id-column", metavar="NAME", help="the column that names the rows")
+    add("--layer", metavar="NAME", help="of an h5ad file: read this layer in place of X")
+    add("--use-raw", action="store_true", help="of an h5ad file: read .raw in place of X")
+    add("--merge-repeats", action="store_true", help="average the features that share a name")
+    add(
+        "--max-size",
+        default="2 GB",
+        metavar="SIZE",
+        help="the limit on what a file becomes in memory; a larger h5ad, zarr or bed is read in "
+        "blocks (default: 2 GB)",
+    )
 
 
 def _at_least(least: int) -> Callable[[str], int]:

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from gpufs._utils.memory import parse_size
 from gpufs._utils.names import listing, placeholders_among, unnumbered
 from gpufs._utils.warnings import muted
 from gpufs.inputs.lazy import Block, reduce_blocks
 from gpufs.io import Dataset, read
-from gpufs.io.contents import Request
+from gpufs.io.contents import ReadRequest
 from gpufs.io.formats import read_labels
-from gpufs.io.limits import Limit
 from gpufs.io.names import plink_id
-from gpufs.io.source import Source
+from gpufs.io.source import SizeLimit
 from gpufs.io.variables import has_feature_names
 from gpufs.signature import matching
 
@@ -108,9 +106,9 @@ def _readings(options: Namespace) -> Iterator[tuple[Sequence[str], Mapping[str, 
         is_cohort |= any(map(plink_id, cohort.annotations))
     if is_cohort:
         return
-    request = Request(limit=Limit(parse_size("max_size", options.max_size)), notes=[])
+    request = ReadRequest(limit=SizeLimit.parse(options.max_size))
     try:
-        table = read_labels(Source(path, request.limit, request.notes), request)
+        table = read_labels(path, request)
     except ValueError:
         if len(problems) == 2:
             raise problems[0] from None

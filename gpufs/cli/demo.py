@@ -15,7 +15,8 @@ _N_SELECTED = 20
 _SIZES = (5, 10, 20, 50, 100)
 
 
-def run(options: Namespace) -> int:
+def demo_command(options: Namespace) -> int:
+    """Run the papers' method and a whole study on the SRBCT tumours."""
     name = backends.get_backend()
     srbct = load_srbct()
     X, y = srbct.data[srbct.is_train], srbct.target[srbct.is_train]

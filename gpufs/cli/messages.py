@@ -5,7 +5,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, TextIO
 
-from gpufs._utils.errors import NamesOptions, Note, Option, changes_answer, spell_out
+from gpufs._utils.errors import Note, Option, OptionMessage, changes_answer, spell_out
+from gpufs._utils.names import printable
 
 # The flag for each option of the library that has one.
 _FLAGS = {
@@ -74,7 +75,7 @@ def say_notes(notes: Sequence[str]) -> tuple[Note, ...]:
     return tuple(spelled)
 
 
-class Warnings:
+class WarningLog:
     """Says each warning once, and keeps them for the files that the command writes."""
 
     def __init__(self) -> None:
@@ -86,15 +87,10 @@ class Warnings:
             say(f"warning: {text}")
 
 
-def printable(text: str) -> str:
-    """Blank out control characters, so that a file's names cannot command the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def in_flags(problem: object) -> str:
     """Return an error, a warning or a note as text, with its options spelled as flags."""
     message = spell_out(problem, _as_flag)
-    if isinstance(problem, NamesOptions) and problem.option in _ADVICE:
+    if isinstance(problem, OptionMessage) and problem.option in _ADVICE:
         return f"{message} {_ADVICE[problem.option]}"
     return message
 

@@ -3,13 +3,16 @@
 import json
 import os
 import re
+import shlex
 import sys
+from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gpufs._utils.files import write_atomically
-from gpufs.cli.messages import printable, say
+from gpufs._utils.names import printable
+from gpufs._utils.saving import provenance, write_atomically
+from gpufs.cli.messages import say
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -43,7 +46,7 @@ def _same(one: Path, other: Path) -> bool:
     )
 
 
-def deliver(rows: Rows, path: Path | None, as_json: Any) -> None:
+def write_table(rows: Rows, path: Path | None, as_json: Any) -> None:
     """Write to `path` as its suffix says; without one, a table on a terminal and otherwise CSV."""
     suffix = path.suffix.lower() if path else None
     if suffix == ".json":
@@ -104,3 +107,14 @@ def _shown(value: Any) -> str:
     if isinstance(value, bool) or value is None:
         return "yes" if value else ""
     return f"{value:.4f}" if isinstance(value, float) else printable(str(value))
+
+
+def record_of_run(options: Namespace) -> dict[str, Any]:
+    """Return the entries that end a summary: the warnings, and how the command was run."""
+    given = {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in vars(options).items()
+        if name not in ("command", "arguments", "warnings") and value not in (None, [])
+    }
+    made_by = provenance(given, options.file.name, shlex.join(["gpufs", *options.arguments]))
+    return {"warnings": options.warnings.given, "provenance": made_by}

@@ -1,4 +1,4 @@
-"""`gpufs predict`."""
+"""`gpufs predict`: reading a new cohort, whose labels may be few or none, and applying a rule."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -7,22 +7,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpufs._utils.errors import Note, changes_answer
+from gpufs._utils.errors import Note, OptionError, changes_answer
+from gpufs._utils.names import find, listing
 from gpufs._utils.warnings import muted
-from gpufs.cli import output, runs
+from gpufs.cli import output
 from gpufs.cli.messages import in_flags, say, say_notes
-from gpufs.cli.new_cohort import check_positions, read_new_cohort
-from gpufs.cli.prepare import check_survival_flags, describe_reading, without_named_columns
+from gpufs.cli.prepare import (
+    check_survival_flags,
+    describe_reading,
+    read_dataset,
+    without_named_columns,
+)
 from gpufs.inputs.target import Survival
 from gpufs.io import Dataset, variables
 from gpufs.io.companions import list_files
+from gpufs.io.contents import ReadRequest
+from gpufs.io.formats import read_labels
+from gpufs.io.labels import LabelFile
+from gpufs.io.source import SizeLimit
+from gpufs.io.variables import has_feature_names
 from gpufs.scoring.metrics import probabilities_of
 from gpufs.signature import file, matching
 from gpufs.signature.adapting import adapt_rule
 from gpufs.signature.checks import check_values, warn_of_history
-from gpufs.signature.cohort import read_cohort
+from gpufs.signature.cohort import count_recognised, read_cohort
 from gpufs.signature.estimator import read_rule
 from gpufs.signature.rule import Rule
+from gpufs.signature.table import as_table
 from gpufs.signature.validation import UnscorableError, Validation, validate_decisions
 from gpufs.studies.data import take_confounders, with_survival
 
@@ -30,13 +41,14 @@ _ROW = "row of the cohort"  # an annotation that follows each sample as others a
 _NOT_IN_METRICS = ("brier_score", "calibration_slope", "hazard_ratio")
 
 
-def run(options: Namespace) -> int:
+def predict_command(options: Namespace) -> int:
+    """Apply a saved signature to a cohort, and score it if there are labels."""
     inputs = [options.signature, *list_files(options.file), options.labels]
     output.check_destinations([options.output, options.report, options.save], inputs)
     check_survival_flags(options)
     rule = read_rule(options.signature)
     _check_flags(rule, options)
-    dataset = read_new_cohort(rule, options)
+    dataset = _read_new_cohort(rule, options)
     notes = _say_notes(rule, dataset, options)
     if dataset.y is None and (options.report or options.adjust_for or options.groups):
         raise ValueError(
@@ -45,9 +57,9 @@ def run(options: Namespace) -> int:
         )
     dataset = _without_named_variables(rule, dataset, options)
 
-    check_positions(rule, dataset, options)
+    _check_positions(rule, dataset, options)
     cohort = read_cohort(rule, dataset, may_lack=options.adapt)
-    _check_matrix_of_file(rule, options)
+    _warn_of_other_layer(rule, options)
     warn_of_history(rule, cohort.values)
     if options.adapt:
         rule = adapt_rule(rule, cohort, options.shares)
@@ -58,12 +70,15 @@ def run(options: Namespace) -> int:
     decisions = rule.decisions(cohort.values)
     validation = _validate(rule, dataset, decisions, options)
 
-    rows = _rows(rule, dataset, decisions)
+    rows = _prediction_rows(rule, dataset, decisions)
     summary = {"predictions": rows, "metrics": [], "warnings": options.warnings.given}
     if validation is not None:
         for line in repr(validation).splitlines():
             say(line)
-        summary |= {"metrics": _metrics(validation, rule), "validation": _figures(validation)}
+        summary |= {
+            "metrics": _metrics(validation, rule),
+            "validation": _validation_figures(validation),
+        }
     if options.save:
         output.write(options.save, file.to_json(rule))
     if options.report and validation is not None:
@@ -71,10 +86,10 @@ def run(options: Namespace) -> int:
             "notes": notes,
             "notes_to_check": list(filter(changes_answer, notes)),
         }
-        page = validation.summary | {"data": data} | runs.record(options)
+        page = validation.summary | {"data": data} | output.record_of_run(options)
         replace(validation, summary=page).save_report(options.report)
         say(f"Wrote {options.report}.")
-    output.deliver(rows, options.output, as_json=summary)
+    output.write_table(rows, options.output, as_json=summary)
     return 0
 
 
@@ -90,7 +105,101 @@ def _check_flags(rule: Rule, options: Namespace) -> None:
         raise ValueError(f"--{'shares' if options.shares else 'save'} needs --adapt.")
 
 
-def _check_matrix_of_file(rule: Rule, options: Namespace) -> None:
+def _read_new_cohort(rule: Rule, options: Namespace) -> Dataset:
+    """Return all the samples, with or without a label."""
+    if options.labels and not (options.target or options.time):
+        header = _read_label_file(options).header
+        if kept := [name for name in map(str, rule.recorded("kept", list)) if find(name, header)]:
+            # The reader joins a label file through a target, so a kept variable stands in.
+            dataset = _read_right_way_round(rule, _with_flags(options, target=kept[0]))
+            note = f"{options.labels.name} gives {listing(kept)}. Name any labels with --target."
+            return replace(dataset, y=None, notes=(*dataset.notes, note))
+    return _read_right_way_round(rule, options)
+
+
+def _check_positions(rule: Rule, dataset: Dataset, options: Namespace) -> None:
+    """Check a signature or a file without names, whose numbers only say where a column stands."""
+    if rule.has_names and has_feature_names(dataset):
+        return
+    added = list(map(str, rule.recorded("added_features", list)))
+    n_needed = rule.n_columns - len(added)
+    table = as_table(rule, dataset)
+    n_features = table.matrix.n_features
+    if rule.has_names:
+        finding = f"The signature finds its features by name, but {options.file.name} has none."
+        if n_features != n_needed or not set(rule.names) <= {*table.names, *added}:
+            raise ValueError(f"{finding} Give it names, such as {listing(rule.names, 3)}.")
+        options.warnings.add(f"{finding} Check that its columns' numbers are those names.")
+        return
+    known = [*table.variables, *table.names]
+    if missing := [name for name in added if not find(name.partition("=")[0], known)]:
+        raise ValueError(f"The data lacks the signature's kept variables: {listing(missing)}.")
+    if n_features + sum(name not in table.names for name in added) != rule.n_columns:
+        raise ValueError(
+            f"The signature is from a file without names, so it finds its features by position. "
+            f"It needs {n_needed:,}, but {options.file.name} has {n_features:,}. Name any column "
+            "that is no feature with --target or --ignore."
+        )
+
+
+def _read_right_way_round(rule: Rule, options: Namespace) -> Dataset:
+    """Read the file the way round in which it has most of the signature's features.
+
+    Without labels a table often leaves its orientation open, but here the signature settles it.
+    """
+    if options.features_in:
+        return read_dataset(options)
+    readings: dict[str | None, Dataset] = {}
+    problems: dict[str | None, ValueError] = {}
+    for side in (None, "rows", "columns"):
+        try:
+            dataset = readings[side] = read_dataset(_with_flags(options, features_in=side))
+        except ValueError as problem:
+            problems[side] = problem
+            continue
+        if side and not rule.has_names and dataset.X.shape[0] == dataset.X.shape[1]:
+            del readings[side]  # it would fit either way round
+        elif count_recognised(rule, dataset) == len(rule.names):
+            return dataset
+
+    best = max(readings.values(), key=lambda each: count_recognised(rule, each), default=None)
+    if best is not None and (None in readings or count_recognised(rule, best)):
+        return best
+    of_either_side = problems.pop(None)
+    asks_for_side = (
+        isinstance(of_either_side, OptionError) and of_either_side.option == "features_in"
+    )
+    if not asks_for_side or not (readings or problems):
+        raise of_either_side
+    if not readings and len(set(map(str, problems.values()))) == 1:
+        raise problems.popitem()[1]
+    faults = [f"With features in {side}: {in_flags(problem)}" for side, problem in problems.items()]
+    for side, dataset in readings.items():
+        if rule.has_names:
+            fault = f"none is one of the signature's, which include {listing(rule.names, 3)}"
+            fault += f"; they are named like {listing(dataset.feature_names.tolist(), 3)}"
+        else:
+            fault = f"the signature, which goes by position, needs {rule.n_columns:,}"
+        faults.append(f"With features in {side}: there are {dataset.X.shape[1]:,}, but {fault}.")
+    remedy = " If another column has the signature's names, name it with --id-column."
+    raise ValueError(f"{options.file.name} fits neither way round. {' '.join(faults)}{remedy}")
+
+
+def _read_label_file(options: Namespace) -> LabelFile:
+    request = ReadRequest(
+        target=options.time or options.target,
+        sheet=options.labels_sheet,
+        id_column=options.id_column,
+        limit=SizeLimit.parse(options.max_size),
+    )
+    return read_labels(options.labels, request, options.encoding)
+
+
+def _with_flags(options: Namespace, **changes: Any) -> Namespace:
+    return Namespace(**vars(options) | changes)
+
+
+def _warn_of_other_layer(rule: Rule, options: Namespace) -> None:
     """An .h5ad file holds several matrices, which are usually on different scales."""
     if options.file.suffix.lower() != ".h5ad" or options.layer or options.use_raw:
         return
@@ -180,7 +289,7 @@ def _metrics(validation: Validation, rule: Rule) -> list[dict[str, Any]]:
     return rows[:1] if is_one_class else rows
 
 
-def _figures(validation: Validation) -> dict[str, Any]:
+def _validation_figures(validation: Validation) -> dict[str, Any]:
     return {
         "scores": validation.scores,
         "positive_class": validation.positive_class,
@@ -190,7 +299,7 @@ def _figures(validation: Validation) -> dict[str, Any]:
     }
 
 
-def _rows(rule: Rule, dataset: Dataset, decisions: np.ndarray) -> list[dict[str, Any]]:
+def _prediction_rows(rule: Rule, dataset: Dataset, decisions: np.ndarray) -> list[dict[str, Any]]:
     ids = dataset.sample_ids
     columns = {
         "sample": range(1, len(decisions) + 1) if ids is None else ids.tolist(),

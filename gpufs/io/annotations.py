@@ -19,7 +19,7 @@ from gpufs.io.cells import (
     is_number,
     value_of,
 )
-from gpufs.io.contents import Request
+from gpufs.io.contents import ReadRequest
 
 _LARGEST_EXACT_INTEGER = 2**53
 _BYTES_PER_CHARACTER = 4  # in a NumPy array of text
@@ -58,7 +58,7 @@ def parse_annotation(cells: Sequence[str], na: Collection[str]) -> np.ndarray:
     return values.astype(np.int64) if _are_integers(values) else values
 
 
-def parse_labels(cells: Sequence[str], request: Request) -> np.ndarray:
+def parse_labels(cells: Sequence[str], request: ReadRequest) -> np.ndarray:
     """Return labels, none of which is missing, as numbers if all are numbers and else as text."""
     different = set(cells)
     words = sorted(cell for cell in different if not is_number(cell))

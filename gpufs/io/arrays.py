@@ -10,10 +10,12 @@ from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import find, listing
 from gpufs.inputs.lazy import LazyMatrix, loaded
 from gpufs.io.cells import as_text
-from gpufs.io.contents import EITHER_SIDE, Contents, Request
+from gpufs.io.contents import EITHER_SIDE, FileContents, ReadRequest
 
 
-def read_arrays(arrays: Mapping[str, Any], request: Request, usual_side: str | None) -> Contents:
+def read_arrays(
+    arrays: Mapping[str, Any], request: ReadRequest, usual_side: str | None
+) -> FileContents:
     """Return the matrix `X`, or the only one, with any `y`, `feature_names` and `sample_ids`.
 
     `usual_side` is where the format has its features when nothing says otherwise.
@@ -41,7 +43,7 @@ def read_arrays(arrays: Mapping[str, Any], request: Request, usual_side: str | N
     annotated = [key for key in vectors if lengths[key] == n_samples]
     described = [key for key in vectors if lengths[key] == n_features and key != target]
     request.limit.check_matrix(n_samples * len(annotated), n_features * (1 + len(described)))
-    return Contents(
+    return FileContents(
         X=X.tocsr() if sparse.issparse(X) else X,
         feature_names=[str(j) for j in range(n_features)] if names is None else _texts(names),
         sample_ids=None if ids is None else _texts(ids),
@@ -90,7 +92,7 @@ def _find_side(
     shape: tuple[int, int],
     lengths: Mapping[str, int],
     target: str | None,
-    request: Request,
+    request: ReadRequest,
     usual_side: str | None,
 ) -> str:
     """Say where the features are, by the number of labels, ids or names."""

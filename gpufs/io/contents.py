@@ -8,8 +8,8 @@ from gpufs._utils.errors import Note, Option, OptionError
 from gpufs._utils.names import find, listing
 from gpufs.io.cells import MISSING_AMONG_NUMBERS
 from gpufs.io.labels import LabelFile
-from gpufs.io.limits import Limit
 from gpufs.io.names import LABEL_NAMES
+from gpufs.io.source import SizeLimit
 
 Text = TypeVar("Text", bound=str)
 
@@ -18,7 +18,7 @@ EITHER_SIDE = Option("features_in", "rows|columns", in_python="features_in='rows
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ReadRequest:
     """The user's options for one file. A reader adds to `notes` what it assumes or leaves out."""
 
     target: str | None = None  # a name in this file; None if the labels are elsewhere
@@ -35,8 +35,8 @@ class Request:
     use_raw: bool = False
     lazy: bool = False
     keeps_unlabeled: bool = False
-    limit: Limit
-    notes: list[str]
+    limit: SizeLimit
+    notes: list[str] = field(default_factory=list)
 
     @property
     def missing(self) -> frozenset[str]:
@@ -56,7 +56,7 @@ class Request:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contents:
+class FileContents:
     """What a file holds, before labels are joined and samples and features are left out."""
 
     X: Any  # (samples, features), dense, sparse or lazy

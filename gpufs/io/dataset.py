@@ -10,20 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from gpufs._utils import memory
 from gpufs._utils.errors import Note, Option, OptionError, changes_answer, parts_of
 from gpufs._utils.names import listing
 from gpufs._utils.options import bad_value, check_boolean, check_choice
 from gpufs._utils.pickles import Versioned
 from gpufs.inputs.lazy import loaded
 from gpufs.inputs.repeats import average_repeats
+from gpufs.io.builder import DatasetBuilder
 from gpufs.io.companions import find_data_file
-from gpufs.io.contents import Request
+from gpufs.io.contents import ReadRequest
 from gpufs.io.formats import read_contents, read_labels
-from gpufs.io.limits import DEFAULT_MAX_BYTES, Limit
 from gpufs.io.names import number_repeats
-from gpufs.io.source import Source
-from gpufs.io.study import Study
+from gpufs.io.source import DEFAULT_MAX_BYTES, SizeLimit
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -189,49 +187,47 @@ def read(
     if use_raw and layer is not None:
         both = (Option("layer"), " and ", Option("use_raw", True))
         raise OptionError(*both, " name different matrices. Pass only one of them.")
-    request = Request(
+    request = ReadRequest(
         target=None if target in (None, "") else str(target),
         features_in=features_in,
-        ignore=sorted(_words(ignore)),
+        ignore=sorted(_as_text_set(ignore)),
         header=header,
         sheet=sheet,
         decimal=decimal,
         separator=None if sep is None else _check_separator(sep),
-        na=_words(na),
+        na=_as_text_set(na),
         id_column=None if id_column is None else str(id_column),
         layer=None if layer is None else str(layer),
         use_raw=use_raw,
         lazy=check_boolean("lazy", lazy),
         keeps_unlabeled=unlabeled == "keep",
-        limit=Limit(memory.parse_size("max_size", max_size)),
-        notes=[],
+        limit=SizeLimit.parse(max_size),
     )
     if labels is not None:
-        own = replace(request, sheet=labels_sheet, notes=[])
-        source = Source(Path(labels), own.limit, own.notes, other_encoding=encoding)
-        label_file = read_labels(source, own)
-        for note in own.notes:
+        label_request = replace(request, sheet=labels_sheet, notes=[])
+        label_file = read_labels(Path(labels), label_request, encoding)
+        for note in label_request.notes:
             parts = (f"{label_file.name}: ", *parts_of(note))
             request.notes.append(Note(*parts, changes_answer=changes_answer(note)))
         request = replace(request, target=None, labels=label_file)
 
     data_file = find_data_file(Path(path))
-    contents = read_contents(Source(data_file, request.limit, request.notes, encoding), request)
-    study = Study(data_file.name, contents, request, unlabeled)
+    contents = read_contents(data_file, request, encoding)
+    builder = DatasetBuilder(data_file.name, contents, request, unlabeled)
     dataset = Dataset(
-        X=study.matrix(),
-        y=study.labels(),
-        sample_ids=study.sample_ids(),
-        feature_names=study.feature_names(number=not merge_repeats),
-        annotations=study.annotations(),
-        feature_annotations=study.feature_annotations(),
+        X=builder.matrix(),
+        y=builder.labels(),
+        sample_ids=builder.sample_ids(),
+        feature_names=builder.feature_names(number=not merge_repeats),
+        annotations=builder.annotations(),
+        feature_annotations=builder.feature_annotations(),
         has_header=contents.has_header,
         notes=tuple(request.notes),  # last, since the others add to them
     )
-    return _merged(dataset) if merge_repeats else dataset
+    return _with_repeats_merged(dataset) if merge_repeats else dataset
 
 
-def _merged(dataset: Dataset) -> Dataset:
+def _with_repeats_merged(dataset: Dataset) -> Dataset:
     """Average the features that share a name. Each keeps the annotations of its first."""
     X, first = average_repeats(
         dataset.X, dataset.feature_names.tolist(), dataset.feature_annotations
@@ -268,7 +264,7 @@ def _filled_with_zero(column: pd.arrays.SparseArray) -> pd.arrays.SparseArray:
     return pd.arrays.SparseArray(column.sp_values, sparse_index=column.sp_index, fill_value=0)
 
 
-def _words(given: Any) -> frozenset[str]:
+def _as_text_set(given: Any) -> frozenset[str]:
     """Return one word or number, or several, as a set of text."""
     if isinstance(given, str) or not isinstance(given, Iterable):
         given = [given]

@@ -6,16 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from gpufs._utils import memory
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import find, listing, unnumbered
 from gpufs.io.cells import MISSING_AMONG_NUMBERS
-from gpufs.io.contents import Request
+from gpufs.io.contents import ReadRequest
 from gpufs.io.dataset import Dataset
 from gpufs.io.formats import read_labels
-from gpufs.io.limits import Limit
 from gpufs.io.names import is_row_index, number_repeats
-from gpufs.io.source import Source
+from gpufs.io.source import SizeLimit
 
 # The names of columns, the most descriptive first. Beside a title, a description is of the probe.
 _DESCRIPTIVE = ("title", r"descr|(\b|_)desc\b|definition", "symbol", "name|^genes?$")
@@ -44,7 +42,7 @@ def describe_features(
     elif found := find(annotate, list(own)):
         column = list(own)[found[0]]
     elif Path(annotate).exists() and not Path(annotate).is_dir():
-        return _join(Path(annotate), names, Limit(memory.parse_size("max_size", max_size)))
+        return _join_table(Path(annotate), names, SizeLimit.parse(max_size))
     else:
         raise OptionError(
             Option("annotate"),
@@ -56,10 +54,11 @@ def describe_features(
     return descriptions, note if any(descriptions) else None
 
 
-def _join(path: Path, names: Sequence[str], limit: Limit) -> tuple[np.ndarray, str | None]:
+def _join_table(
+    path: Path, names: Sequence[str], limit: SizeLimit
+) -> tuple[np.ndarray, str | None]:
     """Return the descriptions in a table, and a note, through the column with the most names."""
-    request = Request(limit=limit, notes=[])
-    table = read_labels(Source(path, limit, request.notes), request)
+    table = read_labels(path, ReadRequest(limit=limit))
     header = number_repeats(name or f"column {j + 1}" for j, name in enumerate(table.header))
     columns = dict(zip(header, table.columns, strict=True))
 

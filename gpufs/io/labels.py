@@ -11,9 +11,9 @@ from gpufs._utils.names import find, listing
 from gpufs.io.cells import is_number
 from gpufs.io.names import (
     PATIENT_NAME,
+    is_explicit_id_name,
     is_row_index,
     mostly_distinct,
-    names_ids,
     number_repeats,
     plink_id,
     with_families,
@@ -55,7 +55,8 @@ class LabelFile:
     def has_ids(self) -> bool:
         """Tell whether the file has an id column that holds words or is named like ids."""
         return any(
-            names_ids(name) or not all(map(is_number, cells)) for name, *cells in self._id_columns
+            is_explicit_id_name(name) or not all(map(is_number, cells))
+            for name, *cells in self._id_columns
         )
 
     def share_known(self, ids: Sequence[str]) -> float:
@@ -162,9 +163,13 @@ class LabelFile:
             return indices
         given = [column for column in others if mostly_distinct(column) and not _is_index(column)]
         if not given:
-            return [column for column in others if names_ids(column[0])] or indices
+            return [column for column in others if is_explicit_id_name(column[0])] or indices
         # A patient may have a row for each treatment. Numbers that recur could match by chance.
-        of_ids = [each for each in others if names_ids(each[0]) or PATIENT_NAME.fullmatch(each[0])]
+        of_ids = [
+            each
+            for each in others
+            if is_explicit_id_name(each[0]) or PATIENT_NAME.fullmatch(each[0])
+        ]
         return given + [each for each in of_ids if not all(map(is_number, each[1:]))]
 
     def _as_listed(self, ids: Sequence[str]) -> Sequence[str]:

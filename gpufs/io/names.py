@@ -10,7 +10,7 @@ TOTAL_NAMES = frozenset(["total", "totals", "grand total", "sum"])  # of a sprea
 # What read counters append to their genes. R puts an X before a leading underscore.
 _HTSEQ = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
 _STAR = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
-_SUMMARIES = {*_STAR, *(prefix + name for prefix in ("", "__", "X__") for name in _HTSEQ)}
+_COUNTER_TOTALS = {*_STAR, *(prefix + name for prefix in ("", "__", "X__") for name in _HTSEQ)}
 
 # Whole names only, since ID1, BID and GID4 are genes.
 _ID_NAME = re.compile(
@@ -39,7 +39,7 @@ def is_id_name(name: str) -> bool:
     return _ID_NAME.fullmatch(name) is not None
 
 
-def names_ids(name: str) -> bool:
+def is_explicit_id_name(name: str) -> bool:
     """Tell whether a name says outright that its column holds ids, as `patient_id` and `IID` do."""
     return plink_id(name) is not None or (is_id_name(name) and not _INDEX_NAME.fullmatch(name))
 
@@ -55,7 +55,7 @@ def with_families(families: Sequence[str], individuals: Sequence[str]) -> list[s
     return [f"{fid} {iid}" for fid, iid in zip(families, individuals, strict=True)]
 
 
-def counts_rows(cells: Sequence[str]) -> bool:
+def are_row_numbers(cells: Sequence[str]) -> bool:
     """Tell whether cells count from 0 or from 1."""
     if not cells or cells[0] not in ("0", "1"):
         return False
@@ -64,7 +64,7 @@ def counts_rows(cells: Sequence[str]) -> bool:
 
 def is_row_index(name: str, cells: Sequence[str]) -> bool:
     """Tell whether a column is the index that pandas or R wrote, and no id that someone gave."""
-    return _INDEX_NAME.fullmatch(name) is not None and counts_rows(cells)
+    return _INDEX_NAME.fullmatch(name) is not None and are_row_numbers(cells)
 
 
 def mostly_distinct(cells: Sequence[str]) -> bool:
@@ -72,9 +72,9 @@ def mostly_distinct(cells: Sequence[str]) -> bool:
     return 2 * len(set(cells)) > len(cells)
 
 
-def find_summaries(names: Sequence[str]) -> list[int]:
+def find_counter_totals(names: Sequence[str]) -> list[int]:
     """Return the places of a read counter's totals among the names of features."""
-    found = [k for k, name in enumerate(names) if name in _SUMMARIES]
+    found = [k for k, name in enumerate(names) if name in _COUNTER_TOTALS]
     if all(names[k] == "ambiguous" for k in found):  # alone, it is an ordinary word
         return []
     return found

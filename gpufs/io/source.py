@@ -1,4 +1,4 @@
-"""A file's bytes and its lines of text."""
+"""A file's bytes and its lines of text, read within a limit on their size."""
 
 import codecs
 import gzip
@@ -6,15 +6,20 @@ import io
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, cast
+from typing import IO, Any, Self, cast
 
 import charset_normalizer
 
 from gpufs._utils.errors import Note, Option, OptionError, parts_of
-from gpufs.io.limits import BYTES_PER_STRING, Limit
+from gpufs._utils.memory import parse_size
+
+DEFAULT_MAX_BYTES = 2 * 10**9
+BYTES_PER_NUMBER = 8
+BYTES_PER_STRING = 64  # a short Python string, and the pointer to it
 
 _UNICODE = ["ascii", "utf_8", "utf_16"]
 _WESTERN = ["cp1252", "latin_1"]  # the second takes any byte, so that a stray one loses nothing
@@ -25,7 +30,53 @@ _GZIP = b"\x1f\x8b"
 _ENCODING = Option("encoding")
 
 
-class Source:
+@dataclass(frozen=True)
+class SizeLimit:
+    """The limit on what a file may become in memory, checked before that memory is taken."""
+
+    max_bytes: int
+
+    @classmethod
+    def parse(cls, max_size: int | str) -> Self:
+        """Return the limit that the option gives, as bytes or as text such as "8 GB"."""
+        return cls(parse_size("max_size", max_size))
+
+    def check(self, n_bytes: int) -> None:
+        if n_bytes > self.max_bytes:
+            problem = (
+                f"it unpacks to at least {n_bytes / 1e6:,.6g} MB, more than the limit of "
+                f"{self.max_bytes / 1e6:,.6g} MB. If that is expected and the memory is there,"
+            )
+            raise OptionError(f"{problem} raise ", Option("max_size"), ".")
+
+    def check_strings(self, n_cells: int) -> None:
+        """Check the size of cells that will each become a Python string."""
+        self.check(BYTES_PER_STRING * int(n_cells))
+
+    def check_matrix(
+        self,
+        n_rows: int,
+        n_columns: int,
+        n_values: int = 0,
+        bytes_per_value: int = BYTES_PER_NUMBER,
+    ) -> None:
+        """Check the size of the stored values, and of a name for each row and each column."""
+        n_names = int(n_rows) + int(n_columns)
+        self.check(BYTES_PER_STRING * n_names + bytes_per_value * int(n_values))
+
+    def check_text(
+        self, n_rows: int, n_columns: int, n_values: int, bytes_per_value: int = BYTES_PER_NUMBER
+    ) -> None:
+        """Check the size of a matrix that is parsed from text which has itself passed the limit.
+
+        The numbers take a few times as much as the text at most, so they count only if the user
+        has lowered the limit. Otherwise the default would refuse 500 MB of genotypes.
+        """
+        is_lowered = self.max_bytes < DEFAULT_MAX_BYTES
+        self.check_matrix(n_rows, n_columns, n_values if is_lowered else 0, bytes_per_value)
+
+
+class SourceFile:
     """A file, which is read when its contents are first needed. It may be gzipped, or a pipe.
 
     `encoding` is that of its text. If that is None, the text is Unicode or in `other_encoding`,
@@ -35,7 +86,7 @@ class Source:
     def __init__(
         self,
         path: Path,
-        limit: Limit,
+        limit: SizeLimit,
         notes: list[str],
         encoding: str | None = None,
         other_encoding: str | None = None,
@@ -87,7 +138,7 @@ class Source:
     def companion_lines(self, path: Path) -> list[str]:
         """Return the lines of a file that belongs with this one."""
         try:
-            return Source(path, self._limit, self._notes, self._encoding).lines
+            return SourceFile(path, self._limit, self._notes, self._encoding).lines
         except (ValueError, EOFError, gzip.BadGzipFile) as error:
             raise OptionError(f"{path.name}: ", *parts_of(error)) from None
 
@@ -112,7 +163,7 @@ class Source:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         most_lines = self._limit.max_bytes // BYTES_PER_STRING
         lines = text.split("\n", most_lines)
-        self._limit.check(BYTES_PER_STRING * len(lines))
+        self._limit.check_strings(len(lines))
         return lines
 
     def first_line(self, comments: str | tuple[str, ...] = ()) -> str:

@@ -3,8 +3,6 @@
 Names are drawn as they are: a dollar sign never starts a formula.
 """
 
-from gpufs.plot.curves import error_curve, path
-from gpufs.plot.features import frequencies, redundancy
-from gpufs.plot.methods import comparison
+from gpufs.plot.results import comparison, error_curve, frequencies, path, redundancy
 
 __all__ = ["comparison", "error_curve", "frequencies", "path", "redundancy"]

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gpufs._utils.arrays import join_sparse
+from gpufs._utils.arrays import active_columns, join_sparse
 from gpufs._utils.options import check_integer
 from gpufs._utils.pickles import Versioned
-from gpufs._utils.sparse import active_columns
 from gpufs.resampling.splits import Split
 
 

@@ -1,4 +1,8 @@
-"""The reports: each is one HTML file that needs no other, and runs no script."""
+"""The reports: each is one HTML file that needs no other, and runs no script.
+
+A `summary` holds the figures that also go into the JSON output. `exhibits` holds what only the page
+shows, such as the points of a curve.
+"""
 
 import base64
 import io
@@ -30,7 +34,7 @@ def render_study(summary: dict[str, Any], exhibits: dict[str, Any]) -> str:
     return _TEMPLATES.get_template("study.html").render(
         summary,
         shown=exhibits,
-        pictures=_pictures_of_choice(summary, exhibits) | _pictures_of_samples(exhibits),
+        pictures=_pictures_of_selection(summary, exhibits) | _pictures_of_samples(exhibits),
         error=partial(spell_error, exhibits["scoring"]),
         loss=partial(spell_error, curve.scoring),
         loss_name=describe_error(curve.scoring),
@@ -45,24 +49,30 @@ def render_for_notebook(summary: dict[str, Any], exhibits: dict[str, Any]) -> st
 
 
 def render_validation(summary: dict[str, Any], exhibits: dict[str, Any]) -> str:
-    drawn = _pictures_of_validation(exhibits)
+    """Return the page of `validate` or `predict`."""
+    drawn = _pictures_of_predictions(exhibits, is_compact=True)
     return _TEMPLATES.get_template("validation.html").render(
         summary, shown=exhibits, pictures=drawn
     )
 
 
 def render_comparison(comparison: Comparison, summary: dict[str, Any]) -> str:
+    """Return the page of `compare`."""
+
     def scores(ax: Axes) -> None:
         plot.comparison(comparison, ax=ax)
         ax.set_ylim(ax.get_ylim())  # a distant baseline would squeeze the methods together
         ax.axhline(summary["baseline_score"], color="black", linestyle=":", linewidth=1)
 
-    stability = partial(plot.comparison, comparison, what="stability")
-    drawn = {"scores": _png(scores, 4.2), "stability": _png(lambda ax: stability(ax=ax), 3.8)}
+    def stability(ax: Axes) -> None:
+        plot.comparison(comparison, what="stability", ax=ax)
+
+    drawn = {"scores": _png(scores, 4.2), "stability": _png(stability, 3.8)}
     return _TEMPLATES.get_template("compare.html").render(summary, pictures=drawn)
 
 
 def _pictures_of_samples(exhibits: dict[str, Any]) -> dict[str, str]:
+    """Draw the held-out predictions, and the samples' values of the chosen features."""
     drawn = _pictures_of_predictions(exhibits["held_out"] or {})
     if heat_map := exhibits["heat_map"]:
         height = 2.2 + 0.17 * len(heat_map["names"])
@@ -70,60 +80,55 @@ def _pictures_of_samples(exhibits: dict[str, Any]) -> dict[str, str]:
     return drawn
 
 
-def _pictures_of_predictions(shown: dict[str, Any]) -> dict[str, str]:
-    drawn = {}
-    if shown.get("roc"):
-        drawn["roc"] = _png(lambda ax: pictures.roc_curves(ax, shown["roc"]), 4.4)
-    if shown.get("calibration"):
-        drawn["calibration"] = _png(lambda ax: pictures.calibration(ax, shown["calibration"]), 4.4)
-    if shown.get("survival"):
-        drawn["survival"] = _png(lambda ax: pictures.kaplan_meier(ax, shown["survival"]), 4.4)
-    if "observed" in shown:
-        scatter = partial(pictures.scatter, x=shown["observed"], y=shown["predicted"])
-        drawn["scatter"] = _png(scatter, 4.4)
-    return drawn
+def _pictures_of_predictions(shown: dict[str, Any], is_compact: bool = False) -> dict[str, str]:
+    """Draw predictions against the labels.
 
-
-def _pictures_of_validation(shown: dict[str, Any]) -> dict[str, str]:
-    """Draw compact pictures, which are square where both axes have the same units."""
+    Compact pictures are narrow, and are square where both axes have the same units.
+    """
 
     def roc(ax: Axes) -> None:
         pictures.roc_curves(ax, shown["roc"])
-        ax.set(xlabel="1 − specificity", ylabel="sensitivity", box_aspect=1)
-        if legend := ax.get_legend():
-            legend.set_loc("upper center")
-            legend.set_bbox_to_anchor((0.5, -0.15))
+        if is_compact:
+            ax.set(xlabel="1 − specificity", ylabel="sensitivity", box_aspect=1)
+            if legend := ax.get_legend():
+                legend.set_loc("upper center")
+                legend.set_bbox_to_anchor((0.5, -0.15))
 
     def calibration(ax: Axes) -> None:
         pictures.calibration(ax, shown["calibration"])
-        ax.set_box_aspect(1)
+        if is_compact:
+            ax.set_box_aspect(1)
 
     def survival(ax: Axes) -> None:
         pictures.kaplan_meier(ax, shown["survival"])
 
     def scatter(ax: Axes) -> None:
         pictures.scatter(ax, shown["observed"], shown["predicted"])
-        ends = [*ax.get_xlim(), *ax.get_ylim()]
-        limits = min(ends), max(ends)
-        ax.set(xlim=limits, ylim=limits, box_aspect=1)
+        if is_compact:
+            ends = [*ax.get_xlim(), *ax.get_ylim()]
+            limits = min(ends), max(ends)
+            ax.set(xlim=limits, ylim=limits, box_aspect=1)
 
+    width = _COMPACT_WIDTH if is_compact else _WIDTH
     drawn = {}
     if shown.get("roc"):
-        n_named = len(shown["roc"][:20])  # the lines of the legend
-        drawn["roc"] = _png(roc, 4.6 + 0.18 * n_named, _COMPACT_WIDTH)
+        n_legend_lines = min(len(shown["roc"]), pictures.MOST_CURVES_NAMED)
+        drawn["roc"] = _png(roc, 4.6 + 0.18 * n_legend_lines if is_compact else 4.4, width)
     if shown.get("calibration"):
-        drawn["calibration"] = _png(calibration, 4.4, _COMPACT_WIDTH)
+        drawn["calibration"] = _png(calibration, 4.4, width)
     if shown.get("survival"):
-        drawn["survival"] = _png(survival, 4.2, _COMPACT_WIDTH)
+        drawn["survival"] = _png(survival, 4.2 if is_compact else 4.4, width)
     if "observed" in shown:
-        drawn["scatter"] = _png(scatter, 4.4, _COMPACT_WIDTH)
+        drawn["scatter"] = _png(scatter, 4.4, width)
     return drawn
 
 
-def _pictures_of_choice(summary: dict[str, Any], exhibits: dict[str, Any]) -> dict[str, str]:
+def _pictures_of_selection(summary: dict[str, Any], exhibits: dict[str, Any]) -> dict[str, str]:
+    """Draw how the features were chosen."""
+
     def curve(ax: Axes) -> None:
         plot.error_curve(exhibits["curve"], ax=ax)
-        _mark(ax, max(summary["chosen"]["n_features"], 1))
+        _mark_chosen(ax, max(summary["chosen"]["n_features"], 1))
         if is_share(exhibits["curve"].scoring):
             ax.yaxis.set_major_formatter(PercentFormatter(1))
 
@@ -134,7 +139,7 @@ def _pictures_of_choice(summary: dict[str, Any], exhibits: dict[str, Any]) -> di
 
     def path(ax: Axes) -> None:
         plot.path(exhibits["path"]["result"], exhibits["path"]["names"], ax=ax)
-        _mark(ax, summary["chosen"][exhibits["parameter"]["name"]])
+        _mark_chosen(ax, summary["chosen"][exhibits["parameter"]["name"]])
 
     drawn = {"curve": _png(curve, height=3.8)}
     if frequencies := exhibits["frequencies"]:
@@ -146,12 +151,12 @@ def _pictures_of_choice(summary: dict[str, Any], exhibits: dict[str, Any]) -> di
     return drawn
 
 
-def _mark(ax: Axes, x: float) -> None:
+def _mark_chosen(ax: Axes, x: float) -> None:
     ax.axvline(x, color="black", linestyle=":", linewidth=1)
 
 
 def _png(draw: Callable[[Axes], Any], height: float, width: float = _WIDTH) -> str:
-    """Draw a picture of that many inches, and return it in base 64."""
+    """Draw a picture whose size is given in inches, and return it as a PNG in base 64."""
     figure = Figure((width, height), layout="constrained")
     file = io.BytesIO()
     draw(figure.subplots())

@@ -1,4 +1,4 @@
-"""The pictures that only a report has. `inference.curves` and `studies.exhibits` compute them."""
+"""The pictures that only a report has. They draw values that were computed elsewhere."""
 
 from typing import Any
 
@@ -7,12 +7,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from gpufs.plot.axes import add_legend, shortened
-from gpufs.plot.features import draw_frequencies
+from gpufs.plot.results import add_legend, draw_frequencies, shortened
 
 _DEVIATIONS_SHOWN = 2.5
-_MOST_CURVES_NAMED = 20
-_GUIDE: dict[str, Any] = {"color": "0.5", "linestyle": ":", "linewidth": 1}
+MOST_CURVES_NAMED = 20
+_GUIDE_LINE: dict[str, Any] = {"color": "0.5", "linestyle": ":", "linewidth": 1}
 
 
 def heat_map(
@@ -51,16 +50,16 @@ def heat_map(
 
 
 def frequencies(ax: Axes, shown: dict[str, Any]) -> None:
+    """Draw how often each feature is selected, and mark how often chance would select it."""
     draw_frequencies(ax, list(map(shortened, shown["names"])), shown["shares"])
     places = range(len(shown["names"]))
     ax.plot(shown["by_chance"], places, "k|", markersize=9, label="by chance", clip_on=False)
     ax.legend(loc="lower right")
 
 
-def scatter(ax: Axes, x: np.ndarray, y: np.ndarray) -> None:
-    """Draw predicted values `y` against the observed `x`."""
-    ax.scatter(x, y, s=14, alpha=0.7)
-    ax.axline((x.mean(), x.mean()), slope=1, **_GUIDE)
+def scatter(ax: Axes, observed: np.ndarray, predicted: np.ndarray) -> None:
+    ax.scatter(observed, predicted, s=14, alpha=0.7)
+    ax.axline((observed.mean(), observed.mean()), slope=1, **_GUIDE_LINE)
     ax.set(xlabel="observed", ylabel="predicted")
 
 
@@ -71,7 +70,7 @@ def roc_curves(ax: Axes, curves: list[dict[str, Any]]) -> None:
         lines += ax.plot(curve["false"], curve["true"], color=colours(k % colours.N))
     _draw_unit_square(ax, "other samples taken for the class", "samples of the class found")
     names = [f"{shortened(curve['name'])}: AUC {curve['area']:.2f}" for curve in curves]
-    add_legend(ax, lines[:_MOST_CURVES_NAMED], names)
+    add_legend(ax, lines[:MOST_CURVES_NAMED], names)
 
 
 def calibration(ax: Axes, points: list[dict[str, Any]]) -> None:
@@ -108,7 +107,7 @@ def kaplan_meier(ax: Axes, curves: list[dict[str, Any]]) -> None:
 
 
 def _draw_unit_square(ax: Axes, xlabel: str, ylabel: str) -> None:
-    ax.plot([0, 1], [0, 1], **_GUIDE)
+    ax.plot([0, 1], [0, 1], **_GUIDE_LINE)
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.yaxis.set_major_formatter(PercentFormatter(1))

@@ -14,9 +14,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from gpufs._utils.errors import OptionError
-from gpufs._utils.files import write_atomically
 from gpufs._utils.options import check_choice
 from gpufs._utils.pickles import Versioned
+from gpufs._utils.saving import write_atomically
 from gpufs.estimators.arguments import (
     input_rules_of,
     kept_by,

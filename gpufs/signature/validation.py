@@ -11,10 +11,9 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from gpufs._utils.errors import OptionWarning
-from gpufs._utils.files import write_atomically
 from gpufs._utils.names import find, listing
 from gpufs._utils.pickles import Versioned
-from gpufs._utils.provenance import provenance
+from gpufs._utils.saving import provenance, write_atomically
 from gpufs._utils.warnings import recorded, warn
 from gpufs.inference import curves
 from gpufs.inference.added_value import p_of_added_value

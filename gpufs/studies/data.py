@@ -30,7 +30,7 @@ from gpufs.inputs.target_checks import check_target, guess_target
 from gpufs.io import Dataset, variables
 from gpufs.io.arrays import flatten
 from gpufs.io.descriptions import describe_features
-from gpufs.io.limits import DEFAULT_MAX_BYTES
+from gpufs.io.source import DEFAULT_MAX_BYTES
 from gpufs.signature.estimator import check_target_of_selector
 from gpufs.signature.training import Origin, training_columns, transformed
 from gpufs.similarity.leaks import gives_away

@@ -12,9 +12,8 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from gpufs._utils.files import write_atomically
 from gpufs._utils.pickles import Versioned
-from gpufs._utils.provenance import provenance
+from gpufs._utils.saving import provenance, write_atomically
 from gpufs._utils.warnings import muted, recorded, warn
 from gpufs.estimators.qpfs_base import NearConstantWarning
 from gpufs.evaluation.error_curve import ErrorCurve

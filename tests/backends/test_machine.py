@@ -11,7 +11,7 @@ import pytest
 from numba.core.caching import IndexDataCacheFile
 
 import gpufs
-from gpufs._utils import cgroups
+from gpufs._utils import memory
 from gpufs.backends import host
 from tests import problems
 
@@ -21,8 +21,8 @@ V1_UNLIMITED = 9223372036854771712
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     """Describe a machine with 10,000 free bytes by its cgroup files, and return what is free."""
-    monkeypatch.setattr(cgroups, "MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(cgroups, "MOUNT", tmp_path)
+    monkeypatch.setattr(memory, "CGROUP_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(memory, "CGROUP_MOUNT", tmp_path)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10_000))
 
     def free_bytes(files):

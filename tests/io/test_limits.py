@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 from gpufs.io import read
-from gpufs.io.limits import DEFAULT_MAX_BYTES, Limit
+from gpufs.io.source import DEFAULT_MAX_BYTES, SizeLimit
 from gpufs.io.tables.records import Records
 from tests.io import writers
 
@@ -195,4 +195,4 @@ def test_a_sparse_arff_file_stays_sparse(save):
 
 def test_the_default_limit_takes_600_mb_of_genotypes():
     lines = ["0," * 299_999 + "0"] * 1000  # 2.4 GB as numbers
-    assert len(Records.split(lines, ",", Limit(DEFAULT_MAX_BYTES))) == 1000
+    assert len(Records.split(lines, ",", SizeLimit(DEFAULT_MAX_BYTES))) == 1000

@@ -16,11 +16,11 @@ from scipy import sparse
 from gpufs._utils.names import find, listing
 from gpufs.io.arrays import flatten
 from gpufs.io.cells import as_text, is_number, to_number
-from gpufs.io.contents import Contents, Request
-from gpufs.io.source import Source
+from gpufs.io.contents import FileContents, ReadRequest
+from gpufs.io.source import SourceFile
 from gpufs.io.tables.layout import read_table
 from gpufs.io.tables.roles import Role
-from gpufs.io.tables.table import Numbers, Table
+from gpufs.io.tables.table import ParsedCells, Table
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
@@ -86,18 +86,18 @@ class _ArffTable(Table):
     def _read_columns(self, columns: Sequence[int]) -> Sequence[Sequence[str]]:
         return [self._attributes[j].decode(flatten(self._values[:, [j]])) for j in columns]
 
-    def parse(self, columns: Sequence[int]) -> Numbers:
+    def parse(self, columns: Sequence[int]) -> ParsedCells:
         no_words = sparse.csc_array if sparse.issparse(self._values) else np.zeros
-        return Numbers(values=self._values, is_word=no_words(self._values.shape, dtype=bool))
+        return ParsedCells(values=self._values, is_word=no_words(self._values.shape, dtype=bool))
 
 
-def matches(source: Source) -> bool:
+def is_arff(source: SourceFile) -> bool:
     return source.suffix == ".arff" or source.first_line(comments="%").lower().startswith(
         "@relation"
     )
 
 
-def read(source: Source, request: Request) -> Contents:
+def read_arff(source: SourceFile, request: ReadRequest) -> FileContents:
     request.expect_features_in("columns", "An ARFF file")
     lines = _without_comments(source.lines)
     attributes = _read_header(lines)
@@ -157,7 +157,7 @@ def _read_header(lines: Iterator[tuple[int, str]]) -> list[_Attribute]:
 
 
 def _read_rows(
-    rows: Sequence[tuple[int, str]], attributes: Sequence[_Attribute], request: Request
+    rows: Sequence[tuple[int, str]], attributes: Sequence[_Attribute], request: ReadRequest
 ) -> Any:
     """Return the encoded values, which are sparse if any row is."""
     missing = request.missing
@@ -224,8 +224,8 @@ def _unquote(cell: str) -> str:
 
 
 def _decode_nominal(
-    contents: Contents, attributes: Sequence[_Attribute], request: Request
-) -> Contents:
+    contents: FileContents, attributes: Sequence[_Attribute], request: ReadRequest
+) -> FileContents:
     """Turn each nominal feature into its numbers, or else into indicators of its values."""
     X = contents.X.tocsc() if sparse.issparse(contents.X) else contents.X
     nominal = {each.name: list(each.levels) for each in attributes if each.kind == "nominal"}

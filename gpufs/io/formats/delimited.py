@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from gpufs.io.cells import is_number
-from gpufs.io.contents import Contents, Request
+from gpufs.io.contents import FileContents, ReadRequest
 from gpufs.io.labels import LabelFile
-from gpufs.io.source import Source
-from gpufs.io.tables.header import first_row, trim
+from gpufs.io.source import SourceFile
+from gpufs.io.tables.header import first_row, skip_titles_and_comments
 from gpufs.io.tables.layout import read_table
 from gpufs.io.tables.records import Records, guess_separator
 from gpufs.io.tables.roles import Role
@@ -21,17 +21,17 @@ _OLINK_FOOTER = re.compile(
 )
 
 
-def matches(source: Source) -> bool:
+def is_delimited(source: SourceFile) -> bool:
     """Take any text that no other format has claimed."""
     return True
 
 
-def read(source: Source, request: Request) -> Contents:
+def read_delimited(source: SourceFile, request: ReadRequest) -> FileContents:
     separator = request.separator or guess_separator(source.lines, allow_spaces=True)
     return read_records(Records.split(source.lines, separator, request.limit), request)
 
 
-def read_labels(source: Source, request: Request) -> LabelFile:
+def read_delimited_labels(source: SourceFile, request: ReadRequest) -> LabelFile:
     # Labels may hold spaces and decimal commas, so a lone column must not be split at them.
     filled = [line.strip() for line in source.lines if line.strip()]
     if filled and "," not in filled[0] and all(map(is_number, filled[1:])):
@@ -55,14 +55,16 @@ def _mixes_spaces_and_tabs(lines: list[str]) -> bool:
     return len(n_tabs) > 1 and len({len(line.split()) for line in lines}) == 1
 
 
-def read_records(records: Records, request: Request) -> Contents:
+def read_records(records: Records, request: ReadRequest) -> FileContents:
     top = [records.row(k)[0].casefold() for k in range(min(len(records), _OLINK_HEADER_ROWS))]
     if "assay" in top and "olinkid" in top:
         return _read_olink(records, top, request)
-    return read_table(TextTable.from_records(trim(records, request), request), request)
+    return read_table(
+        TextTable.from_records(skip_titles_and_comments(records, request), request), request
+    )
 
 
-def _read_olink(records: Records, top: list[str], request: Request) -> Contents:
+def _read_olink(records: Records, top: list[str], request: ReadRequest) -> FileContents:
     """Read Olink's wide export, whose samples stand between rows that describe the assays."""
     request.expect_features_in("columns", "Olink's wide export")
     header = ["SampleID", *records.row(top.index("assay"))[1:]]
@@ -76,12 +78,12 @@ def _read_olink(records: Records, top: list[str], request: Request) -> Contents:
     return read_table(table, replace(request, features_in="columns"), declared)
 
 
-def read_label_records(name: str, records: Records, request: Request) -> LabelFile:
-    records = trim(records, request)
+def read_label_records(name: str, records: Records, request: ReadRequest) -> LabelFile:
+    records = skip_titles_and_comments(records, request)
     first = first_row(records)
     body = records[1:]
     body.check_width(len(first))
-    request.limit.check_matrix(len(body) * len(first), 0)  # every cell becomes a string
+    request.limit.check_strings(len(body) * len(first))
     below = body.columns(range(len(first)))
     columns = [[cell, *cells] for cell, cells in zip(first, below, strict=True)]
     columns = [column for column in columns if any(column)]

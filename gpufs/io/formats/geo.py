@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from gpufs.io.contents import Contents, Request
-from gpufs.io.source import Source
+from gpufs.io.contents import FileContents, ReadRequest
+from gpufs.io.source import SourceFile
 from gpufs.io.tables.records import Records, split_cells
 from gpufs.io.tables.text import TextTable
 
@@ -13,11 +13,11 @@ _TABLE_MARKS = ("!series_matrix_table_", '"!series_matrix_table_')
 Rows = dict[str, list[list[str]]]  # the rows of each name, with a cell for each sample
 
 
-def matches(source: Source) -> bool:
+def is_geo(source: SourceFile) -> bool:
     return source.first_line().startswith(("!Series_", "!Sample_", "!series_matrix"))
 
 
-def read(source: Source, request: Request) -> Contents:
+def read_geo(source: SourceFile, request: ReadRequest) -> FileContents:
     request.expect_features_in("rows", "A GEO series matrix")
     lines = source.lines
     marks = [k for k, line in enumerate(lines) if line.startswith(_TABLE_MARKS)]
@@ -34,7 +34,7 @@ def read(source: Source, request: Request) -> Contents:
     table = TextTable(records.row(0), records[1:], request)
     ids = table.header[1:]
     rows = _sample_rows(lines[:begin], separator, len(ids), request)
-    return Contents(
+    return FileContents(
         X=table.matrix(range(1, len(table.header))).T,
         feature_names=table.column(0),
         sample_ids=ids,
@@ -43,7 +43,9 @@ def read(source: Source, request: Request) -> Contents:
     )
 
 
-def _sample_rows(lines: Sequence[str], separator: str, n_samples: int, request: Request) -> Rows:
+def _sample_rows(
+    lines: Sequence[str], separator: str, n_samples: int, request: ReadRequest
+) -> Rows:
     rows: Rows = defaultdict(list)
     for entry in _entries(lines):
         if not entry.lstrip('"').startswith("!Sample_"):
@@ -67,7 +69,7 @@ def _entries(lines: Sequence[str]) -> Iterator[str]:
     yield " ".join(entry)
 
 
-def _annotations(rows: Rows, request: Request) -> dict[str, Sequence[str]]:
+def _annotations(rows: Rows, request: ReadRequest) -> dict[str, Sequence[str]]:
     """Return the characteristics, and the other rows that differ among the samples."""
     found: Rows = {}
     for name, own_rows in rows.items():
@@ -89,7 +91,7 @@ def _annotations(rows: Rows, request: Request) -> dict[str, Sequence[str]]:
     return annotations
 
 
-def _by_key(rows: Sequence[Sequence[str]], request: Request) -> Rows:
+def _by_key(rows: Sequence[Sequence[str]], request: ReadRequest) -> Rows:
     """Gather cells of the form `key: value` by their keys, since one row may hold several."""
     n_samples = len(rows[0])
     found: Rows = defaultdict(list)

@@ -19,42 +19,41 @@ from gpufs.inputs.lazy import LazyMatrix
 from gpufs.inputs.stores import ArrayStore, refuse_lost_chunks
 from gpufs.io.arrays import value_range
 from gpufs.io.cells import as_text
-from gpufs.io.contents import Contents, Request
-from gpufs.io.formats.hdf5 import SIGNATURE, count_bytes
-from gpufs.io.source import Source
+from gpufs.io.contents import FileContents, ReadRequest
+from gpufs.io.source import BYTES_PER_STRING, SourceFile
 
 _MOST_LAYERS_SHOWN = 30
 
-
-def matches(source: Source) -> bool:
-    if source.path.is_dir():  # any other folder has been searched for its matrix
-        return True
-    return source.path.suffix.lower() == ".h5ad" or source.head.startswith(SIGNATURE)
+HDF5_SIGNATURE = b"\x89HDF"
 
 
-def read(source: Source, request: Request) -> Contents:
+def is_h5ad(source: SourceFile) -> bool:
+    return source.path.suffix.lower() == ".h5ad" or source.head.startswith(HDF5_SIGNATURE)
+
+
+def read_h5ad(source: SourceFile, request: ReadRequest) -> FileContents:
     request.expect_features_in("columns", "An .h5ad file")
-    with _opened(source) as file:
+    with _open_anndata(source) as file:
         if absent := [name for name in ("obs", "var") if name not in file]:
             kind = "Zarr, but" if source.path.is_dir() else "HDF5, but has no 10x matrix, and"
             raise ValueError(f"it is {kind} lacks AnnData's {listing(absent)}.")
         matrix = _find_matrix(file, request)
         var_name = matrix.removesuffix("X") + "var" if request.use_raw else "var"
-        stays = request.lazy and source.is_plain()
-        in_memory = ["obs", var_name] if stays else ["obs", var_name, matrix]
+        stays_on_disk = request.lazy and source.is_plain()
+        in_memory = ["obs", var_name] if stays_on_disk else ["obs", var_name, matrix]
         request.limit.check(sum(count_bytes(file[name]) for name in in_memory))
         request.limit.check_matrix(*_declared_shape(file[matrix]))
         if source.path.is_dir() and not hasattr(file[matrix], "dtype"):
             refuse_lost_chunks(file[matrix], "it")
-        if stays:
+        if stays_on_disk:
             X = LazyMatrix.of(ArrayStore(file[matrix]), request.limit.max_bytes)
         else:
             X = _read_matrix(file[matrix])
-        _note_matrix(X, _list_others(file), request)
+        _note_matrix(X, _list_other_matrices(file), request)
         _, ids, obs = _read_frame(file["obs"], request)
         index_name, names, var = _read_frame(file[var_name], request)
 
-    request.limit.check_matrix(len(names) * len(var), 0)  # every cell becomes a string
+    request.limit.check_strings(len(names) * len(var))
     if X.shape != (len(ids), len(names)):
         raise ValueError(
             f"its matrix has the shape {X.shape}, but it lists {len(ids):,} samples and "
@@ -64,7 +63,7 @@ def read(source: Source, request: Request) -> Contents:
     if chosen := find(request.id_column, var_columns):
         var.setdefault("var_names" if index_name == "_index" else index_name, names)
         names = var.pop(var_columns[chosen[0]])
-    return Contents(
+    return FileContents(
         X=X,
         feature_names=names,
         sample_ids=ids,
@@ -75,12 +74,11 @@ def read(source: Source, request: Request) -> Contents:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Any]:
+def _open_anndata(source: SourceFile) -> Iterator[Any]:
     if source.path.is_dir():
         yield optional("zarr", "Reading .zarr", "h5ad").open_group(source.path, mode="r")
         return
-    h5py = optional("h5py", "Reading .h5ad", "h5ad")
-    with source.unpacked_path() as path, h5py.File(path, "r") as file:
+    with open_hdf5(source, "Reading .h5ad") as file:
         yield file
 
 
@@ -94,7 +92,9 @@ def _read_matrix(node: Any) -> Any:
     return X
 
 
-def _read_frame(node: Any, request: Request) -> tuple[str, Sequence[str], dict[str, Sequence[str]]]:
+def _read_frame(
+    node: Any, request: ReadRequest
+) -> tuple[str, Sequence[str], dict[str, Sequence[str]]]:
     """Return the name of the index of obs or var, the index and the other columns."""
     if hasattr(node, "dtype"):  # before anndata 0.7, it is one array of records
         names = node.dtype.names
@@ -106,7 +106,7 @@ def _read_frame(node: Any, request: Request) -> tuple[str, Sequence[str], dict[s
     return names[0], index, dict(zip(names[1:], columns, strict=True))
 
 
-def _read_column(frame: Any, name: str, request: Request) -> Sequence[str]:
+def _read_column(frame: Any, name: str, request: ReadRequest) -> Sequence[str]:
     column = frame[name]
     if not hasattr(column, "dtype"):  # since anndata 0.8, a group holds categories or a mask
         return _texts(optional("anndata.io", "Reading .h5ad", "h5ad").read_elem(column))
@@ -125,7 +125,7 @@ def _read_column(frame: Any, name: str, request: Request) -> Sequence[str]:
     return [words[code] for code in codes.tolist()]
 
 
-def _find_matrix(file: Any, request: Request) -> str:
+def _find_matrix(file: Any, request: ReadRequest) -> str:
     """Return the place in the file of the matrix that is asked for."""
     if request.use_raw:
         matrix = _find_raw(file)
@@ -137,7 +137,7 @@ def _find_matrix(file: Any, request: Request) -> str:
         matrix = "X" if "X" in file else None
         wanted = "X"
     if matrix is None:
-        held = _list_others(file)
+        held = _list_other_matrices(file)
         if "X" in file:
             held = ["X (the default)", " and ", *held] if held else ["X (the default)"]
         if not held:
@@ -154,7 +154,7 @@ def _find_raw(file: Any) -> str | None:
     return next((name for name in ("raw/X", "raw.X") if name in file), None)  # the second is old
 
 
-def _list_others(file: Any) -> list[str | Option]:
+def _list_other_matrices(file: Any) -> list[str | Option]:
     """Return the parts of a phrase that lists the layers and any .raw."""
     parts: list[str | Option] = []
     if layers := _layers(file):
@@ -164,7 +164,7 @@ def _list_others(file: Any) -> list[str | Option]:
     return parts
 
 
-def _note_matrix(X: Any, others: Sequence[str | Option], request: Request) -> None:
+def _note_matrix(X: Any, others: Sequence[str | Option], request: ReadRequest) -> None:
     """Say which matrix was read, if the file leaves a choice."""
     if request.use_raw:
         request.notes.append("The values are from .raw.")
@@ -190,3 +190,21 @@ def _texts(values: Any) -> Sequence[str]:
     codes, different = pd.factorize(values, use_na_sentinel=False)
     texts = [as_text(value) for value in different.tolist()]
     return [texts[code] for code in codes.tolist()]
+
+
+@contextmanager
+def open_hdf5(source: SourceFile, purpose: str) -> Iterator[Any]:
+    """Open a file with h5py. If that is not installed, the error says that `purpose` needs it."""
+    h5py = optional("h5py", purpose, "h5ad")
+    with source.unpacked_path() as path, h5py.File(path, "r") as file:
+        yield file
+
+
+def count_bytes(node: Any) -> int:
+    """Return what a dataset, or all in a group, would take in memory."""
+    if not hasattr(node, "dtype"):
+        return sum(count_bytes(node[name]) for name in node)
+    n_bytes = node.nbytes if node.shape is not None else 0
+    if node.dtype.kind in "OSTUV":
+        n_bytes += BYTES_PER_STRING * (node.size or 0)
+    return n_bytes

@@ -5,24 +5,24 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from gpufs.inputs.stores import BYTES_PER_INDEX
 from gpufs.io.cells import as_text
-from gpufs.io.contents import Contents, Request
-from gpufs.io.limits import BYTES_PER_INDEX, BYTES_PER_NUMBER
-from gpufs.io.source import Source
+from gpufs.io.contents import FileContents, ReadRequest
+from gpufs.io.source import BYTES_PER_NUMBER, SourceFile
 
 _BYTES_PER_ENTRY = BYTES_PER_NUMBER + BYTES_PER_INDEX
 _ROW = re.compile(r"\s*[-+]?[\d.]+([eE][-+]?\d+)?\s+(qid:\d+\s+)?\d+:[-+.\d]")
 _NO_VALUES = re.compile(r"\s*([-+]?[\d.]+\s*)?([#%].*)?")  # a comment, or a sample of zeros
 
 
-def matches(source: Source) -> bool:
+def is_libsvm(source: SourceFile) -> bool:
     if source.suffix in (".libsvm", ".svm", ".svmlight"):
         return True
     first = next((line for line in source.lines if not _NO_VALUES.fullmatch(line)), "")
     return _ROW.match(first) is not None
 
 
-def read(source: Source, request: Request) -> Contents:
+def read_libsvm(source: SourceFile, request: ReadRequest) -> FileContents:
     request.expect_features_in("columns", "A LIBSVM file")
     n_values = sum(line.count(":") for line in source.lines)
     request.limit.check_text(len(source.lines), 0, n_values, _BYTES_PER_ENTRY)
@@ -33,7 +33,7 @@ def read(source: Source, request: Request) -> Contents:
         raise
     request.limit.check_text(X.shape[0], X.shape[1], n_values, _BYTES_PER_ENTRY)
     first_index = 0 if 0 in X.indices else 1
-    return Contents(
+    return FileContents(
         X=X[:, first_index:],
         feature_names=[str(index) for index in range(first_index, X.shape[1])],
         annotations={"label": [as_text(label) for label in y.tolist()]},

@@ -11,20 +11,19 @@ from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.extras import optional
 from gpufs._utils.names import find, listing
 from gpufs.io.cells import as_text, is_faulty_number, is_word
-from gpufs.io.contents import Contents, Request
+from gpufs.io.contents import FileContents, ReadRequest
 from gpufs.io.labels import LabelFile
-from gpufs.io.limits import BYTES_PER_NUMBER, BYTES_PER_STRING, Limit
-from gpufs.io.source import Source
+from gpufs.io.source import BYTES_PER_NUMBER, BYTES_PER_STRING, SizeLimit, SourceFile
 from gpufs.io.tables.layout import read_table
 from gpufs.io.tables.roles import Role
-from gpufs.io.tables.table import Numbers, Table
+from gpufs.io.tables.table import ParsedCells, Table
 
 _MOST_ROWS_AT_ONCE = 1 << 16
 _NARROW_TYPES = {"int8", "uint8", "int16", "uint16", "float"}  # which are parsed in float32
 
 
 class _FrameTable(Table):
-    def __init__(self, frame: pd.DataFrame, request: Request) -> None:
+    def __init__(self, frame: pd.DataFrame, request: ReadRequest) -> None:
         super().__init__([as_text(name) for name in frame.columns], len(frame))
         self._frame = frame
         self._request = request
@@ -37,14 +36,14 @@ class _FrameTable(Table):
     def _read_columns(self, columns: Sequence[int]) -> Sequence[Sequence[str]]:
         return [[as_text(cell) for cell in self._frame.iloc[:, j].tolist()] for j in columns]
 
-    def parse(self, columns: Sequence[int]) -> Numbers:
+    def parse(self, columns: Sequence[int]) -> ParsedCells:
         """Parse in float32 if most columns fit it. `take` returns no value that this rounded."""
         self._parsed = columns
         n_narrow = sum(_fits_float32(self._dtypes[j]) for j in columns)
         with np.errstate(over="ignore"):
             return self._parse(columns, np.float32 if 2 * n_narrow >= len(columns) else np.float64)
 
-    def take(self, numbers: Numbers, rows: Sequence[int], columns: Sequence[int]) -> Any:
+    def take(self, numbers: ParsedCells, rows: Sequence[int], columns: Sequence[int]) -> Any:
         """Return cells in their own type, if that is narrower than float64."""
         dtypes = {self._dtypes[j] for j in columns}
         if not all(map(_fits_float32, dtypes)):
@@ -55,8 +54,8 @@ class _FrameTable(Table):
             return integers if len(rows) == self.n_rows else integers[list(rows)]
         return super().take(numbers, rows, columns)
 
-    def _parse(self, columns: Sequence[int], dtype: type) -> Numbers:
-        numbers = Numbers.missing(self.n_rows, len(self.header), dtype)
+    def _parse(self, columns: Sequence[int], dtype: type) -> ParsedCells:
+        numbers = ParsedCells.missing(self.n_rows, len(self.header), dtype)
         if columns:
             frame = self._frame.iloc[:, list(columns)]
             decimal = self._request.decimal or "."
@@ -69,12 +68,12 @@ def _fits_float32(dtype: Any) -> bool:
     return dtype.kind in "biuf" and dtype.itemsize <= most_bytes
 
 
-def matches(source: Source) -> bool:
+def is_parquet(source: SourceFile) -> bool:
     # A table may begin with the gene PAR1.
     return source.data.startswith(b"PAR1") and source.data.endswith(b"PAR1")
 
 
-def read(source: Source, request: Request) -> Contents:
+def read_parquet(source: SourceFile, request: ReadRequest) -> FileContents:
     frame, nested = _read_frame(source, request.limit)
     ignored = {nested[k] for name in request.ignore for k in find(name, nested)}
     if unreadable := [name for name in nested if name not in ignored]:
@@ -89,17 +88,17 @@ def read(source: Source, request: Request) -> Contents:
     return read_table(_FrameTable(frame, request), request, declared)
 
 
-def _has_words(dtype: Any, request: Request) -> bool:
+def _has_words(dtype: Any, request: ReadRequest) -> bool:
     """Tell whether a column is declared to hold categories, and some of those are words."""
     levels = map(as_text, getattr(dtype, "categories", ()))
     return any(is_word(level, request.missing) and not is_faulty_number(level) for level in levels)
 
 
-def read_labels(source: Source, request: Request) -> LabelFile:
+def read_parquet_labels(source: SourceFile, request: ReadRequest) -> LabelFile:
     frame, nested = _read_frame(source, request.limit)
     if nested:
         request.notes.append(f"Left out {listing(nested)}, for holding lists or records.")
-    request.limit.check_matrix(frame.size, 0)  # every cell becomes a string
+    request.limit.check_strings(frame.size)
     table = _FrameTable(frame, request)
     return LabelFile(
         name=source.path.name,
@@ -109,7 +108,7 @@ def read_labels(source: Source, request: Request) -> LabelFile:
     )
 
 
-def _read_frame(source: Source, limit: Limit) -> tuple[pd.DataFrame, list[str]]:
+def _read_frame(source: SourceFile, limit: SizeLimit) -> tuple[pd.DataFrame, list[str]]:
     """Return the plain columns, led by any index, and the names of the nested ones."""
     parquet = optional("pyarrow.parquet", "Reading Parquet", "parquet")
     file = parquet.ParquetFile(io.BytesIO(source.data))
@@ -126,7 +125,7 @@ def _read_frame(source: Source, limit: Limit) -> tuple[pd.DataFrame, list[str]]:
     return frame, nested
 
 
-def _check_size(file: Any, nested: Sequence[str], limit: Limit) -> None:
+def _check_size(file: Any, nested: Sequence[str], limit: SizeLimit) -> None:
     """Count the numbers, and the strings as they will be. The file stores a repeated one once."""
     metadata = file.metadata
     groups = [metadata.row_group(k) for k in range(metadata.num_row_groups)]

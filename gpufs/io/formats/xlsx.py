@@ -10,11 +10,10 @@ from gpufs._utils.errors import Note, Option
 from gpufs._utils.names import find, listing
 from gpufs._utils.warnings import warn
 from gpufs.io.cells import as_text
-from gpufs.io.contents import Contents, Request
+from gpufs.io.contents import FileContents, ReadRequest
 from gpufs.io.formats import delimited
 from gpufs.io.labels import LabelFile
-from gpufs.io.limits import BYTES_PER_NUMBER, Limit
-from gpufs.io.source import Source
+from gpufs.io.source import BYTES_PER_NUMBER, SizeLimit, SourceFile
 from gpufs.io.tables.records import Records
 
 _FORMULA = rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^>]*>[^<]*</f>)'
@@ -23,21 +22,21 @@ _FORMULA_WITH_ZERO = re.compile(_FORMULA + rb"<v>0</v></c>")
 _NEVER_CALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
 
-def matches(source: Source) -> bool:
+def is_xlsx(source: SourceFile) -> bool:
     archive = source.archive
     return archive is not None and any(name.startswith("xl/") for name in archive.namelist())
 
 
-def read(source: Source, request: Request) -> Contents:
+def read_xlsx(source: SourceFile, request: ReadRequest) -> FileContents:
     return delimited.read_records(_read_sheet(source, request, Option("sheet")), request)
 
 
-def read_labels(source: Source, request: Request) -> LabelFile:
+def read_xlsx_labels(source: SourceFile, request: ReadRequest) -> LabelFile:
     records = _read_sheet(source, request, Option("labels_sheet"))
     return delimited.read_label_records(source.path.name, records, request)
 
 
-def _read_sheet(source: Source, request: Request, option: Option) -> Records:
+def _read_sheet(source: SourceFile, request: ReadRequest, option: Option) -> Records:
     """Return the sheet that is asked for, or the fullest that is visible, numbered by its rows."""
     from openpyxl import load_workbook
 
@@ -64,7 +63,7 @@ def _read_sheet(source: Source, request: Request, option: Option) -> Records:
     return Records.split(text.getvalue().split("\n"), "\t", request.limit)
 
 
-def _read_rows(sheet: Any, limit: Limit) -> list[list[str]]:
+def _read_rows(sheet: Any, limit: SizeLimit) -> list[list[str]]:
     sheet.reset_dimensions()  # the recorded ones can be wrong
     rows: list[list[str]] = []
     width = 1

@@ -8,9 +8,9 @@ import numpy as np
 from gpufs._utils.errors import Note, Option
 from gpufs._utils.names import find
 from gpufs.io.cells import MISSING, is_number, is_word, value_of
-from gpufs.io.contents import Request
+from gpufs.io.contents import ReadRequest
 from gpufs.io.names import is_id_name
-from gpufs.io.tables.records import Records, sample
+from gpufs.io.tables.records import Records, evenly_spaced
 
 _PROSE = re.compile(r"#(\s|#|$)")
 _DIRECTIVE = re.compile(r"#[a-z]\w*:")  # such as #q2:types
@@ -19,7 +19,7 @@ _COLUMNS_COMPARED = 1000
 _MOST_LINES_SHOWN = 5
 
 
-def trim(records: Records, request: Request) -> Records:
+def skip_titles_and_comments(records: Records, request: ReadRequest) -> Records:
     """Return the records of the table itself, without comments and titles."""
     comments = _find_comments(records, request)
     if comments:
@@ -48,7 +48,7 @@ def first_row(records: Records) -> list[str]:
     return first if any(first[width:]) else first[:width]
 
 
-def is_header(first: Sequence[str], records: Records, request: Request) -> bool:
+def is_header(first: Sequence[str], records: Records, request: ReadRequest) -> bool:
     """Tell whether `first`, the first of the records, names the columns."""
     if request.header is not None:
         return request.header
@@ -60,7 +60,7 @@ def is_header(first: Sequence[str], records: Records, request: Request) -> bool:
     if all(is_word(cell, missing) for cell in first[:_COLUMNS_COMPARED]):
         return True
 
-    below = [records.row(k) for k in sample(range(1, len(records)), _ROWS_COMPARED)]
+    below = [records.row(k) for k in evenly_spaced(range(1, len(records)), _ROWS_COMPARED)]
     above_numbers = [
         name
         for name, *cells in zip(first, *below, strict=False)
@@ -75,7 +75,7 @@ def is_header(first: Sequence[str], records: Records, request: Request) -> bool:
     return are_names
 
 
-def _are_numeric_names(corner: str, cells: Sequence[str], request: Request) -> bool:
+def _are_numeric_names(corner: str, cells: Sequence[str], request: ReadRequest) -> bool:
     """Tell whether numbers in the first row name columns, as in `a,1,2,3` or `mouse,17,4,9`."""
     if request.labels and not is_number(corner) and request.labels.knows([corner]):
         return False
@@ -87,7 +87,7 @@ def _are_numeric_names(corner: str, cells: Sequence[str], request: Request) -> b
     return bool((values == values.round()).all()) and len(set(values)) == len(values)
 
 
-def _find_comments(records: Records, request: Request) -> list[int]:
+def _find_comments(records: Records, request: ReadRequest) -> list[int]:
     """Return the records that start with # and are neither the header nor a row of the table."""
     marked = [k for k, text in enumerate(records.texts) if text.startswith(("#", '"#'))]
     marked = [k for k in marked if records.row(k)[0] not in MISSING]  # such as #N/A
@@ -99,11 +99,11 @@ def _find_comments(records: Records, request: Request) -> list[int]:
 
     # Above the first plain row, one of them may be the header, as `#OTU ID` is.
     is_marked = set(marked)
-    wide = (k for k in range(len(records)) if _reach(records.row(k)) >= min(width, 2))
+    wide = (k for k in range(len(records)) if filled_width(records.row(k)) >= min(width, 2))
     start = next((k for k in wide if k not in is_marked), 0)
     if not _looks_like_header(records.row(start), last_row, request.target):
         above = [k for k in marked if k < start and _fits(records.row(k), width)]
-        above = [k for k in above if _reach(records.row(k)) >= max(_reach(last_row), 2)]
+        above = [k for k in above if filled_width(records.row(k)) >= max(filled_width(last_row), 2)]
         names = [k for k in above if not _PROSE.match(records.row(k)[0])]
         start = (names[:1] or above[-1:] or [start])[0]
     return [
@@ -144,16 +144,16 @@ def _has_words_for_numbers(cells: Sequence[str], other_row: Sequence[str]) -> bo
 def _count_titles(records: Records) -> int:
     """Count the lines above the header, which fill few of the table's columns."""
     width = records.usual_width()
-    last_reach = _reach(records.row(-1))
+    last_width = filled_width(records.row(-1))
     if width <= 2:
-        least_reach = min(last_reach, 2)
+        least_width = min(last_width, 2)
     else:  # R's header is one cell short
-        least_reach = max(min(last_reach, width) - 1, min(last_reach, 2))
+        least_width = max(min(last_width, width) - 1, min(last_width, 2))
     for start in range(len(records)):
         if width == 2 and _names_lone_column(records, start):
             return start
         is_short = width > 2 and records.widths[start] < width
-        if _reach(records.row(start)) >= least_reach and not (
+        if filled_width(records.row(start)) >= least_width and not (
             is_short and _is_words_above_numbers(records, start + 1)
         ):
             return start
@@ -179,9 +179,9 @@ def _is_words_above_numbers(records: Records, number: int) -> bool:
 
 
 def _fits(cells: Sequence[str], width: int) -> bool:
-    return _reach(cells) <= width <= len(cells)
+    return filled_width(cells) <= width <= len(cells)
 
 
-def _reach(cells: Sequence[str]) -> int:
+def filled_width(cells: Sequence[str]) -> int:
     """Count the cells up to the last that is not empty."""
     return next((k + 1 for k in reversed(range(len(cells))) if cells[k]), 0)

@@ -1,19 +1,22 @@
 """From a table to its contents: which way round it is, and where its ids and its target are."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from gpufs._utils.errors import Note, Option, OptionError
 from gpufs._utils.names import find, listing
+from gpufs._utils.warnings import warn
 from gpufs.io.cells import is_faulty_number
-from gpufs.io.contents import EITHER_SIDE, HEADER, Contents, Request, left_out
+from gpufs.io.contents import EITHER_SIDE, HEADER, FileContents, ReadRequest, left_out
 from gpufs.io.labels import TARGET
 from gpufs.io.names import TOTAL_NAMES, is_id_name, is_row_index, mostly_distinct, number_repeats
-from gpufs.io.tables.doubts import refuse_long_form, warn_of_blank_counts
-from gpufs.io.tables.roles import DESCRIPTION, Role, Roles, are_distinct_integers
+from gpufs.io.tables.records import evenly_spaced
+from gpufs.io.tables.roles import DESCRIPTION, ColumnRoles, Role, are_distinct_integers
 from gpufs.io.tables.table import Table
 
 _MOST_CLASSES = 50
@@ -21,16 +24,32 @@ _MOST_FEATURE_ANNOTATIONS = 50  # since a table may have a column of flags for e
 _FIRST_ROWS = 5  # which may continue the header
 _ID_COLUMN = Option("id_column")
 
+# For recognising a table in long form.
+_SAMPLE_COLUMN = re.compile(
+    r"sample|run$|file|patient|subject|donor|cell|barcode|^id$", re.IGNORECASE
+)
+_FEATURE_COLUMN = re.compile(
+    r"(gene|protein|precursor|peptide|assay|olink|analyte|metabolite|probe|taxon|feature|variable)"
+    r"s?([ ._]?(id|name|symbol|group)s?)?",
+    re.IGNORECASE,
+)
+_NEARLY_ALL = 0.9  # of the rows, since controls may be measured twice
+
+# For recognising counts whose blanks stand for zeros.
+_LEAST_BLANKS = 10
+_LEAST_SHARE_BLANK = 0.2
+_SMALL_COUNT = 10  # whole numbers that never fall so low are intensities, which do go missing
+
 
 def read_table(
-    table: Table, request: Request, declared: Mapping[int, Role] | None = None
-) -> Contents:
+    table: Table, request: ReadRequest, declared: Mapping[int, Role] | None = None
+) -> FileContents:
     """Return a table's contents. `declared` holds any roles that its format gives to columns."""
-    return _Layout(table, request, Roles(table, request, declared)).contents()
+    return _TableLayout(table, request, ColumnRoles(table, request, declared)).contents()
 
 
 def name_features(
-    table: Table, request: Request, annotation_columns: Sequence[int]
+    table: Table, request: ReadRequest, annotation_columns: Sequence[int]
 ) -> tuple[Sequence[str], dict[str, Sequence[str]]]:
     """Return the annotation column that `id_column` names, or else the first, and the others."""
     columns = _named_columns(table, request, annotation_columns)
@@ -40,25 +59,27 @@ def name_features(
 
 
 def _named_columns(
-    table: Table, request: Request, columns: Sequence[int]
+    table: Table, request: ReadRequest, columns: Sequence[int]
 ) -> dict[str, Sequence[str]]:
-    request.limit.check_matrix(table.n_rows * len(columns), 0)  # every cell becomes a string
+    request.limit.check_strings(table.n_rows * len(columns))
     names = number_repeats(table.header[j] or f"column {j + 1}" for j in columns)
     return dict(zip(names, table.columns(columns), strict=True))
 
 
-class _Layout:
-    def __init__(self, table: Table, request: Request, roles: Roles) -> None:
+class _TableLayout:
+    """Decides which way round a table is, and then takes it apart."""
+
+    def __init__(self, table: Table, request: ReadRequest, roles: ColumnRoles) -> None:
         self._table = table
         self._request = request
         self._roles = roles
         self._name_columns = roles.name_columns()
         self._measurements = roles.measurements()
 
-    def contents(self) -> Contents:
+    def contents(self) -> FileContents:
         request = self._request
         target_columns = find(request.target, self._table.header)
-        refuse_long_form(self._table, self._roles, target_columns)
+        _refuse_long_form(self._table, self._roles, target_columns)
         names = self._table.columns(self._name_columns)
         target_rows = sorted({i for cells in names for i in find(request.target, cells)})
 
@@ -158,7 +179,7 @@ class _Layout:
             return ValueError(problem)
         return OptionError(f"{problem} If its cells are run together, pass ", Option("sep"), ".")
 
-    def _features_in_columns(self, target: int | None) -> Contents:
+    def _features_in_columns(self, target: int | None) -> FileContents:
         table = self._table
         header = table.header
         roles = self._roles
@@ -188,7 +209,7 @@ class _Layout:
         others = [j for j in others if j == target or not self._is_index(j)]
         names = number_repeats(self._column_name(j) for j in others)
         rows = range(table.n_rows)
-        return Contents(
+        return FileContents(
             X=self._take(rows, features),
             feature_names=[self._column_name(j) for j in features],
             sample_ids=table.column(ids[0]) if ids else None,
@@ -199,7 +220,7 @@ class _Layout:
             places=[table.place(i) for i in rows],
         )
 
-    def _features_in_rows(self, target: int | None, labels_in_header: bool) -> Contents:
+    def _features_in_rows(self, target: int | None, labels_in_header: bool) -> FileContents:
         table = self._table
         samples = self._measurements
         name_columns = self._roles.name_columns(of_features=True)
@@ -225,7 +246,7 @@ class _Layout:
             annotations[HEADER] = _pick(table.header, samples)
         elif table.has_header:
             sample_ids = _pick(table.header, samples)
-        return Contents(
+        return FileContents(
             X=self._take(features, samples).T,
             feature_names=_pick(names, features),
             sample_ids=sample_ids,
@@ -238,7 +259,7 @@ class _Layout:
 
     def _take(self, rows: Sequence[int], columns: Sequence[int]) -> Any:
         values = self._table.take(self._roles.numbers, rows, columns)
-        warn_of_blank_counts(self._table, values, rows, columns)
+        _warn_of_blank_counts(self._table, values, rows, columns)
         return values
 
     def _feature_annotations(
@@ -301,3 +322,52 @@ class _Layout:
 
 def _pick(cells: Sequence[str], places: Sequence[int]) -> Sequence[str]:
     return [cells[k] for k in places]
+
+
+def _refuse_long_form(table: Table, roles: ColumnRoles, targets: Sequence[int]) -> None:
+    """Refuse a table with a row for each pair of a sample and a feature.
+
+    Patients and visits are paired so too. So the table must have just one column of numbers, or
+    else its columns must be named like samples and features.
+    """
+    header = table.header
+    values = [header[j] for j in roles.measurements() if j not in targets]
+    has_feature_column = any(_FEATURE_COLUMN.fullmatch(header[j]) for j in roles.name_columns())
+    if roles.labeled or not (len(values) == 1 or has_feature_column):
+        return
+    keys = sorted(roles.name_columns(), key=lambda j: (not _SAMPLE_COLUMN.search(header[j]), j))
+    keys = [j for j in keys if j not in targets and not is_row_index(header[j], table.column(j))]
+    n_different = {j: len(set(table.column(j))) for j in keys}
+    nearly_all = _NEARLY_ALL * table.n_rows
+    if any(n >= nearly_all for n in n_different.values()):  # the rows have names of their own
+        return
+    for i, j in permutations(keys, 2):
+        are_named = _SAMPLE_COLUMN.search(header[i]) and _FEATURE_COLUMN.fullmatch(header[j])
+        if not (are_named or len(values) == 1) or n_different[i] * n_different[j] < nearly_all:
+            continue
+        if len(set(zip(table.column(i), table.column(j), strict=True))) >= nearly_all:
+            problem = (
+                f"it is in long form, with a row for each pair of {header[i]!r} and {header[j]!r}. "
+                "Pivot it to a row for each sample and a column for each feature, or export a "
+                "matrix. If each row really is a sample, pass "
+            )
+            raise OptionError(problem, Option("ignore", header[j]), ".")
+
+
+def _warn_of_blank_counts(
+    table: Table, values: Any, rows: Sequence[int], columns: Sequence[int]
+) -> None:
+    """Warn of counts that are often blank and never 0, as a pivot table leaves them."""
+    if table.declares_text or values.dtype.kind != "f":  # ARFF marks what is missing
+        return
+    if not 1 <= np.fmin.reduce(values, axis=None) <= _SMALL_COUNT:
+        return
+    n_missing = int(np.isnan(values).sum())
+    if n_missing < max(_LEAST_BLANKS, _LEAST_SHARE_BLANK * values.size) or (values % 1 > 0).any():
+        return
+    if any(cells[j] == "" for cells in map(table.row, evenly_spaced(rows)) for j in columns):
+        warn(
+            f"The values look like counts, but {n_missing:,} of {values.size:,} are blank and none "
+            "is 0. Blanks are read as missing values. If they stand for zeros, write 0 in them; "
+            "if not, write NA."
+        )

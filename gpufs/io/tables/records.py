@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 
 from gpufs._utils.errors import Option, OptionError
 from gpufs.io.cells import is_number
-from gpufs.io.limits import Limit
+from gpufs.io.source import SizeLimit
 
 Item = TypeVar("Item")
 
@@ -33,7 +33,9 @@ class Records:
     widths: Sequence[int]
 
     @classmethod
-    def split(cls, lines: Sequence[str], separator: str, limit: Limit, first_line: int = 1) -> Self:
+    def split(
+        cls, lines: Sequence[str], separator: str, limit: SizeLimit, first_line: int = 1
+    ) -> Self:
         texts = []
         starts = []
         widths = []
@@ -79,7 +81,7 @@ class Records:
 
     def sampled_rows(self) -> list[list[str]]:
         """Return the first cells of some records from all over the file."""
-        return [_first_cells(text, self.separator) for text in sample(self.texts)]
+        return [_first_cells(text, self.separator) for text in evenly_spaced(self.texts)]
 
     def usual_width(self) -> int:
         """Return the commonest number of cells. Among equals, titles lose to what follows them."""
@@ -100,7 +102,7 @@ class Records:
                 raise OptionError(problem, Option("sep"), ".")
 
 
-def sample(items: Sequence[Item], most: int = _SAMPLED_LINES) -> Sequence[Item]:
+def evenly_spaced(items: Sequence[Item], most: int = _SAMPLED_LINES) -> Sequence[Item]:
     """Return some items at equal steps."""
     return items[:: len(items) // most + 1]
 
@@ -110,7 +112,7 @@ def guess_separator(
 ) -> str:
     """Return tabs if they give a regular table, and else the separator that yields most numbers."""
     filled = [line for line in lines if line and not line.isspace()]
-    some = sample([line for line in filled if not line.startswith("#")] or filled)
+    some = evenly_spaced([line for line in filled if not line.startswith("#")] or filled)
     if first_choice and _is_regular(some, first_choice):
         return first_choice
     # If the first line is split as all others are, any separator that it lacks is part of a cell.

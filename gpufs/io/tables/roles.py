@@ -13,9 +13,9 @@ import numpy as np
 
 from gpufs._utils.names import find
 from gpufs.io.cells import has_thousands_separator, is_faulty_number, is_number, is_word, value_of
-from gpufs.io.contents import Request
-from gpufs.io.names import counts_rows, is_id_name, is_row_index, mostly_distinct
-from gpufs.io.tables.records import sample
+from gpufs.io.contents import ReadRequest
+from gpufs.io.names import are_row_numbers, is_id_name, is_row_index, mostly_distinct
+from gpufs.io.tables.records import evenly_spaced
 from gpufs.io.tables.table import Table
 
 DESCRIPTION = re.compile(r"descr|title|annot|comment|\bnotes?\b|remark", re.IGNORECASE)
@@ -47,7 +47,7 @@ class Role(StrEnum):
     IGNORED = "ignored"
 
 
-class Roles:
+class ColumnRoles:
     """The roles of a table's columns, given any that its format declares.
 
     Attributes
@@ -58,7 +58,7 @@ class Roles:
     """
 
     def __init__(
-        self, table: Table, request: Request, declared: Mapping[int, Role] | None = None
+        self, table: Table, request: ReadRequest, declared: Mapping[int, Role] | None = None
     ) -> None:
         self._table = table
         self._request = request
@@ -84,7 +84,7 @@ class Roles:
         def merits(j: int) -> tuple[bool, ...]:
             name = self._table.header[j]
             cells = self._table.column(j)
-            some = sample(cells)
+            some = evenly_spaced(cells)
             is_symbol = j == 0 or self.of[j] == Role.IDS or _SYMBOL.search(name) is not None
             n_lettered = sum(is_word(cell) and any(map(str.isalpha, cell)) for cell in some)
             return (
@@ -158,7 +158,7 @@ class Roles:
         table = self._table
         missing = self._request.missing
         others = sorted(set(self.measurements()) - set(self.labeled))
-        rows = [table.row(i) for i in sample(range(table.n_rows))] if others else []
+        rows = [table.row(i) for i in evenly_spaced(range(table.n_rows))] if others else []
         for j in others:
             cells = [row[j] for row in rows if row[j] not in missing]
             if not cells:
@@ -218,7 +218,7 @@ class Roles:
         missing = self._request.missing
         cells = [cell for cell in self._table.column(j) if cell not in missing]
         if j == 0:  # most often the ids, for which a sample is enough
-            cells = list(sample(cells))
+            cells = list(evenly_spaced(cells))
         words = [cell for cell in cells if is_word(cell)]
         if 2 * len(words) <= len(cells):
             return False
@@ -237,12 +237,12 @@ class Roles:
             return True
         if self._chosen_ids or table.n_rows < _LEAST_COUNT:
             return False
-        if table.row(0)[j] in ("0", "1") and counts_rows(table.column(j)):
+        if table.row(0)[j] in ("0", "1") and are_row_numbers(table.column(j)):
             return True
         if j > 0 or not are_distinct_integers(table.column(j)):
             return False
         # Distinct whole numbers in front of many columns of fractions are no measurement.
-        rows = [table.row(i)[1 : 1 + _COLUMNS_COMPARED] for i in sample(range(table.n_rows))]
+        rows = [table.row(i)[1 : 1 + _COLUMNS_COMPARED] for i in evenly_spaced(range(table.n_rows))]
         with_fractions = [any(map(_is_fraction, cells)) for cells in zip(*rows, strict=False)]
         return sum(with_fractions) >= _LEAST_WITH_FRACTIONS
 

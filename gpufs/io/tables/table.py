@@ -15,14 +15,14 @@ from gpufs.io.cells import as_text, has_thousands_separator, is_number, to_numbe
 
 
 @dataclass(frozen=True, kw_only=True)
-class Numbers:
+class ParsedCells:
     """A table's cells as numbers. Both arrays have its shape, and may be sparse."""
 
     values: Any  # NaN for a missing value, a word, or a column that was not parsed
     is_word: Any
 
     @classmethod
-    def missing(cls, n_rows: int, n_columns: int, dtype: type = np.float64) -> "Numbers":
+    def missing(cls, n_rows: int, n_columns: int, dtype: type = np.float64) -> "ParsedCells":
         values: np.ndarray = np.full(
             (n_rows, n_columns), np.nan, dtype, order="F"
         )  # as pandas gives them
@@ -80,7 +80,7 @@ class Table(ABC):
         """Return the text of a row."""
 
     @abstractmethod
-    def parse(self, columns: Sequence[int]) -> Numbers:
+    def parse(self, columns: Sequence[int]) -> ParsedCells:
         """Read some columns, given in ascending order, as numbers."""
 
     @abstractmethod
@@ -103,7 +103,7 @@ class Table(ABC):
         """Return whole columns, whose cells must be finite numbers or missing."""
         return self.take(self.parse(columns), range(self.n_rows), columns)
 
-    def take(self, numbers: Numbers, rows: Sequence[int], columns: Sequence[int]) -> Any:
+    def take(self, numbers: ParsedCells, rows: Sequence[int], columns: Sequence[int]) -> Any:
         """Return cells that must be finite numbers or missing."""
         if len(rows) == 0 or len(columns) == 0:
             problem = "it has no numbers to select from."

@@ -11,10 +11,10 @@ from gpufs._utils.arrays import chunks
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.threads import thread_map
 from gpufs.io.cells import could_be_thousands, is_number
-from gpufs.io.contents import Request
+from gpufs.io.contents import ReadRequest
 from gpufs.io.tables.header import first_row, is_header
 from gpufs.io.tables.records import Records
-from gpufs.io.tables.table import Numbers, Table
+from gpufs.io.tables.table import ParsedCells, Table
 
 _ROWS_AT_ONCE = 2000  # a row of words slows only its own piece
 _USUALLY_MISSING = {"", "NA", "NaN", "nan"}
@@ -27,7 +27,7 @@ _LOWER_CASE = 0x20  # the bit that makes an ASCII letter so
 
 class TextTable(Table):
     def __init__(
-        self, header: Sequence[str], body: Records, request: Request, has_header: bool = True
+        self, header: Sequence[str], body: Records, request: ReadRequest, has_header: bool = True
     ) -> None:
         super().__init__(header, len(body), lines=body.lines, has_header=has_header)
         body.check_width(len(header))
@@ -35,7 +35,7 @@ class TextTable(Table):
         self._request = request
 
     @classmethod
-    def from_records(cls, records: Records, request: Request) -> "TextTable":
+    def from_records(cls, records: Records, request: ReadRequest) -> "TextTable":
         """Return the table whose first record may or may not be a header."""
         first = first_row(records)
         if is_header(first, records, request):
@@ -49,8 +49,8 @@ class TextTable(Table):
     def _read_columns(self, columns: Sequence[int]) -> Sequence[Sequence[str]]:
         return self._body.columns(columns)
 
-    def parse(self, columns: Sequence[int]) -> Numbers:
-        numbers = Numbers.missing(self.n_rows, len(self.header))
+    def parse(self, columns: Sequence[int]) -> ParsedCells:
+        numbers = ParsedCells.missing(self.n_rows, len(self.header))
         if len(columns) == 0:
             return numbers
         rows = self._body.sampled_rows()

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
+from gpufs._utils.arrays import scale_columns
 from gpufs._utils.errors import Option, OptionError
-from gpufs._utils.sparse import scale_columns
 from gpufs.estimators.l1svc import L1SVC, first_entries
 from gpufs.estimators.l1svc_cv import L1SVCCV
 from gpufs.inputs.samples import Samples

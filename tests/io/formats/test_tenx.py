@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 from gpufs.io import read
 from gpufs.io.companions import list_files
-from gpufs.io.formats import mtx_entries
+from gpufs.io.formats import mtx
 from tests.io.writers import GENES, TENX, barcodes, gene_ids, write_folder, write_h5
 
 COUNTS = np.array([[1, 0, 7], [0, 2, 0], [3, 0, 9], [0, 0, 4]])
@@ -179,7 +179,7 @@ def test_h5_names_its_extra(tmp_path, monkeypatch):
 @pytest.fixture
 def read_entries(tmp_path, save, monkeypatch):
     """Read a folder whose matrix has these lines, a few of them at a time."""
-    monkeypatch.setattr(mtx_entries, "_BYTES_AT_ONCE", 64)
+    monkeypatch.setattr(mtx, "_BYTES_AT_ONCE", 64)
     write_folder(tmp_path, COUNTS, version=2)
     return lambda text: read(save(BANNER + text, "matrix.mtx")).X
 

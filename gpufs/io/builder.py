@@ -18,13 +18,13 @@ from gpufs.inputs.matrix import find_value
 from gpufs.io.annotations import find_missing, parse_annotation, parse_labels
 from gpufs.io.arrays import flatten, stored_values, value_range
 from gpufs.io.cells import MISSING, as_text, is_number, value_of
-from gpufs.io.contents import HEADER, Contents, Request
+from gpufs.io.contents import HEADER, FileContents, ReadRequest
 from gpufs.io.labels import TARGET, LabelFile
 from gpufs.io.names import (
     TOTAL_NAMES,
-    find_summaries,
+    find_counter_totals,
+    is_explicit_id_name,
     mostly_distinct,
-    names_ids,
     number_repeats,
     plink_id,
 )
@@ -33,14 +33,18 @@ _MOST_TARGETS_SHOWN = 30
 _ROUNDING = 0.01  # the relative error in a total of rounded numbers
 
 
-class Study:
-    """A file's contents, with the labels found and the samples and features chosen."""
+class DatasetBuilder:
+    """Turns a file's contents into the parts of a `Dataset`.
+
+    The constructor finds the ids and the labels, and decides which samples and features to keep.
+    Each public method then returns one part, and may add to the request's notes.
+    """
 
     def __init__(
         self,
         name: str,
-        contents: Contents,
-        request: Request,
+        contents: FileContents,
+        request: ReadRequest,
         unlabeled: Literal["refuse", "drop", "keep"],
     ) -> None:
         self._name = name
@@ -159,7 +163,9 @@ class Study:
                     self._notes.append(Note(guess, Option("id_column"), ".", changes_answer=True))
                     return cells
         if ids is None and labels and labels.has_ids():  # even ids that recur rule out position
-            named = [cells for name, cells in self._annotations.items() if names_ids(name)]
+            named = [
+                cells for name, cells in self._annotations.items() if is_explicit_id_name(name)
+            ]
             return max(named, key=labels.share_known, default=None)
         return ids
 
@@ -230,7 +236,10 @@ class Study:
         label_names = self._request.label_names()
         labels = [j for j, name in enumerate(names) if name.casefold() in label_names]
         labels = [j for j in labels if self._could_hold_labels(j)]
-        reasons = {"a label, by its name": labels, "a read counter's total": find_summaries(names)}
+        reasons = {
+            "a label, by its name": labels,
+            "a read counter's total": find_counter_totals(names),
+        }
         for reason, features in reasons.items():
             if moved := self._move_to_annotations(features):
                 self._notes.append(
