@@ -1,1 +1,1 @@
-"""Small things that every layer uses. They import nothing else from gpufs."""
+"""Small things that every layer uses. They import no other layer of gpufs."""

@@ -30,7 +30,7 @@ def take_columns(xp: Any, array: Array, columns: Array) -> Array:
 
 
 def put_columns(xp: Any, array: Array, columns: Array, values: Array) -> None:
-    """Undo `take_columns` for an array (folds, problems, features)."""
+    """Write `values` where `take_columns` would read, in an array (folds, problems, features)."""
     if len(columns) == 1:
         array[:, :, columns[0]] = values
         return
@@ -70,7 +70,7 @@ def join_sparse(arrays: Sequence[sparse.coo_array], axis: int) -> sparse.coo_arr
 
 
 def active_columns(array: sparse.coo_array, index: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the columns of `array[index]` that hold anything, and their dense values."""
+    """Return the columns of `array[index]` that have any entry, and their values as dense."""
     first, *others = array.coords
     wanted = first == index
     *leading, column = (coordinates[wanted] for coordinates in others)

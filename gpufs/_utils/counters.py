@@ -1,4 +1,4 @@
-"""Counting the steps of long work on standard error, where the caller has asked for that."""
+"""Progress bars and counters on standard error, for callers that ask for them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,10 @@ _is_shown: ContextVar[bool | None] = ContextVar("gpufs_progress", default=None)
 
 @contextmanager
 def shown(is_wanted: bool) -> Iterator[None]:
-    """Show the calling thread's counters inside a `with` block, if this or an outer one wants."""
+    """Show or hide the calling thread's progress inside a `with` block.
+
+    Progress that an outer block shows stays shown.
+    """
     token = _is_shown.set(is_wanted or bool(_is_shown.get()))
     try:
         yield
@@ -27,7 +30,11 @@ def counter(unit: str) -> tqdm:
 
 
 def bar(title: str, n_blocks: int, is_wanted: bool = True) -> tqdm:
-    """Return the bar of a pass. Unless `shown` has decided, a terminal or a notebook shows it."""
+    """Return the progress bar of a pass over a matrix.
+
+    Inside a `shown` block, that decides whether it appears. Outside, it appears on a terminal or in
+    a notebook.
+    """
     is_shown = is_wanted and _is_shown.get()
     disable = None if is_shown is None else not is_shown
     return tqdm(

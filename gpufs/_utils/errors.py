@@ -15,7 +15,7 @@ class Option:
 
     name: str
     value: Any = None
-    in_python: str | None = None  # for the few that are no keyword there
+    in_python: str | None = None  # its spelling in Python, if that is not `name=value`
 
     def __str__(self) -> str:
         if self.in_python:
@@ -24,7 +24,10 @@ class Option:
 
 
 class OptionMessage(Exception):
-    """A message in parts, as in `OptionError("Pass ", Option("target", "classes"), ".")`."""
+    """The base of errors and warnings whose message is in parts.
+
+    An example is `OptionError("Pass ", Option("target", "classes"), ".")`.
+    """
 
     def __init__(self, *parts: str | Option, option: str | None = None) -> None:
         """The `option` at fault is by default the first that the message names."""
@@ -68,11 +71,12 @@ class Note(str):
 
 
 def changes_answer(note: str) -> bool:
+    """Tell whether a note is of a guess or a loss that the user should check."""
     return isinstance(note, Note) and note.changes_answer
 
 
 def parts_of(message: object) -> tuple[str | Option, ...]:
-    """Return the parts of any error, warning or note, as for one that says more around them."""
+    """Return the parts of any error, warning or note, so that another message can include it."""
     return message.parts if isinstance(message, OptionMessage | Note) else (str(message),)
 
 

@@ -17,6 +17,9 @@ def optional(module: str, purpose: str, extra: str) -> Any:
 
 
 def is_instance(X: Any, library: str, *class_names: str) -> bool:
-    """Do as `isinstance` without importing the library, which is loaded if X is its object."""
+    """Tell whether X is of one of a library's classes, without importing that library.
+
+    If X is such an object, the library has already been imported.
+    """
     module = sys.modules.get(library)
     return module is not None and any(isinstance(X, getattr(module, name)) for name in class_names)

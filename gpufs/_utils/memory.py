@@ -76,10 +76,8 @@ def parse_size(name: str, size: Any) -> int:
 def require(n_bytes: int, free_bytes: int, what: str, *remedy: str | Option) -> None:
     """Raise MemoryError if `what` does not fit, with a remedy that may name options."""
     if n_bytes > free_bytes:
-        raise NotEnoughMemoryError(
-            f"{what} needs {_format_bytes(n_bytes)}, but only {_format_bytes(free_bytes)} is free. ",
-            *remedy,
-        )
+        needed, free = _format_bytes(n_bytes), _format_bytes(free_bytes)
+        raise NotEnoughMemoryError(f"{what} needs {needed}, but only {free} is free. ", *remedy)
 
 
 def _format_bytes(n_bytes: int) -> str:
@@ -113,7 +111,7 @@ _CGROUP_V2 = _CgroupLayout(
 
 
 def cgroup_headrooms() -> Iterator[int]:
-    """Yield the bytes left under each limit that Linux control groups put on this process.
+    """Yield the bytes left under each limit that Linux cgroups put on this process.
 
     psutil reports the whole machine. The limit of a container or a Slurm job is on the process's
     own cgroup or on an ancestor, and every process in that cgroup counts against it.

@@ -12,7 +12,10 @@ _LONGEST_SHOWN = 60  # characters
 
 
 def find(name: str | None, names: Sequence[str]) -> list[int]:
-    """Return the places of `name`, if any; failing an exact match, whatever its case and spaces."""
+    """Return the places of `name` among `names`.
+
+    If none matches exactly, case, spaces and underscores are ignored.
+    """
     if name is None:
         return []
     exact = [k for k, other in enumerate(names) if other == name]
@@ -25,12 +28,12 @@ def _loosely(name: str) -> str:
 
 
 def unnumbered(name: str) -> str:
-    """Return the name that a repeat had: "a" for "a (2)"."""
+    """Return a name without the number that marks it as a repeat: "a" for "a (2)"."""
     return _NUMBERING.sub("", name) if name.endswith(")") else name
 
 
 def is_placeholder(name: str) -> bool:
-    """Tell whether a name, such as "---" or "line 7", only shows that a feature has none."""
+    """Tell whether a name, such as "---" or "line 7", only stands in for a missing name."""
     return _PLACEHOLDER.fullmatch(unnumbered(name)) is not None
 
 

@@ -1,4 +1,4 @@
-"""Keeping pickles open from one release to the next."""
+"""Keeping one release's pickles readable in the next."""
 
 import dataclasses
 import inspect
@@ -8,11 +8,11 @@ import gpufs
 from gpufs._utils.warnings import warn
 
 _VERSION_KEY = "_gpufs_version"
-_BEFORE_IT_WAS_RECORDED = "0.1.0"
+_VERSION_IF_UNRECORDED = "0.1.0"
 
 
 class Versioned:
-    """Records the version of gpufs in a pickle, and gives options added since their defaults.
+    """Records gpufs's version in a pickle. On loading, any newer option gets its default.
 
     It must come first among a class's bases. An option must be kept under its own name.
     """
@@ -23,7 +23,7 @@ class Versioned:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = _defaults(type(self)) | state
-        version = state.pop(_VERSION_KEY, _BEFORE_IT_WAS_RECORDED)
+        version = state.pop(_VERSION_KEY, _VERSION_IF_UNRECORDED)
         if _release(version) > _release(gpufs.__version__):
             warn(
                 f"This {type(self).__name__} was stored by gpufs {version}, and may have options "
@@ -32,7 +32,7 @@ class Versioned:
         if hasattr(super(), "__setstate__"):
             super().__setstate__(state)  # type: ignore[misc]
         else:
-            vars(self).update(state)  # which a frozen dataclass allows too
+            vars(self).update(state)  # this works for a frozen dataclass too
 
 
 def _defaults(cls: type) -> dict[str, Any]:
@@ -46,5 +46,5 @@ def _defaults(cls: type) -> dict[str, Any]:
 
 
 def _release(version: str) -> list[int]:
-    """Return the major and the minor number, since a patch adds no option."""
+    """Return a version's major and minor numbers. A patch release adds no option."""
     return [int(number) for number in version.split(".")[:2]]

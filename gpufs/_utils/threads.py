@@ -73,13 +73,16 @@ class _BlasLimit:
 
 
 _blas = cache(ThreadpoolController)
-one_blas_thread = _BlasLimit()  # for `with`, around work that has threads of its own
+one_blas_thread = _BlasLimit()  # use it around work that has threads of its own
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=one_blas_thread.reset)
 
 
 def thread_map(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Run a job that releases the GIL on each item. A long one calls `stop_if_cancelled`."""
+    """Return `job(item)` for each item, computed in threads.
+
+    The job should release the GIL and, if it is long, call `stop_if_cancelled` now and then.
+    """
     if min(len(items), n_threads()) <= 1:
         return [job(item) for item in items]
     cancelled = threading.Event()

@@ -47,7 +47,7 @@ def muted(category: type[Warning] = UserWarning) -> Iterator[None]:
 
 @contextmanager
 def recorded() -> Iterator[list[Warning]]:
-    """List the warnings that are given inside a `with` block. Each is issued, but once."""
+    """Collect the warnings of a `with` block in a list. Each distinct one is also issued, once."""
     record: list[Warning] = []
     token = _records.set((*_records.get(), record))
     try:
@@ -58,7 +58,7 @@ def recorded() -> Iterator[list[Warning]]:
 
 @contextmanager
 def withheld() -> Iterator[list[Warning]]:
-    """List the warnings of a `with` block without issuing them, as a worker does for its caller."""
+    """Collect the warnings of a `with` block without issuing them, for a worker to send back."""
     held: list[Warning] = []
     token = _held.set(held)
     try:

@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     with warnings.catch_warnings(), redirect_stderr(ForgivingStream(sys.stderr)):
         warnings.simplefilter("always", OptionWarning)
         warnings.filterwarnings("ignore", "The least populated class")  # ours names the class
-        warnings.filterwarnings("ignore", module="joblib")  # which lists what Ctrl-C cancels
+        warnings.filterwarnings("ignore", module="joblib")  # it lists the jobs that Ctrl-C cancels
         warnings.showwarning = lambda message, *_: options.warnings.add(in_flags(message))
         try:
             with counters.shown(not getattr(options, "no_progress", False)):
@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 status = getattr(module, f"{options.command}_command")(options)
             sys.stdout.flush()
             return status
-        except BrokenPipeError:  # as under `head`
+        except BrokenPipeError:  # the output was piped to a program such as `head`
             discard(sys.stdout)
             return 0
         except OSError as error:

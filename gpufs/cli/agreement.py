@@ -33,6 +33,7 @@ def difference(problem: Callable[[], Results], backend: str) -> str | None:
 
 
 def _awkward_data(n_samples: int, n_features: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return data with a constant, a mirrored, a rounded and a partly missing feature."""
     X, y = make_microarray(n_samples, n_features, n_classes=4, n_informative=n_features // 5)
     X[:, 1], X[:, 2], X[:, 3] = 1.0, -X[:, 0], X[:, 3].round()
     X[::7, 4] = np.nan
@@ -71,7 +72,7 @@ def _of_path(path: "gpufs.QPFSPath", theta_tolerance: float) -> Results:
 
 
 def _signed_path(n_samples: int, n_features: int, **options: Any) -> Results:
-    """Shared factors make features leave the path as well as enter it."""
+    """Solve for features with shared factors, which make them leave the path as well as enter."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_samples, 8)) @ rng.normal(size=(8, n_features))
     X += rng.normal(size=X.shape)
@@ -80,7 +81,7 @@ def _signed_path(n_samples: int, n_features: int, **options: Any) -> Results:
 
 
 def _signed_genotypes(n_samples: int, n_features: int) -> Results:
-    """Dense X reaches the kernels in its own type."""
+    """Solve for one-byte values, since a dense X reaches the kernels in its own type."""
     X, y = _awkward_data(n_samples, n_features)
     calls = np.digitize(X, np.nanquantile(X, [0.6, 0.95])).astype(np.uint8)
     return _of_path(gpufs.qpfs_path(calls, y, measure="signed_correlation", depth=10, cv=2), 1e-9)
@@ -95,9 +96,9 @@ def _cells(n_samples: int, n_features: int, dtype: type) -> tuple[sparse.csr_arr
     """Return values that are sparse and tall enough to be held as lists of levels."""
     X, y = _awkward_data(n_samples, n_features)
     X = np.where(np.nanquantile(X, 0.9, axis=0) > X, 0.0, 4 * X)
-    return sparse.csr_array(
-        (X if np.dtype(dtype).kind == "f" else np.nan_to_num(X)).astype(dtype)
-    ), y
+    if np.dtype(dtype).kind != "f":
+        X = np.nan_to_num(X)
+    return sparse.csr_array(X.astype(dtype)), y
 
 
 def _qpfs_of_cells(dtype: type, **options: Any) -> Results:
@@ -120,7 +121,7 @@ def _mrmr(n_samples: int, n_features: int, **options: Any) -> Results:
 
 
 def _scoring(n_samples: int, sizes: list[int], continuous: bool = False) -> Results:
-    """Random labels keep many samples inside the margin, which makes the systems large."""
+    """Score subsets. Arbitrary labels keep many samples in the margin, so the systems are large."""
     X, _ = _awkward_data(n_samples, max(sizes) + 10)
     y = X[:, 5] + X[:, 6] ** 2 if continuous else np.arange(n_samples) % 2
     scoring = "neg_root_mean_squared_error" if continuous else "roc_auc"
@@ -130,7 +131,7 @@ def _scoring(n_samples: int, sizes: list[int], continuous: bool = False) -> Resu
 
 
 def _l1svm(n_samples: int, n_features: int, **options: Any) -> Results:
-    """Without the finish, which would hide a faulty kernel."""
+    """Solve by ADMM alone, since the exact finish would hide a faulty kernel."""
     X, y = make_microarray(n_samples, n_features, n_classes=3, n_informative=n_features // 2)
     path = gpufs.l1svm_path(X, y, [0.2, 1.0], solver="admm", finish=False, **options)
     return {

@@ -63,7 +63,7 @@ def _add_study(parser: ArgumentParser) -> None:
     )
     add("--theta", type=_theta, help="qpfs: from 0 to 1, or auto (the default), or sampled")
     add("--subsamples", type=_at_least(2), help="for the selection frequency (default: 20)")
-    # Those who come from sweep are told what takes the place of these.
+    # These flags are sweep's. They are accepted so that `study` can say what to use instead.
     add("--C", help=SUPPRESS)
     add("--one-standard-error", action="store_true", help=SUPPRESS)
     _add_study_outputs(parser)
@@ -230,6 +230,7 @@ def _add_ranking(parser: ArgumentParser) -> None:
 
 
 def _add_shared(parser: ArgumentParser) -> None:
+    """Add the flags that study, select, sweep and compare all have."""
     add = parser.add_argument
     add(
         "--measure",
@@ -354,7 +355,7 @@ def _theta(text: str) -> float | str:
 
 
 def _shares(text: str) -> dict[str, float]:
-    """A class's name may hold a comma, so each entry ends at its number."""
+    """Parse `ill=0.1,well=90%`. A class's name may hold a comma, so an entry ends at its number."""
     entry = r"\s*(.+?)\s*=\s*(\d*\.?\d+)\s*(%?)\s*(?:,|$)"
     if not re.fullmatch(f"(?:{entry})+", text):
         raise ArgumentTypeError(f"must be like ill=0.1,well=0.9; got {text}")

@@ -19,9 +19,10 @@ from gpufs.signature import matching
 
 
 def read_candidates(dataset: Dataset, options: Namespace) -> np.ndarray:
-    """Return the names of the features that `gpufs predict` would find in the other file.
+    """Return the names of the study's features that `gpufs predict` would find in another file.
 
-    That is a cohort, either way round, or a list of names. The reading that has the most is taken.
+    That file may be a cohort, either way round, or a list of names. Each way of reading it is
+    tried, and the one that shares the most features with the study is taken.
     """
     if not has_feature_names(dataset):
         raise ValueError(f"--candidates goes by name, but {options.file.name} has no names.")
@@ -76,6 +77,7 @@ def _alleles_of(dataset: Dataset, transform: str | None) -> dict[str, matching.A
 
 
 def _columns_beyond_genotypes(block: Block) -> list[int]:
+    """List the columns of a block that have a value below 0 or above 2."""
     n_outside = np.ravel((block.values < 0).sum(axis=0) + (block.values > 2).sum(axis=0))
     return block.columns[n_outside > 0].tolist()
 

@@ -59,16 +59,17 @@ _FLAGS = {
 }
 # The values of these are the user's own words, and so are quoted.
 _TAKE_NAMES = ("groups", "id_column", "ignore")
-# What to add when an argument is at fault that a file supplies.
+# Advice to add when the argument at fault comes from the file, and so has no flag.
 _ADVICE = {"y": "--ignore NAME leaves out a sample."}
 
 
 def say(text: str) -> None:
+    """Print a line on standard error."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
 def say_notes(notes: Sequence[str]) -> tuple[Note, ...]:
-    """Say the routine notes and then those that change the answer. Return them, with flags."""
+    """Print the notes, with those that change the answer last. Return them, spelled with flags."""
     spelled = [Note(in_flags(note), changes_answer=changes_answer(note)) for note in notes]
     for note in sorted(spelled, key=changes_answer):
         say(f"check: {note}" if note.changes_answer else note)
@@ -107,7 +108,7 @@ def _as_flag(option: Option) -> str:
 
 
 class ForgivingStream:
-    """Writes on when its reader has left, so that a closed pipe of messages cannot end the work."""
+    """A stream that ignores a broken pipe, so that losing the messages does not end the work."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -125,5 +126,5 @@ class ForgivingStream:
 
 
 def discard(stream: TextIO) -> None:
-    """Send what is still written to a broken stream nowhere, or Python would complain at exit."""
+    """Redirect a broken stream to the null device, or Python would complain of it at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

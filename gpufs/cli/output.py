@@ -1,4 +1,4 @@
-"""Tables and files. Names stay text, and a file is either written whole or left as it was."""
+"""The tables and files that the commands write. A file is written whole or left as it was."""
 
 import json
 import os
@@ -47,7 +47,10 @@ def _same(one: Path, other: Path) -> bool:
 
 
 def write_table(rows: Rows, path: Path | None, as_json: Any) -> None:
-    """Write to `path` as its suffix says; without one, a table on a terminal and otherwise CSV."""
+    """Write rows to `path` as CSV or TSV, or write `as_json` if its suffix is .json.
+
+    Without a path they go to standard output: aligned on a terminal, and otherwise as CSV.
+    """
     suffix = path.suffix.lower() if path else None
     if suffix == ".json":
         text = json.dumps(as_json, indent=2, ensure_ascii=False) + "\n"
@@ -73,6 +76,7 @@ def _delimited(rows: Rows, separator: str) -> str:
 
 
 def _cell(value: Any) -> str:
+    """Return a value as text for a CSV or TSV file."""
     if value is None:
         return ""
     if isinstance(value, list):
@@ -83,7 +87,7 @@ def _cell(value: Any) -> str:
 
 
 def _quoted(cell: str) -> str:
-    """Quote a cell that any spreadsheet might split, which the csv module does for only one."""
+    """Quote a cell that holds any spreadsheet's separator. The csv module checks for only one."""
     return '"' + cell.replace('"', '""') + '"' if _MAY_SPLIT.search(cell) else cell
 
 

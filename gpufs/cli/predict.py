@@ -37,7 +37,7 @@ from gpufs.signature.table import as_table
 from gpufs.signature.validation import UnscorableError, Validation, validate_decisions
 from gpufs.studies.data import take_confounders, with_survival
 
-_ROW = "row of the cohort"  # an annotation that follows each sample as others are left out
+_ROW = "row of the cohort"  # an annotation that keeps each sample's row when others are dropped
 _NOT_IN_METRICS = ("brier_score", "calibration_slope", "hazard_ratio")
 
 
@@ -106,7 +106,7 @@ def _check_flags(rule: Rule, options: Namespace) -> None:
 
 
 def _read_new_cohort(rule: Rule, options: Namespace) -> Dataset:
-    """Return all the samples, with or without a label."""
+    """Read the cohort, keeping the samples that have no label."""
     if options.labels and not (options.target or options.time):
         header = _read_label_file(options).header
         if kept := [name for name in map(str, rule.recorded("kept", list)) if find(name, header)]:
@@ -118,7 +118,7 @@ def _read_new_cohort(rule: Rule, options: Namespace) -> Dataset:
 
 
 def _check_positions(rule: Rule, dataset: Dataset, options: Namespace) -> None:
-    """Check a signature or a file without names, whose numbers only say where a column stands."""
+    """If the signature or the file has no names, check that features can be matched by position."""
     if rule.has_names and has_feature_names(dataset):
         return
     added = list(map(str, rule.recorded("added_features", list)))
@@ -165,12 +165,10 @@ def _read_right_way_round(rule: Rule, options: Namespace) -> Dataset:
     best = max(readings.values(), key=lambda each: count_recognised(rule, each), default=None)
     if best is not None and (None in readings or count_recognised(rule, best)):
         return best
-    of_either_side = problems.pop(None)
-    asks_for_side = (
-        isinstance(of_either_side, OptionError) and of_either_side.option == "features_in"
-    )
+    first_problem = problems.pop(None)
+    asks_for_side = isinstance(first_problem, OptionError) and first_problem.option == "features_in"
     if not asks_for_side or not (readings or problems):
-        raise of_either_side
+        raise first_problem
     if not readings and len(set(map(str, problems.values()))) == 1:
         raise problems.popitem()[1]
     faults = [f"With features in {side}: {in_flags(problem)}" for side, problem in problems.items()]
@@ -200,7 +198,10 @@ def _with_flags(options: Namespace, **changes: Any) -> Namespace:
 
 
 def _warn_of_other_layer(rule: Rule, options: Namespace) -> None:
-    """An .h5ad file holds several matrices, which are usually on different scales."""
+    """Warn if the signature was fitted on another matrix of an .h5ad file than is read now.
+
+    The matrices of one file are usually on different scales.
+    """
     if options.file.suffix.lower() != ".h5ad" or options.layer or options.use_raw:
         return
     if rule.provenance.get("use_raw"):
@@ -224,7 +225,7 @@ def _say_notes(rule: Rule, dataset: Dataset, options: Namespace) -> tuple[Note, 
 
 
 def _without_named_variables(rule: Rule, dataset: Dataset, options: Namespace) -> Dataset:
-    """Take out the variables that were read as features, unless the signature needs them there."""
+    """Move the variables that flags name out of X, unless the signature uses them as features."""
     named = [("event", options.event), ("groups", options.groups)]
     named += [("covariates", name) for name in options.adjust_for or []]
     for option, name in named:
@@ -236,7 +237,10 @@ def _without_named_variables(rule: Rule, dataset: Dataset, options: Namespace) -
 
 
 def _holds_a_feature(rule: Rule, dataset: Dataset, without: Dataset, variable: str) -> bool:
-    """Tell whether the column that `without` lacks is a feature, though a variable has its name."""
+    """Tell whether the signature needs the column of X that is named like a variable.
+
+    `without` is the data set with that column taken out.
+    """
     if variables.find_annotation(dataset, variable) is not None:
         return True  # as the gene TP53 is, beside the label file's mutation status
     names = dataset.feature_names
@@ -279,7 +283,7 @@ def _validate(
 
 
 def _metrics(validation: Validation, rule: Rule) -> list[dict[str, Any]]:
-    """List the scores that the key "metrics" has always had, under the names that it has."""
+    """Return the JSON key "metrics", which has fewer scores than "validation", named by title."""
     rows = [
         {"name": row["title"]} | {k: row[k] for k in ("value", "low", "high")}
         for row in validation.summary["scores"]

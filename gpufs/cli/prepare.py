@@ -34,6 +34,7 @@ def prepare(options: Namespace) -> tuple[StudyData, Method]:
 
 
 def read_study(options: Namespace) -> StudyData:
+    """Read the files that the flags name, say what was assumed, and return the validated data."""
     check_survival_flags(options)
     dataset = read_dataset(options)
     notes = without_named_columns(dataset.notes, options)
@@ -68,7 +69,7 @@ def read_study(options: Namespace) -> StudyData:
 
 
 def read_dataset(options: Namespace) -> Dataset:
-    """Read the file. A matrix that can stay in it is loaded only if --max-size allows that."""
+    """Read the data file by the flags. A matrix too large for --max-size stays on disk."""
     dataset = read(
         options.file,
         target=options.time or options.target,
@@ -105,7 +106,7 @@ def check_survival_flags(options: Namespace) -> None:
 
 
 def without_named_columns(notes: Sequence[str], options: Namespace) -> list[str]:
-    """Return the reader's notes, without saying that a column which a flag names is left out."""
+    """Return the reader's notes, with the columns that flags name taken out of any "Left out"."""
     groups = getattr(options, "groups", None)
     named = [options.target, options.time, options.event, groups]
     named += [*(options.adjust_for or []), *(options.keep or [])]
@@ -113,11 +114,13 @@ def without_named_columns(notes: Sequence[str], options: Namespace) -> list[str]
 
 
 def input_files(options: Namespace) -> list[Path | None]:
+    """List the files that the command may read, so that no output overwrites one."""
     annotate = Path(options.annotate) if options.annotate else None
     return [*list_files(options.file), options.labels, annotate, options.candidates]
 
 
 def describe_reading(file: Path, dataset: Dataset) -> tuple[str, ...]:
+    """Return a line on the data's size, and then the reader's notes."""
     n_samples, n_features = dataset.X.shape
     size = f"{n_samples:,} samples, {n_features:,} features"
     return f"{file.name}: {size}, {count_missing(dataset.X):,} missing values.", *dataset.notes
@@ -139,6 +142,7 @@ def say_and_keep_notes(data: StudyData, notes: Sequence[str]) -> StudyData:
 
 
 def make_method(name: str, options: Namespace, data: StudyData) -> Method:
+    """Return the named method, given all the flags but those that belong to other methods."""
     own = dict(vars(options))
     for flag in own:
         users = _methods_with_flag(flag, options)
@@ -176,7 +180,7 @@ def takes_keep_and_adjust_for(name: str, options: Namespace) -> bool:
 
 
 def _methods_with_flag(flag: str, options: Namespace) -> list[str]:
-    """List the methods that a flag is for. A flag that is for all has none."""
-    if flag == "class_weight" and options.command == "study":  # where it is the rule's
+    """List the methods that own a flag. The list is empty if the flag applies to all."""
+    if flag == "class_weight" and options.command == "study":  # there it weighs the fitted rule
         return []
     return [name for name in METHODS if flag in find_method(name).flags]

@@ -23,12 +23,16 @@ from gpufs.io.contents import ReadRequest
 
 _LARGEST_EXACT_INTEGER = 2**53
 _BYTES_PER_CHARACTER = 4  # in a NumPy array of text
-_LEAST_MEAN_CLASS_SIZE = 4  # above which a class of one looks like a typing error
+_LEAST_MEAN_CLASS_SIZE = 4  # if classes are larger, a class of one looks like a typing error
 _PADDED_WITH_ZEROS = re.compile(r"0\d")
 
 
 def find_missing(cells: Sequence[str], na: Collection[str]) -> np.ndarray:
-    """Mark the missing cells. A word such as None is missing only among different numbers."""
+    """Mark the missing cells.
+
+    A word such as None may be a class, so it counts as missing only if the other cells are numbers
+    that vary.
+    """
     different = set(cells)
     na_values = {value_of(word) for word in na if is_number(word)}
     missing = {cell for cell in different if cell in MISSING or cell in na}

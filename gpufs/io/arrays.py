@@ -1,4 +1,4 @@
-"""From named arrays, as NumPy, MATLAB and Matrix Market files hold them, to contents."""
+"""Finding the matrix, labels and names among a file's arrays, and reading any kind of matrix."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -65,7 +65,7 @@ def stored_values(X: Any) -> np.ndarray:
 
 
 def value_range(X: Any) -> tuple[Any, Any]:
-    """Return the least and the greatest of 0 and the values of X but NaN, without a copy."""
+    """Return the least and the greatest value of X, counting 0 as a value and ignoring NaN."""
     if isinstance(X, LazyMatrix):
         return X.survey.least, X.survey.greatest
     values = stored_values(X)
@@ -95,7 +95,7 @@ def _find_side(
     request: ReadRequest,
     usual_side: str | None,
 ) -> str:
-    """Say where the features are, by the number of labels, ids or names."""
+    """Return "rows" or "columns": where the features are, by the number of labels, ids or names."""
     if request.features_in:
         return request.features_in
     n_rows, n_columns = shape

@@ -1,4 +1,4 @@
-"""What is done alike with every format's contents: finding ids, labels and what to leave out."""
+"""The steps that follow every format's reader: finding ids, labels and what to leave out."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -72,6 +72,7 @@ class DatasetBuilder:
             raise OptionError(f"{name}: nothing is left to select from.", *reasons)
 
     def matrix(self) -> Any:
+        """Return X for the kept samples and features. Infinity is refused."""
         X = self._contents.X
         samples = np.flatnonzero(self._keeps_sample)
         features = np.flatnonzero(self._keeps_feature)
@@ -91,6 +92,7 @@ class DatasetBuilder:
         return X
 
     def labels(self) -> np.ndarray | None:
+        """Return y, with NaN or None for any kept sample that has no label."""
         if self._labels is None:
             return None
         cells = self._kept(self._labels)
@@ -103,7 +105,10 @@ class DatasetBuilder:
         return with_gaps
 
     def feature_names(self, number: bool) -> np.ndarray:
-        """Return the names, and `number` any repeats. An empty one says where it stands."""
+        """Return the kept features' names, with any repeats numbered if `number` is set.
+
+        A feature without a name is called by its place, as in "feature 7".
+        """
         given = self._contents.feature_names
         names = [name or f"feature {k + 1}" for k, name in enumerate(given)]
         if number:
@@ -170,6 +175,7 @@ class DatasetBuilder:
         return ids
 
     def _join_labels(self, label_file: LabelFile) -> Sequence[str]:
+        """Return each sample's label, and add the label file's columns to the annotations."""
         own = self._find_labels(label_file.target) if label_file.lacks_target else None
         labels, annotations = label_file.join(self._ids, len(self._keeps_sample), self._notes)
         self._check_families(annotations, label_file.name)
@@ -181,7 +187,7 @@ class DatasetBuilder:
         return [label if is_listed else "" for label, is_listed in zip(own, labels, strict=True)]
 
     def _check_families(self, joined: dict[str, Sequence[str]], file: str) -> None:
-        """Warn of samples that PLINK would not join. An FID of 0 names no family."""
+        """Warn of samples whose family differs between the two files. An FID of 0 is no family."""
         ours, theirs = (
             next((cells for name, cells in each.items() if plink_id(name) == "FID"), [])
             for each in (self._annotations, joined)
@@ -194,6 +200,7 @@ class DatasetBuilder:
             )
 
     def _find_labels(self, target: str | None) -> Sequence[str] | None:
+        """Return the cells of the annotation or feature that `target` names, if it is given."""
         names = list(self._annotations)
         offer: list[str | Option] = ["Name a file of them with ", Option("labels"), "."]
         if label_file := self._request.labels:
@@ -232,6 +239,7 @@ class DatasetBuilder:
         return names
 
     def _leave_out_by_name(self) -> None:
+        """Leave out the features that are named like labels, or like a read counter's totals."""
         names = self._contents.feature_names
         label_names = self._request.label_names()
         labels = [j for j, name in enumerate(names) if name.casefold() in label_names]
@@ -247,7 +255,10 @@ class DatasetBuilder:
                 )
 
     def _could_hold_labels(self, j: int) -> bool:
-        """Tell a copy of the labels, in any coding, from a count of the word "class"."""
+        """Tell whether feature j determines the labels, as a copy of them in any coding would.
+
+        Otherwise a feature named "class" may just be the count of that word in a text.
+        """
         if self._labels is None:
             return True
         is_labeled = ~find_missing(self._labels, self._request.na)
@@ -280,6 +291,7 @@ class DatasetBuilder:
             self._notes.append(Note(f"Left out {name!r} (", Option("ignore"), ")."))
 
     def _settle_unlabeled(self, labels: Sequence[str], rule: str) -> None:
+        """Refuse, drop or keep the samples that have no label, as `rule` says."""
         is_unlabeled = find_missing(labels, self._request.na) & self._keeps_sample
         if not is_unlabeled.any():
             return

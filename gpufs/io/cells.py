@@ -49,7 +49,7 @@ def has_thousands_separator(cell: str) -> bool:
 
 
 def is_faulty_number(cell: str) -> bool:
-    """Tell whether a word is a measurement written for people, such as <0.5, 12% or 1,200.5."""
+    """Tell whether a cell is a number in a form that is not read, such as <0.5, 12% or 1,200.5."""
     found = _DECORATED.fullmatch(cell[:_LONGEST_NUMBER])
     core = found[1] if found else cell
     return is_number(core) or has_thousands_separator(core) or core.lower() == "inf"

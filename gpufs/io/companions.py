@@ -10,7 +10,10 @@ _AFTER_A_PREFIX = (".bed", _MATRIX, f"_{_MATRIX}")
 
 
 def find_data_file(path: Path) -> Path:
-    """Return the file that holds the matrix, given it, its folder, its prefix, a .bim or a .fam."""
+    """Return the file that holds the matrix.
+
+    `path` may be that file, its folder, the prefix of its name, or the .bim or .fam file beside it.
+    """
     if path.is_dir():
         return path if is_zarr(path) else _find_matrix(path)
     if not path.exists():
@@ -54,13 +57,13 @@ def barcodes_file(matrix: Path) -> Path | None:
 
 
 def is_own_list(path: Path, matrix: Path) -> bool:
-    """Tell whether a list has the whole prefix of a 10x matrix, and so can belong to no other."""
+    """Tell whether a list of genes or barcodes has a 10x matrix's full prefix, so is its alone."""
     prefix, found, _ = matrix.name.rpartition(_MATRIX)
     return bool(found) and _unpacked(path).name in [prefix + name for name in _LISTS]
 
 
 def _list_beside(matrix: Path, *names: str) -> Path | None:
-    """Return the list that shares the longest prefix with the matrix, which may be none.
+    """Return the list whose name shares the longest prefix with the matrix's, even an empty one.
 
     STARsolo puts one features.tsv beside matrix.mtx, UniqueAndMult-EM.mtx and others.
     """
@@ -96,7 +99,7 @@ def _find_matrix(folder: Path) -> Path:
 
 
 def _matrices(folder: Path, depth: str) -> list[Path]:
-    """List the matrices, without packed copies of them and the hidden files that macOS adds."""
+    """List a folder's matrices, without gzipped copies or the hidden files that macOS adds."""
     plain = set(folder.glob(f"{depth}*{_MATRIX}"))
     packed = {path for path in folder.glob(f"{depth}*{_MATRIX}.gz") if _unpacked(path) not in plain}
     return sorted(path for path in plain | packed if not path.name.startswith("."))

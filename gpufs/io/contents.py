@@ -50,6 +50,7 @@ class ReadRequest:
         return LABEL_NAMES | self.labels.target_names()
 
     def expect_features_in(self, side: str, kind: str) -> None:
+        """Raise if `features_in` contradicts the side on which a format has its features."""
         if self.features_in not in (None, side):
             fact = f"{kind} always has its features in {side}"
             raise OptionError(f"{fact}; drop ", Option("features_in"), ".")
@@ -67,7 +68,7 @@ class FileContents:
     target: str | None = None  # the annotation that holds the labels, if the reader knows it
     other_columns: Sequence[str] = ()  # the names of columns that are neither samples nor features
     has_header: bool = False  # whether the features are named by the header of a table
-    places: Sequence[str] | None = None  # of each sample in the file, for messages
+    places: Sequence[str] | None = None  # where each sample is, such as "line 7", for messages
 
 
 def left_out(role: str | Option, names: Sequence[str], unit: str = "column") -> Note:

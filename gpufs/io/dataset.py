@@ -228,7 +228,7 @@ def read(
 
 
 def _with_repeats_merged(dataset: Dataset) -> Dataset:
-    """Average the features that share a name. Each keeps the annotations of its first."""
+    """Average the features that share a name. Each average is annotated as the first of them."""
     X, first = average_repeats(
         dataset.X, dataset.feature_names.tolist(), dataset.feature_annotations
     )

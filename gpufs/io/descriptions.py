@@ -15,7 +15,8 @@ from gpufs.io.formats import read_labels
 from gpufs.io.names import is_row_index, number_repeats
 from gpufs.io.source import SizeLimit
 
-# The names of columns, the most descriptive first. Beside a title, a description is of the probe.
+# Patterns for the names of columns, the most descriptive first. A title leads, since in a table
+# that has both, the description is of the probe and not of the gene.
 _DESCRIPTIVE = ("title", r"descr|(\b|_)desc\b|definition", "symbol", "name|^genes?$")
 _MOST_LISTED = 30
 
@@ -57,7 +58,10 @@ def describe_features(
 def _join_table(
     path: Path, names: Sequence[str], limit: SizeLimit
 ) -> tuple[np.ndarray, str | None]:
-    """Return the descriptions in a table, and a note, through the column with the most names."""
+    """Return each feature's description from a table, and a note on their source.
+
+    The table is joined by whichever of its columns holds the most feature names.
+    """
     table = read_labels(path, ReadRequest(limit=limit))
     header = number_repeats(name or f"column {j + 1}" for j, name in enumerate(table.header))
     columns = dict(zip(header, table.columns, strict=True))
@@ -94,7 +98,11 @@ def _join_table(
 def _find_rows(
     cells: Sequence[str], names: Sequence[str], plain_names: Sequence[str]
 ) -> list[int | None]:
-    """Return each name's row or None. The repeats of a name take its rows in turn, or its one."""
+    """Return the row of `cells` that holds each name, or None.
+
+    The repeats of a name take the rows with that name in turn. If there is only one such row, they
+    all take it.
+    """
     row_of = {cell: row for row, cell in enumerate(number_repeats(cells))}
     return [
         row_of.get(name, None if f"{plain} (2)" in row_of else row_of.get(plain))

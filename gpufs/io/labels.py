@@ -30,6 +30,8 @@ _BARCODE = re.compile(r"[ACGT]{12,}")
 
 @dataclass(frozen=True, kw_only=True)
 class LabelFile:
+    """A label file as columns of text, before it is known which has ids and which has labels."""
+
     name: str
     columns: Sequence[Column]  # each with its header cell, if there is a header
     target: str | None
@@ -62,7 +64,7 @@ class LabelFile:
     def share_known(self, ids: Sequence[str]) -> float:
         """Return the share of `ids` that one of the file's id columns holds."""
         ids = self._as_listed(ids)
-        return max((_share(ids, column) for column in self._id_columns), default=0)
+        return max((_share_in(ids, column) for column in self._id_columns), default=0)
 
     def has_sample(self, name: str) -> bool:
         """Tell whether a name is among the ids below the first row, which may be a header."""
@@ -78,7 +80,10 @@ class LabelFile:
         return self.share_known(ids) >= 0.5
 
     def find_samples(self, names: Sequence[str]) -> list[int]:
-        """Return the places of the file's ids, if they make half of `names` or half of its own."""
+        """Return the places among `names` of this file's sample ids, or [] if too few match.
+
+        Enough is half of `names` or, if the matches are not all numbers, half of the file's ids.
+        """
         names = self._as_listed(names)
         key = self._key(names)
         if key is None or _is_index(key):
@@ -92,7 +97,7 @@ class LabelFile:
         return found
 
     def could_list(self, n_samples: int) -> bool:
-        """Tell whether the file has a row for each of so many samples."""
+        """Tell whether the file has as many rows as there are samples, with or without a header."""
         n_rows = len(self.columns[0])
         return n_rows == n_samples + 1 or (self.is_table and n_rows == n_samples)
 
@@ -173,9 +178,9 @@ class LabelFile:
         return given + [each for each in of_ids if not all(map(is_number, each[1:]))]
 
     def _as_listed(self, ids: Sequence[str]) -> Sequence[str]:
-        """Return the ids or, if the file lists only their patients, "P-7" in place of "P-7-01"."""
+        """Return the ids as this file has them: "P-7" for "P-7-01", if it lists only patients."""
         columns = [column for column in self._id_columns if PATIENT_NAME.fullmatch(column[0])]
-        if not columns or any(_share(ids, column) for column in self._id_columns):
+        if not columns or any(_share_in(ids, column) for column in self._id_columns):
             return ids
         patients = {cell.casefold() for column in columns for cell in column[1:] if cell}
         found = [_patient_of(sample, patients) for sample in ids]
@@ -183,9 +188,10 @@ class LabelFile:
 
     def _key(self, ids: Sequence[str]) -> Column | None:
         """Return the id column that holds the most of `ids`."""
-        return max(self._id_columns, key=lambda column: _share(ids, column), default=None)
+        return max(self._id_columns, key=lambda column: _share_in(ids, column), default=None)
 
     def _label_column(self, key: Column | None) -> Column:
+        """Return the column of labels. Without a target, it is the only one that holds no ids."""
         first_row = listing(self.header, _MOST_NAMES_SHOWN)
         if self.lacks_target:
             return ["listed"] * len(self.columns[0])
@@ -270,13 +276,17 @@ def _is_index(column: Column) -> bool:
     return is_row_index(column[0], column[1:])
 
 
-def _share(ids: Sequence[str], column: Column) -> float:
+def _share_in(ids: Sequence[str], column: Column) -> float:
+    """Return the share of `ids` that a column holds, ignoring case."""
     known = set(map(str.casefold, column))
     return sum(sample.casefold() in known for sample in ids) / max(len(ids), 1)
 
 
 def _patient_of(sample: str, patients: set[str]) -> str:
-    """Return the longest patient's id that the sample's extends after a hyphen, or else that."""
+    """Return the longest patient's id that starts the sample's id, up to a hyphen.
+
+    If there is none, the sample's own id is returned.
+    """
     stems = (sample[:k] for k in reversed(range(len(sample))) if sample[k] == "-")
     return next((stem for stem in stems if stem.casefold() in patients), sample)
 
@@ -302,9 +312,9 @@ def _likely_cause(data_ids: Sequence[str], label_ids: Sequence[str]) -> str:
                 )
     if cause := _barcode_cause(data_ids, label_ids):
         return cause
-    label_words = {other: _words(other) for other in label_ids[:_MOST_IDS_COMPARED]}
+    label_words = {other: _id_words(other) for other in label_ids[:_MOST_IDS_COMPARED]}
     for sample in data_ids[:_MOST_IDS_COMPARED]:
-        words = _words(sample)
+        words = _id_words(sample)
         for other, other_words in label_words.items():
             if (
                 words.strip()
@@ -316,7 +326,7 @@ def _likely_cause(data_ids: Sequence[str], label_ids: Sequence[str]) -> str:
 
 
 def _barcode_cause(data_ids: Sequence[str], label_ids: Sequence[str]) -> str:
-    """Return a sentence on cell barcodes that differ in what stands around them, or ""."""
+    """Return a sentence on how the files' cell barcodes differ in a prefix or a suffix, or ""."""
     in_data = _by_barcode(data_ids)
     in_labels = _by_barcode(label_ids)
     shared = [barcode for barcode in in_data if barcode in in_labels]
@@ -349,7 +359,7 @@ def _as_r_name(name: str) -> str:
     return re.sub(r"[^\w.]", ".", name)
 
 
-def _words(sample: str) -> str:
+def _id_words(sample: str) -> str:
     """Return an id's words between spaces, without punctuation, case and leading zeros."""
     words = re.findall(r"[^\W_]+", sample.casefold())
     return " " + " ".join(word.lstrip("0") or "0" for word in words) + " "

@@ -35,12 +35,12 @@ _INDEX_NAME = re.compile(r"|Unnamed: \d+|index|X|\.\.\.1")
 
 
 def is_id_name(name: str) -> bool:
-    """Tell whether a name, such as `patient_id` or none at all, is one that ids are given."""
+    """Tell whether a column of this name would hold ids. An empty name counts, as for an index."""
     return _ID_NAME.fullmatch(name) is not None
 
 
 def is_explicit_id_name(name: str) -> bool:
-    """Tell whether a name says outright that its column holds ids, as `patient_id` and `IID` do."""
+    """Tell whether a name says outright that its column holds ids, like `patient_id` or `IID`."""
     return plink_id(name) is not None or (is_id_name(name) and not _INDEX_NAME.fullmatch(name))
 
 
@@ -56,7 +56,7 @@ def with_families(families: Sequence[str], individuals: Sequence[str]) -> list[s
 
 
 def are_row_numbers(cells: Sequence[str]) -> bool:
-    """Tell whether cells count from 0 or from 1."""
+    """Tell whether cells count up from 0 or from 1."""
     if not cells or cells[0] not in ("0", "1"):
         return False
     return all(cell == str(number) for number, cell in enumerate(cells, int(cells[0])))
@@ -68,7 +68,7 @@ def is_row_index(name: str, cells: Sequence[str]) -> bool:
 
 
 def mostly_distinct(cells: Sequence[str]) -> bool:
-    """Tell whether cells differ enough to be ids. A few recurring words do not."""
+    """Tell whether more than half of the cells differ, as ids do and categories do not."""
     return 2 * len(set(cells)) > len(cells)
 
 

@@ -23,7 +23,7 @@ BYTES_PER_STRING = 64  # a short Python string, and the pointer to it
 
 _UNICODE = ["ascii", "utf_8", "utf_16"]
 _WESTERN = ["cp1252", "latin_1"]  # the second takes any byte, so that a stray one loses nothing
-_PRECEDENCE = {**dict.fromkeys(_UNICODE, 0), "latin_1": 2}  # any other comes between
+_PRECEDENCE = {**dict.fromkeys(_UNICODE, 0), "latin_1": 2}  # any other encoding ranks 1
 _BYTES_AT_ONCE = 1 << 20
 _HEAD_BYTES = 16
 _GZIP = b"\x1f\x8b"
@@ -110,18 +110,18 @@ class SourceFile:
 
     @cached_property
     def head(self) -> bytes:
-        """The first few unpacked bytes, for which the rest is not read."""
+        """The first few unpacked bytes. The rest of the file is not read for them."""
         with self.open() as file:
             return file.read(_HEAD_BYTES)
 
     def open(self) -> IO[bytes]:
-        """Return the unpacked bytes as a stream. What is read from it does not count as memory."""
+        """Return the unpacked bytes as a stream. That of a file on disk has no size limit."""
         if not self.path.is_file():  # a pipe can be read only once
             return io.BytesIO(self.data)
         return cast(IO[bytes], gzip.open(self.path)) if self._is_gzipped() else self.path.open("rb")
 
     def is_plain(self) -> bool:
-        """Tell whether a library can open the path itself, now and later."""
+        """Tell whether a library can open the path itself, which rules out gzip and pipes."""
         return self.path.is_dir() or (self.path.is_file() and not self._is_gzipped())
 
     @contextmanager

@@ -22,12 +22,14 @@ _PLACE_OF_A_ROW = re.compile(r"(line|row) \d+")
 
 
 def has_feature_names(dataset: Dataset) -> bool:
-    """Tell a file's own names, which may be numbers, from those that a reader made up.
+    """Tell whether the features have the file's own names, and not numbers that a reader made up.
 
-    A reader counts an array's columns from 0, and those of LIBSVM text or of a table without a
-    header from 1. The latter's other columns, such as its ids, are annotations with the numbers in
-    between. Probes may count from 1 too, but then they are in a header, or their samples have ids
-    in no such column.
+    Made-up numbers ascend without a gap: from 0 for an array, and from 1 for LIBSVM text or a table
+    without a header. Such a table's other columns, like its ids, become annotations whose numbers
+    fill the gaps.
+
+    Real probes may be numbered from 1 too. They are recognised by standing in a header, or by
+    sample ids that come from no numbered column.
     """
     names = dataset.feature_names
     if all(_PLACE_OF_A_ROW.fullmatch(name) for name in names):
@@ -75,6 +77,7 @@ def find_annotation(dataset: Dataset, name: str) -> str | None:
 
 
 def not_found(dataset: Dataset, name: str, option: str) -> OptionError:
+    """Return the error for an option that names no variable."""
     parts: list[str | Option] = [
         Option(option),
         f" names {name!r}, which is no column of the data or of the label file.",
@@ -107,6 +110,7 @@ def require_values(dataset: Dataset, values: np.ndarray, name: str, option: str)
 
 
 def name_samples(dataset: Dataset, rows: np.ndarray) -> str:
+    """List some samples for a message, by their ids or else by their numbers."""
     ids = dataset.sample_ids
     return listing([f"sample {row + 1}" if ids is None else ids[row] for row in rows])
 

@@ -263,7 +263,7 @@ def _decode_nominal(
 
 
 def _as_numbers(levels: Sequence[str]) -> list[float] | None:
-    """Return the number for each nominal value, or None if one feature cannot hold them."""
+    """Return a number for each level of a nominal attribute, or None if it needs indicators."""
     if all(is_number(level) and "," not in level for level in levels):
         return [to_number(level) for level in levels]
     if len(levels) <= 2:

@@ -13,7 +13,7 @@ from gpufs.io.tables.records import Records, guess_separator
 from gpufs.io.tables.roles import Role
 from gpufs.io.tables.text import TextTable
 
-_PLINK_HEADER = re.compile(r"#?(FID +)?IID ", re.IGNORECASE)  # above ids that may recur
+_PLINK_HEADER = re.compile(r"#?(FID +)?IID ", re.IGNORECASE)  # the ids below it may recur
 _OLINK_HEADER_ROWS = 10  # at most, with its titles
 _OLINK_FOOTER = re.compile(
     r"(max |plate )?lod|[lu]loq|missing data freq.*|normalization|assay warning|lowest quant.*",

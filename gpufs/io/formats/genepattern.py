@@ -148,6 +148,7 @@ def _read_profiles(lines: Sequence[str]) -> list[list[str]]:
 
 
 def _read_classes(lines: Sequence[str], notes: list[str]) -> list[str]:
+    """Return the labels of a categorical .cls file, with any numbers replaced by their names."""
     counts = lines[0].split()
     names = lines[1][1:].split()
     labels = " ".join(lines[2:]).split()
@@ -170,7 +171,7 @@ def _read_classes(lines: Sequence[str], notes: list[str]) -> list[str]:
 
 
 def _note_order(labels: Sequence[str], name_of: dict[str, str], notes: list[str]) -> None:
-    """Say which samples got which name, where GenePattern and GSEA would differ."""
+    """Note which samples got which class name, if GenePattern and GSEA would disagree."""
     in_order_seen = list(dict.fromkeys(labels))
     if in_order_seen == list(name_of)[: len(in_order_seen)]:
         return

@@ -24,7 +24,7 @@ from gpufs.io.formats.tenx import IDS, SYMBOLS, TYPES, with_genes
 from gpufs.io.source import SizeLimit, SourceFile
 from gpufs.io.tables.records import split_cells
 
-_FEATURE_COLUMNS = (IDS, SYMBOLS, TYPES, "chromosome", "start", "end")  # the last of a multiome
+_FEATURE_COLUMNS = (IDS, SYMBOLS, TYPES, "chromosome", "start", "end")  # a multiome has all six
 
 _BYTES_AT_ONCE = 1 << 20
 _BLANK_LINES = re.compile(rb"\n\s*\n")
@@ -64,7 +64,8 @@ def _read_list(
 ) -> list[list[str]]:
     """Return the columns of a list of features or barcodes, without any quotes that R added.
 
-    A list that does not fit has none, if it could belong to another matrix.
+    A list of the wrong length is an error. If it could belong to another matrix, it only gives a
+    warning, and no columns.
     """
     lines = [line for line in source.companion_lines(path) if line.strip()]
     most = len(_FEATURE_COLUMNS)
@@ -89,7 +90,7 @@ def _read_list(
 
 
 def _find_separator(lines: Sequence[str]) -> str:
-    """Return a tab, unless there is none and most lines have a spreadsheet's separator."""
+    """Return a tab, or a comma or semicolon if no line has a tab and most have that."""
     if any("\t" in line.strip() for line in lines):
         return "\t"
     counts = {mark: sum(mark in line for line in lines) for mark in ";,"}
@@ -98,7 +99,7 @@ def _find_separator(lines: Sequence[str]) -> str:
 
 
 def _read_matrix(source: SourceFile, limit: SizeLimit, compact: bool) -> Any:
-    """Return the matrix in float64 or, if `compact` and it is sparse with whole numbers, int32."""
+    """Return the matrix in float64. With `compact`, a sparse one of whole numbers is int32."""
     from scipy.io import mminfo, mmread
 
     with source.open() as file:
@@ -115,7 +116,7 @@ def _read_matrix(source: SourceFile, limit: SizeLimit, compact: bool) -> Any:
         rows = [np.empty(0, np.int32)]
         columns = [np.empty(0, np.int32)]
         values = [np.empty(0, dtype)]
-        n_stored = 0  # which is more than declared, if the matrix is symmetric
+        n_stored = 0  # a symmetric matrix has more entries than it declares
         for block in _read_blocks(file, banner, (n_rows, n_columns), n_entries):
             rows.append(block.row)
             columns.append(block.col)
@@ -183,7 +184,7 @@ def _check_numbers(text: bytes, n_before: int) -> None:
     """Refuse a value such as 0,75 or 1.5D+02, of which SciPy would read only the start."""
     if not text.translate(None, b"0123456789 \t\r\n"):
         return
-    shapes = text.translate(_DIGITS_AS_ZERO).split(b"\n")  # few of which differ
+    shapes = text.translate(_DIGITS_AS_ZERO).split(b"\n")  # few differ, so few are checked
     for shape in dict.fromkeys(shapes):
         if not all(map(_NUMBER.fullmatch, shape.partition(b"%")[0].split())):
             line = shapes.index(shape)
@@ -195,7 +196,7 @@ def _check_numbers(text: bytes, n_before: int) -> None:
 
 
 def _with_entry_number(message: str, n_before: int) -> str:
-    """Turn SciPy's line number, which counts from a block's two lines of header, to an entry's."""
+    """Replace the line number in SciPy's message, which is within a block, by the entry's."""
     return re.sub(r"^Line (\d+)", lambda line: f"entry {n_before + int(line[1]) - 2:,}", message)
 
 

@@ -37,7 +37,7 @@ class _FrameTable(Table):
         return [[as_text(cell) for cell in self._frame.iloc[:, j].tolist()] for j in columns]
 
     def parse(self, columns: Sequence[int]) -> ParsedCells:
-        """Parse in float32 if most columns fit it. `take` returns no value that this rounded."""
+        """Parse in float32 if most columns fit it. `take` parses again if it needs a wider one."""
         self._parsed = columns
         n_narrow = sum(_fits_float32(self._dtypes[j]) for j in columns)
         with np.errstate(over="ignore"):
@@ -126,7 +126,7 @@ def _read_frame(source: SourceFile, limit: SizeLimit) -> tuple[pd.DataFrame, lis
 
 
 def _check_size(file: Any, nested: Sequence[str], limit: SizeLimit) -> None:
-    """Count the numbers, and the strings as they will be. The file stores a repeated one once."""
+    """Check the size that the table will have in memory, where each repeated string is a copy."""
     metadata = file.metadata
     groups = [metadata.row_group(k) for k in range(metadata.num_row_groups)]
     n_rows = max(metadata.num_rows, sum(group.num_rows for group in groups))

@@ -39,7 +39,11 @@ def skip_titles_and_comments(records: Records, request: ReadRequest) -> Records:
 
 
 def first_row(records: Records) -> list[str]:
-    """Return the first record, fitted to the others where one has a trailing separator."""
+    """Return the first record, fitted to the width of the rest.
+
+    Empty cells beyond that width are dropped, and a header that R wrote gains its missing first
+    cell.
+    """
     first = records.row(0)
     body = records[1:]
     width = body.usual_width() if len(body) else len(first)
@@ -161,7 +165,7 @@ def _count_titles(records: Records) -> int:
 
 
 def _names_lone_column(records: Records, number: int) -> bool:
-    """Tell whether a record is one cell above a row's name and a number, as R's header is."""
+    """Tell whether a record is R's header for one column: one cell above a name and a number."""
     if list(records.widths[number : number + 2]) != [1, 2]:
         return False
     name, value = records.row(number + 1)
@@ -179,6 +183,7 @@ def _is_words_above_numbers(records: Records, number: int) -> bool:
 
 
 def _fits(cells: Sequence[str], width: int) -> bool:
+    """Tell whether a row has at least `width` cells, and none that is filled beyond those."""
     return filled_width(cells) <= width <= len(cells)
 
 

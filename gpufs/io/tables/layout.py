@@ -21,7 +21,7 @@ from gpufs.io.tables.table import Table
 
 _MOST_CLASSES = 50
 _MOST_FEATURE_ANNOTATIONS = 50  # since a table may have a column of flags for each sample
-_FIRST_ROWS = 5  # which may continue the header
+_FIRST_ROWS = 5  # a row of ids among the first few continues the header
 _ID_COLUMN = Option("id_column")
 
 # For recognising a table in long form.
@@ -51,7 +51,10 @@ def read_table(
 def name_features(
     table: Table, request: ReadRequest, annotation_columns: Sequence[int]
 ) -> tuple[Sequence[str], dict[str, Sequence[str]]]:
-    """Return the annotation column that `id_column` names, or else the first, and the others."""
+    """Return the features' names, and their other annotations, from `annotation_columns`.
+
+    The names are from the column that `id_column` names, or else from the first.
+    """
     columns = _named_columns(table, request, annotation_columns)
     found = find(request.id_column, [table.header[j] for j in annotation_columns])
     names = columns.pop(list(columns)[found[0] if found else 0])
@@ -100,7 +103,7 @@ class _TableLayout:
         return self._features_in_rows(target, labels_in_header=False)
 
     def _header_holds_labels(self) -> bool:
-        """Tell whether a few names repeat over the columns, beside rows with names of their own."""
+        """Tell whether the header repeats a few class names, above rows that are named features."""
         names = [self._table.header[j] for j in self._measurements]
         if "" in names or not 2 <= len(set(names)) <= min(len(names) / 2, _MOST_CLASSES):
             return False
@@ -129,7 +132,7 @@ class _TableLayout:
         return is_row_index(self._table.header[j], self._table.column(j))
 
     def _guess_side(self, target_is_column: bool, target_is_row: bool) -> str:
-        """Say where the features are, if the file makes that certain."""
+        """Return "rows" or "columns": where the features are. Raise if that is uncertain."""
         table = self._table
         request = self._request
         labels = request.labels
@@ -285,6 +288,7 @@ class _TableLayout:
         return [name or table.place(i) for i, name in enumerate(names)]
 
     def _mark_annotation_rows(self, names: Sequence[str]) -> np.ndarray:
+        """With features in rows, mark the rows that hold text, ids, labels or totals instead."""
         numbers = self._roles.numbers
         samples = self._roles.labeled or self._measurements
         is_annotation = np.zeros(len(names), bool)
@@ -327,8 +331,8 @@ def _pick(cells: Sequence[str], places: Sequence[int]) -> Sequence[str]:
 def _refuse_long_form(table: Table, roles: ColumnRoles, targets: Sequence[int]) -> None:
     """Refuse a table with a row for each pair of a sample and a feature.
 
-    Patients and visits are paired so too. So the table must have just one column of numbers, or
-    else its columns must be named like samples and features.
+    A table of patients and their visits has such pairs too. So a table is refused only if it has
+    just one column of numbers, or its columns are named like samples and features.
     """
     header = table.header
     values = [header[j] for j in roles.measurements() if j not in targets]

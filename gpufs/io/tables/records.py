@@ -84,7 +84,7 @@ class Records:
         return [_first_cells(text, self.separator) for text in evenly_spaced(self.texts)]
 
     def usual_width(self) -> int:
-        """Return the commonest number of cells. Among equals, titles lose to what follows them."""
+        """Return the commonest number of cells. A tie goes to the later, as titles are first."""
         return Counter(reversed(self.widths)).most_common(1)[0][0]
 
     def check_width(self, width: int) -> None:
@@ -103,7 +103,7 @@ class Records:
 
 
 def evenly_spaced(items: Sequence[Item], most: int = _SAMPLED_LINES) -> Sequence[Item]:
-    """Return some items at equal steps."""
+    """Return up to `most` items, taken at equal steps."""
     return items[:: len(items) // most + 1]
 
 
@@ -206,7 +206,7 @@ def _join_lines(lines: Sequence[str], separator: str, first: int) -> Iterator[tu
 
 
 def _has_stray_quote(text: str, lines: Sequence[str], following: int, width: int) -> bool:
-    """Tell whether a line of tabs opens a quote, though it and the following are whole rows."""
+    """Tell whether a tab-separated line opens a quote, though it and the next are whole rows."""
     if '"' not in text or width < 2:
         return False
     both = [text, *filter(None, lines[following : following + 1])]
@@ -214,7 +214,7 @@ def _has_stray_quote(text: str, lines: Sequence[str], following: int, width: int
 
 
 def _has_open_quote(text: str, separator: str) -> bool:
-    """Tell whether a quoted cell runs on past `text`: it would swallow one more cell."""
+    """Tell whether a quote is still open at the end of `text`, so that it would take in more."""
     if '"' not in text:
         return False
     quoted_part = text[: text.rfind('"') + 1]

@@ -34,7 +34,7 @@ _LEAST_WITH_FRACTIONS = 18  # of the columns compared
 
 
 class Role(StrEnum):
-    """Why a column holds no measurements, as a note says it."""
+    """What a column holds in place of measurements. The values are the words that notes use."""
 
     IDS = "ids"
     TEXT = "text"
@@ -122,7 +122,10 @@ class ColumnRoles:
                 self.of[j] = Role.IGNORED
 
     def _is_only_named_like_ids(self, j: int) -> bool:
-        """Tell whether a name such as "patient" is that of a class, a sample or a counted word."""
+        """Tell whether a column named like ids, such as "patient", holds measurements after all.
+
+        The name may be that of a class, of a sample, or of a word that is counted.
+        """
         table = self._table
         name = table.header[j]
         labels = self._request.labels
@@ -154,7 +157,10 @@ class ColumnRoles:
         return [columns[k] for k in found]
 
     def _judge_beside_labeled(self) -> None:
-        """Tell the columns that the label file lacks from annotation: samples hold numbers."""
+        """Give a role to each column that the label file does not name, unless it holds numbers.
+
+        A column of numbers is taken for a sample without a label.
+        """
         table = self._table
         missing = self._request.missing
         others = sorted(set(self.measurements()) - set(self.labeled))
@@ -211,10 +217,11 @@ class ColumnRoles:
         return has_few_rows and self._request.target is None and not _SYMBOL.search(name)
 
     def _is_leading(self, j: int) -> bool:
+        """Tell whether no column of measurements comes before this one."""
         return all(k in self.of for k in reversed(range(j)))
 
     def _is_text(self, j: int) -> bool:
-        """Tell text from faulty measurements, which have units or a recurring word like <LOD."""
+        """Tell whether a column is text, and not measurements with units or words such as <LOD."""
         missing = self._request.missing
         cells = [cell for cell in self._table.column(j) if cell not in missing]
         if j == 0:  # most often the ids, for which a sample is enough
@@ -247,6 +254,7 @@ class ColumnRoles:
         return sum(with_fractions) >= _LEAST_WITH_FRACTIONS
 
     def _holds_labeled_ids(self, j: int) -> bool:
+        """Tell whether a column of whole numbers holds the label file's sample ids."""
         labels = self._request.labels
         if labels is None or self._chosen_ids:
             return False

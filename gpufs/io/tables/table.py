@@ -23,9 +23,8 @@ class ParsedCells:
 
     @classmethod
     def missing(cls, n_rows: int, n_columns: int, dtype: type = np.float64) -> "ParsedCells":
-        values: np.ndarray = np.full(
-            (n_rows, n_columns), np.nan, dtype, order="F"
-        )  # as pandas gives them
+        """Return cells that are all missing, stored by columns as pandas gives them."""
+        values: np.ndarray = np.full((n_rows, n_columns), np.nan, dtype, order="F")
         return cls(values=values, is_word=np.zeros_like(values, bool))
 
     def fill(
@@ -56,7 +55,7 @@ class ParsedCells:
 
 
 class Table(ABC):
-    """Gives its cells as text, and those of chosen columns as numbers."""
+    """A table in any format, which gives its cells as text, and chosen columns as numbers."""
 
     declares_text = False  # whether the format says which columns are text
 

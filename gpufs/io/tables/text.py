@@ -16,13 +16,13 @@ from gpufs.io.tables.header import first_row, is_header
 from gpufs.io.tables.records import Records
 from gpufs.io.tables.table import ParsedCells, Table
 
-_ROWS_AT_ONCE = 2000  # a row of words slows only its own piece
+_ROWS_AT_ONCE = 2000  # so that a row of words slows the parsing of only its own piece
 _USUALLY_MISSING = {"", "NA", "NaN", "nan"}
 
 # pandas 2 crashes the process on an exponent that overflows, as in the id 82e72255267397.
 _LONG_EXPONENT = 9  # characters
 _IS_NUMERAL = np.isin(np.arange(256), list(b"0123456789.+-"))
-_LOWER_CASE = 0x20  # the bit that makes an ASCII letter so
+_LOWER_CASE = 0x20  # the bit that puts an ASCII letter in lower case
 
 
 class TextTable(Table):
@@ -65,14 +65,14 @@ class TextTable(Table):
             frame = _read_csv(self._body[piece], columns, decimal, expected)
             numbers.fill(piece, columns, frame, decimal, missing)
 
-        # This sets no filter. It undoes those of pandas 2, which our threads would leave behind.
+        # pandas 2 changes the warning filters, and in threads fails to restore them.
         with warnings.catch_warnings():
             thread_map(fill, list(chunks(self.n_rows, 1, _ROWS_AT_ONCE)))
         return numbers
 
 
 def _guess_decimal(columns: Sequence[Sequence[str]], separator: str) -> str:
-    """Return the decimal mark of some columns' cells, unless it could separate thousands."""
+    """Return the decimal mark of some columns' cells. Raise if it could separate thousands."""
     numbers = [list(filter(is_number, cells)) for cells in columns]
     commas = [number for column in numbers for number in column if "," in number]
     points = [number for column in numbers for number in column if "." in number]
