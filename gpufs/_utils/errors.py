@@ -15,7 +15,7 @@ class Option:
 
     name: str
     value: Any = None
-    in_python: str | None = None  # for the few that are no keyword there
+    in_python: str | None = None  # its spelling in Python, if that is not `name=value`
 
     def __str__(self) -> str:
         if self.in_python:
@@ -23,8 +23,11 @@ class Option:
         return self.name if self.value is None else f"{self.name}={self.value!r}"
 
 
-class NamesOptions(Exception):
-    """A message in parts, as in `OptionError("Pass ", Option("target", "classes"), ".")`."""
+class OptionMessage(Exception):
+    """The base of errors and warnings whose message is in parts.
+
+    An example is `OptionError("Pass ", Option("target", "classes"), ".")`.
+    """
 
     def __init__(self, *parts: str | Option, option: str | None = None) -> None:
         """The `option` at fault is by default the first that the message names."""
@@ -34,11 +37,11 @@ class NamesOptions(Exception):
         self.option = option or next(named, None)
 
 
-class OptionError(NamesOptions, ValueError):
+class OptionError(OptionMessage, ValueError):
     """An option has a bad value, or the input needs one."""
 
 
-class OptionWarning(NamesOptions, UserWarning):
+class OptionWarning(OptionMessage, UserWarning):
     """An option was adjusted, or would help."""
 
 
@@ -68,12 +71,13 @@ class Note(str):
 
 
 def changes_answer(note: str) -> bool:
+    """Tell whether a note is of a guess or a loss that the user should check."""
     return isinstance(note, Note) and note.changes_answer
 
 
 def parts_of(message: object) -> tuple[str | Option, ...]:
-    """Return the parts of any error, warning or note, as for one that says more around them."""
-    return message.parts if isinstance(message, NamesOptions | Note) else (str(message),)
+    """Return the parts of any error, warning or note, so that another message can include it."""
+    return message.parts if isinstance(message, OptionMessage | Note) else (str(message),)
 
 
 def spell_out(message: object, spell: Callable[[Option], str]) -> str:

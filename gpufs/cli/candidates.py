@@ -6,24 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from gpufs._utils.memory import parse_size
 from gpufs._utils.names import listing, placeholders_among, unnumbered
 from gpufs._utils.warnings import muted
 from gpufs.inputs.lazy import Block, reduce_blocks
 from gpufs.io import Dataset, read
-from gpufs.io.contents import Request
+from gpufs.io.contents import ReadRequest
 from gpufs.io.formats import read_labels
-from gpufs.io.limits import Limit
 from gpufs.io.names import plink_id
-from gpufs.io.source import Source
+from gpufs.io.source import SizeLimit
 from gpufs.io.variables import has_feature_names
 from gpufs.signature import matching
 
 
 def read_candidates(dataset: Dataset, options: Namespace) -> np.ndarray:
-    """Return the names of the features that `gpufs predict` would find in the other file.
+    """Return the names of the study's features that `gpufs predict` would find in another file.
 
-    That is a cohort, either way round, or a list of names. The reading that has the most is taken.
+    That file may be a cohort, either way round, or a list of names. Each way of reading it is
+    tried, and the one that shares the most features with the study is taken.
     """
     if not has_feature_names(dataset):
         raise ValueError(f"--candidates goes by name, but {options.file.name} has no names.")
@@ -78,6 +77,7 @@ def _alleles_of(dataset: Dataset, transform: str | None) -> dict[str, matching.A
 
 
 def _columns_beyond_genotypes(block: Block) -> list[int]:
+    """List the columns of a block that have a value below 0 or above 2."""
     n_outside = np.ravel((block.values < 0).sum(axis=0) + (block.values > 2).sum(axis=0))
     return block.columns[n_outside > 0].tolist()
 
@@ -108,9 +108,9 @@ def _readings(options: Namespace) -> Iterator[tuple[Sequence[str], Mapping[str, 
         is_cohort |= any(map(plink_id, cohort.annotations))
     if is_cohort:
         return
-    request = Request(limit=Limit(parse_size("max_size", options.max_size)), notes=[])
+    request = ReadRequest(limit=SizeLimit.parse(options.max_size))
     try:
-        table = read_labels(Source(path, request.limit, request.notes), request)
+        table = read_labels(path, request)
     except ValueError:
         if len(problems) == 2:
             raise problems[0] from None

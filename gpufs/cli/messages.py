@@ -5,7 +5,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, TextIO
 
-from gpufs._utils.errors import NamesOptions, Note, Option, changes_answer, spell_out
+from gpufs._utils.errors import Note, Option, OptionMessage, changes_answer, spell_out
+from gpufs._utils.names import printable
 
 # The flag for each option of the library that has one.
 _FLAGS = {
@@ -58,23 +59,24 @@ _FLAGS = {
 }
 # The values of these are the user's own words, and so are quoted.
 _TAKE_NAMES = ("groups", "id_column", "ignore")
-# What to add when an argument is at fault that a file supplies.
+# Advice to add when the argument at fault comes from the file, and so has no flag.
 _ADVICE = {"y": "--ignore NAME leaves out a sample."}
 
 
 def say(text: str) -> None:
+    """Print a line on standard error."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
 def say_notes(notes: Sequence[str]) -> tuple[Note, ...]:
-    """Say the routine notes and then those that change the answer. Return them, with flags."""
+    """Print the notes, with those that change the answer last. Return them, spelled with flags."""
     spelled = [Note(in_flags(note), changes_answer=changes_answer(note)) for note in notes]
     for note in sorted(spelled, key=changes_answer):
         say(f"check: {note}" if note.changes_answer else note)
     return tuple(spelled)
 
 
-class Warnings:
+class WarningLog:
     """Says each warning once, and keeps them for the files that the command writes."""
 
     def __init__(self) -> None:
@@ -86,15 +88,10 @@ class Warnings:
             say(f"warning: {text}")
 
 
-def printable(text: str) -> str:
-    """Blank out control characters, so that a file's names cannot command the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def in_flags(problem: object) -> str:
     """Return an error, a warning or a note as text, with its options spelled as flags."""
     message = spell_out(problem, _as_flag)
-    if isinstance(problem, NamesOptions) and problem.option in _ADVICE:
+    if isinstance(problem, OptionMessage) and problem.option in _ADVICE:
         return f"{message} {_ADVICE[problem.option]}"
     return message
 
@@ -111,7 +108,7 @@ def _as_flag(option: Option) -> str:
 
 
 class ForgivingStream:
-    """Writes on when its reader has left, so that a closed pipe of messages cannot end the work."""
+    """A stream that ignores a broken pipe, so that losing the messages does not end the work."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -129,5 +126,5 @@ class ForgivingStream:
 
 
 def discard(stream: TextIO) -> None:
-    """Send what is still written to a broken stream nowhere, or Python would complain at exit."""
+    """Redirect a broken stream to the null device, or Python would complain of it at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

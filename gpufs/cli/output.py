@@ -1,15 +1,18 @@
-"""Tables and files. Names stay text, and a file is either written whole or left as it was."""
+"""The tables and files that the commands write. A file is written whole or left as it was."""
 
 import json
 import os
 import re
+import shlex
 import sys
+from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gpufs._utils.files import write_atomically
-from gpufs.cli.messages import printable, say
+from gpufs._utils.names import printable
+from gpufs._utils.saving import provenance, write_atomically
+from gpufs.cli.messages import say
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -43,8 +46,11 @@ def _same(one: Path, other: Path) -> bool:
     )
 
 
-def deliver(rows: Rows, path: Path | None, as_json: Any) -> None:
-    """Write to `path` as its suffix says; without one, a table on a terminal and otherwise CSV."""
+def write_table(rows: Rows, path: Path | None, as_json: Any) -> None:
+    """Write rows to `path` as CSV or TSV, or write `as_json` if its suffix is .json.
+
+    Without a path they go to standard output: aligned on a terminal, and otherwise as CSV.
+    """
     suffix = path.suffix.lower() if path else None
     if suffix == ".json":
         text = json.dumps(as_json, indent=2, ensure_ascii=False) + "\n"
@@ -70,6 +76,7 @@ def _delimited(rows: Rows, separator: str) -> str:
 
 
 def _cell(value: Any) -> str:
+    """Return a value as text for a CSV or TSV file."""
     if value is None:
         return ""
     if isinstance(value, list):
@@ -80,7 +87,7 @@ def _cell(value: Any) -> str:
 
 
 def _quoted(cell: str) -> str:
-    """Quote a cell that any spreadsheet might split, which the csv module does for only one."""
+    """Quote a cell that holds any spreadsheet's separator. The csv module checks for only one."""
     return '"' + cell.replace('"', '""') + '"' if _MAY_SPLIT.search(cell) else cell
 
 
@@ -104,3 +111,14 @@ def _shown(value: Any) -> str:
     if isinstance(value, bool) or value is None:
         return "yes" if value else ""
     return f"{value:.4f}" if isinstance(value, float) else printable(str(value))
+
+
+def record_of_run(options: Namespace) -> dict[str, Any]:
+    """Return the entries that end a summary: the warnings, and how the command was run."""
+    given = {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in vars(options).items()
+        if name not in ("command", "arguments", "warnings") and value not in (None, [])
+    }
+    made_by = provenance(given, options.file.name, shlex.join(["gpufs", *options.arguments]))
+    return {"warnings": options.warnings.given, "provenance": made_by}

@@ -1,4 +1,4 @@
-"""From named arrays, as NumPy, MATLAB and Matrix Market files hold them, to contents."""
+"""Finding the matrix, labels and names among a file's arrays, and reading any kind of matrix."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,10 +10,12 @@ from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import find, listing
 from gpufs.inputs.lazy import LazyMatrix, loaded
 from gpufs.io.cells import as_text
-from gpufs.io.contents import EITHER_SIDE, Contents, Request
+from gpufs.io.contents import EITHER_SIDE, FileContents, ReadRequest
 
 
-def read_arrays(arrays: Mapping[str, Any], request: Request, usual_side: str | None) -> Contents:
+def read_arrays(
+    arrays: Mapping[str, Any], request: ReadRequest, usual_side: str | None
+) -> FileContents:
     """Return the matrix `X`, or the only one, with any `y`, `feature_names` and `sample_ids`.
 
     `usual_side` is where the format has its features when nothing says otherwise.
@@ -41,7 +43,7 @@ def read_arrays(arrays: Mapping[str, Any], request: Request, usual_side: str | N
     annotated = [key for key in vectors if lengths[key] == n_samples]
     described = [key for key in vectors if lengths[key] == n_features and key != target]
     request.limit.check_matrix(n_samples * len(annotated), n_features * (1 + len(described)))
-    return Contents(
+    return FileContents(
         X=X.tocsr() if sparse.issparse(X) else X,
         feature_names=[str(j) for j in range(n_features)] if names is None else _texts(names),
         sample_ids=None if ids is None else _texts(ids),
@@ -63,7 +65,7 @@ def stored_values(X: Any) -> np.ndarray:
 
 
 def value_range(X: Any) -> tuple[Any, Any]:
-    """Return the least and the greatest of 0 and the values of X but NaN, without a copy."""
+    """Return the least and the greatest value of X, counting 0 as a value and ignoring NaN."""
     if isinstance(X, LazyMatrix):
         return X.survey.least, X.survey.greatest
     values = stored_values(X)
@@ -90,10 +92,10 @@ def _find_side(
     shape: tuple[int, int],
     lengths: Mapping[str, int],
     target: str | None,
-    request: Request,
+    request: ReadRequest,
     usual_side: str | None,
 ) -> str:
-    """Say where the features are, by the number of labels, ids or names."""
+    """Return "rows" or "columns": where the features are, by the number of labels, ids or names."""
     if request.features_in:
         return request.features_in
     n_rows, n_columns = shape

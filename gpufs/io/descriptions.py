@@ -6,18 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from gpufs._utils import memory
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.names import find, listing, unnumbered
 from gpufs.io.cells import MISSING_AMONG_NUMBERS
-from gpufs.io.contents import Request
+from gpufs.io.contents import ReadRequest
 from gpufs.io.dataset import Dataset
 from gpufs.io.formats import read_labels
-from gpufs.io.limits import Limit
 from gpufs.io.names import is_row_index, number_repeats
-from gpufs.io.source import Source
+from gpufs.io.source import SizeLimit
 
-# The names of columns, the most descriptive first. Beside a title, a description is of the probe.
+# Patterns for the names of columns, the most descriptive first. A title leads, since in a table
+# that has both, the description is of the probe and not of the gene.
 _DESCRIPTIVE = ("title", r"descr|(\b|_)desc\b|definition", "symbol", "name|^genes?$")
 _MOST_LISTED = 30
 
@@ -44,7 +43,7 @@ def describe_features(
     elif found := find(annotate, list(own)):
         column = list(own)[found[0]]
     elif Path(annotate).exists() and not Path(annotate).is_dir():
-        return _join(Path(annotate), names, Limit(memory.parse_size("max_size", max_size)))
+        return _join_table(Path(annotate), names, SizeLimit.parse(max_size))
     else:
         raise OptionError(
             Option("annotate"),
@@ -56,10 +55,14 @@ def describe_features(
     return descriptions, note if any(descriptions) else None
 
 
-def _join(path: Path, names: Sequence[str], limit: Limit) -> tuple[np.ndarray, str | None]:
-    """Return the descriptions in a table, and a note, through the column with the most names."""
-    request = Request(limit=limit, notes=[])
-    table = read_labels(Source(path, limit, request.notes), request)
+def _join_table(
+    path: Path, names: Sequence[str], limit: SizeLimit
+) -> tuple[np.ndarray, str | None]:
+    """Return each feature's description from a table, and a note on their source.
+
+    The table is joined by whichever of its columns holds the most feature names.
+    """
+    table = read_labels(path, ReadRequest(limit=limit))
     header = number_repeats(name or f"column {j + 1}" for j, name in enumerate(table.header))
     columns = dict(zip(header, table.columns, strict=True))
 
@@ -95,7 +98,11 @@ def _join(path: Path, names: Sequence[str], limit: Limit) -> tuple[np.ndarray, s
 def _find_rows(
     cells: Sequence[str], names: Sequence[str], plain_names: Sequence[str]
 ) -> list[int | None]:
-    """Return each name's row or None. The repeats of a name take its rows in turn, or its one."""
+    """Return the row of `cells` that holds each name, or None.
+
+    The repeats of a name take the rows with that name in turn. If there is only one such row, they
+    all take it.
+    """
     row_of = {cell: row for row, cell in enumerate(number_repeats(cells))}
     return [
         row_of.get(name, None if f"{plain} (2)" in row_of else row_of.get(plain))

@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
+from gpufs._utils.arrays import scale_columns
 from gpufs._utils.errors import Option, OptionError
-from gpufs._utils.sparse import scale_columns
 from gpufs.estimators.conditional import CMIM, JMI
 from gpufs.estimators.l1svc import L1SVC, first_entries
 from gpufs.estimators.l1svc_cv import L1SVCCV

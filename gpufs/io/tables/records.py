@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 
 from gpufs._utils.errors import Option, OptionError
 from gpufs.io.cells import is_number
-from gpufs.io.limits import Limit
+from gpufs.io.source import SizeLimit
 
 Item = TypeVar("Item")
 
@@ -33,7 +33,9 @@ class Records:
     widths: Sequence[int]
 
     @classmethod
-    def split(cls, lines: Sequence[str], separator: str, limit: Limit, first_line: int = 1) -> Self:
+    def split(
+        cls, lines: Sequence[str], separator: str, limit: SizeLimit, first_line: int = 1
+    ) -> Self:
         texts = []
         starts = []
         widths = []
@@ -79,10 +81,10 @@ class Records:
 
     def sampled_rows(self) -> list[list[str]]:
         """Return the first cells of some records from all over the file."""
-        return [_first_cells(text, self.separator) for text in sample(self.texts)]
+        return [_first_cells(text, self.separator) for text in evenly_spaced(self.texts)]
 
     def usual_width(self) -> int:
-        """Return the commonest number of cells. Among equals, titles lose to what follows them."""
+        """Return the commonest number of cells. A tie goes to the later, as titles are first."""
         return Counter(reversed(self.widths)).most_common(1)[0][0]
 
     def check_width(self, width: int) -> None:
@@ -100,8 +102,8 @@ class Records:
                 raise OptionError(problem, Option("sep"), ".")
 
 
-def sample(items: Sequence[Item], most: int = _SAMPLED_LINES) -> Sequence[Item]:
-    """Return some items at equal steps."""
+def evenly_spaced(items: Sequence[Item], most: int = _SAMPLED_LINES) -> Sequence[Item]:
+    """Return up to `most` items, taken at equal steps."""
     return items[:: len(items) // most + 1]
 
 
@@ -110,7 +112,7 @@ def guess_separator(
 ) -> str:
     """Return tabs if they give a regular table, and else the separator that yields most numbers."""
     filled = [line for line in lines if line and not line.isspace()]
-    some = sample([line for line in filled if not line.startswith("#")] or filled)
+    some = evenly_spaced([line for line in filled if not line.startswith("#")] or filled)
     if first_choice and _is_regular(some, first_choice):
         return first_choice
     # If the first line is split as all others are, any separator that it lacks is part of a cell.
@@ -204,7 +206,7 @@ def _join_lines(lines: Sequence[str], separator: str, first: int) -> Iterator[tu
 
 
 def _has_stray_quote(text: str, lines: Sequence[str], following: int, width: int) -> bool:
-    """Tell whether a line of tabs opens a quote, though it and the following are whole rows."""
+    """Tell whether a tab-separated line opens a quote, though it and the next are whole rows."""
     if '"' not in text or width < 2:
         return False
     both = [text, *filter(None, lines[following : following + 1])]
@@ -212,7 +214,7 @@ def _has_stray_quote(text: str, lines: Sequence[str], following: int, width: int
 
 
 def _has_open_quote(text: str, separator: str) -> bool:
-    """Tell whether a quoted cell runs on past `text`: it would swallow one more cell."""
+    """Tell whether a quote is still open at the end of `text`, so that it would take in more."""
     if '"' not in text:
         return False
     quoted_part = text[: text.rfind('"') + 1]

@@ -15,17 +15,16 @@ from gpufs.io.cells import as_text, has_thousands_separator, is_number, to_numbe
 
 
 @dataclass(frozen=True, kw_only=True)
-class Numbers:
+class ParsedCells:
     """A table's cells as numbers. Both arrays have its shape, and may be sparse."""
 
     values: Any  # NaN for a missing value, a word, or a column that was not parsed
     is_word: Any
 
     @classmethod
-    def missing(cls, n_rows: int, n_columns: int, dtype: type = np.float64) -> "Numbers":
-        values: np.ndarray = np.full(
-            (n_rows, n_columns), np.nan, dtype, order="F"
-        )  # as pandas gives them
+    def missing(cls, n_rows: int, n_columns: int, dtype: type = np.float64) -> "ParsedCells":
+        """Return cells that are all missing, stored by columns as pandas gives them."""
+        values: np.ndarray = np.full((n_rows, n_columns), np.nan, dtype, order="F")
         return cls(values=values, is_word=np.zeros_like(values, bool))
 
     def fill(
@@ -56,7 +55,7 @@ class Numbers:
 
 
 class Table(ABC):
-    """Gives its cells as text, and those of chosen columns as numbers."""
+    """A table in any format, which gives its cells as text, and chosen columns as numbers."""
 
     declares_text = False  # whether the format says which columns are text
 
@@ -80,7 +79,7 @@ class Table(ABC):
         """Return the text of a row."""
 
     @abstractmethod
-    def parse(self, columns: Sequence[int]) -> Numbers:
+    def parse(self, columns: Sequence[int]) -> ParsedCells:
         """Read some columns, given in ascending order, as numbers."""
 
     @abstractmethod
@@ -103,7 +102,7 @@ class Table(ABC):
         """Return whole columns, whose cells must be finite numbers or missing."""
         return self.take(self.parse(columns), range(self.n_rows), columns)
 
-    def take(self, numbers: Numbers, rows: Sequence[int], columns: Sequence[int]) -> Any:
+    def take(self, numbers: ParsedCells, rows: Sequence[int], columns: Sequence[int]) -> Any:
         """Return cells that must be finite numbers or missing."""
         if len(rows) == 0 or len(columns) == 0:
             problem = "it has no numbers to select from."

@@ -1,4 +1,4 @@
-"""What is done alike with every format's contents: finding ids, labels and what to leave out."""
+"""The steps that follow every format's reader: finding ids, labels and what to leave out."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,13 +18,13 @@ from gpufs.inputs.matrix import find_value
 from gpufs.io.annotations import find_missing, parse_annotation, parse_labels
 from gpufs.io.arrays import flatten, stored_values, value_range
 from gpufs.io.cells import MISSING, as_text, is_number, value_of
-from gpufs.io.contents import HEADER, Contents, Request
+from gpufs.io.contents import HEADER, FileContents, ReadRequest
 from gpufs.io.labels import TARGET, LabelFile
 from gpufs.io.names import (
     TOTAL_NAMES,
-    find_summaries,
+    find_counter_totals,
+    is_explicit_id_name,
     mostly_distinct,
-    names_ids,
     number_repeats,
     plink_id,
 )
@@ -33,14 +33,18 @@ _MOST_TARGETS_SHOWN = 30
 _ROUNDING = 0.01  # the relative error in a total of rounded numbers
 
 
-class Study:
-    """A file's contents, with the labels found and the samples and features chosen."""
+class DatasetBuilder:
+    """Turns a file's contents into the parts of a `Dataset`.
+
+    The constructor finds the ids and the labels, and decides which samples and features to keep.
+    Each public method then returns one part, and may add to the request's notes.
+    """
 
     def __init__(
         self,
         name: str,
-        contents: Contents,
-        request: Request,
+        contents: FileContents,
+        request: ReadRequest,
         unlabeled: Literal["refuse", "drop", "keep"],
     ) -> None:
         self._name = name
@@ -68,6 +72,7 @@ class Study:
             raise OptionError(f"{name}: nothing is left to select from.", *reasons)
 
     def matrix(self) -> Any:
+        """Return X for the kept samples and features. Infinity is refused."""
         X = self._contents.X
         samples = np.flatnonzero(self._keeps_sample)
         features = np.flatnonzero(self._keeps_feature)
@@ -87,6 +92,7 @@ class Study:
         return X
 
     def labels(self) -> np.ndarray | None:
+        """Return y, with NaN or None for any kept sample that has no label."""
         if self._labels is None:
             return None
         cells = self._kept(self._labels)
@@ -99,7 +105,10 @@ class Study:
         return with_gaps
 
     def feature_names(self, number: bool) -> np.ndarray:
-        """Return the names, and `number` any repeats. An empty one says where it stands."""
+        """Return the kept features' names, with any repeats numbered if `number` is set.
+
+        A feature without a name is called by its place, as in "feature 7".
+        """
         given = self._contents.feature_names
         names = [name or f"feature {k + 1}" for k, name in enumerate(given)]
         if number:
@@ -159,11 +168,14 @@ class Study:
                     self._notes.append(Note(guess, Option("id_column"), ".", changes_answer=True))
                     return cells
         if ids is None and labels and labels.has_ids():  # even ids that recur rule out position
-            named = [cells for name, cells in self._annotations.items() if names_ids(name)]
+            named = [
+                cells for name, cells in self._annotations.items() if is_explicit_id_name(name)
+            ]
             return max(named, key=labels.share_known, default=None)
         return ids
 
     def _join_labels(self, label_file: LabelFile) -> Sequence[str]:
+        """Return each sample's label, and add the label file's columns to the annotations."""
         own = self._find_labels(label_file.target) if label_file.lacks_target else None
         labels, annotations = label_file.join(self._ids, len(self._keeps_sample), self._notes)
         self._check_families(annotations, label_file.name)
@@ -175,7 +187,7 @@ class Study:
         return [label if is_listed else "" for label, is_listed in zip(own, labels, strict=True)]
 
     def _check_families(self, joined: dict[str, Sequence[str]], file: str) -> None:
-        """Warn of samples that PLINK would not join. An FID of 0 names no family."""
+        """Warn of samples whose family differs between the two files. An FID of 0 is no family."""
         ours, theirs = (
             next((cells for name, cells in each.items() if plink_id(name) == "FID"), [])
             for each in (self._annotations, joined)
@@ -188,6 +200,7 @@ class Study:
             )
 
     def _find_labels(self, target: str | None) -> Sequence[str] | None:
+        """Return the cells of the annotation or feature that `target` names, if it is given."""
         names = list(self._annotations)
         offer: list[str | Option] = ["Name a file of them with ", Option("labels"), "."]
         if label_file := self._request.labels:
@@ -226,11 +239,15 @@ class Study:
         return names
 
     def _leave_out_by_name(self) -> None:
+        """Leave out the features that are named like labels, or like a read counter's totals."""
         names = self._contents.feature_names
         label_names = self._request.label_names()
         labels = [j for j, name in enumerate(names) if name.casefold() in label_names]
         labels = [j for j in labels if self._could_hold_labels(j)]
-        reasons = {"a label, by its name": labels, "a read counter's total": find_summaries(names)}
+        reasons = {
+            "a label, by its name": labels,
+            "a read counter's total": find_counter_totals(names),
+        }
         for reason, features in reasons.items():
             if moved := self._move_to_annotations(features):
                 self._notes.append(
@@ -238,7 +255,10 @@ class Study:
                 )
 
     def _could_hold_labels(self, j: int) -> bool:
-        """Tell a copy of the labels, in any coding, from a count of the word "class"."""
+        """Tell whether feature j determines the labels, as a copy of them in any coding would.
+
+        Otherwise a feature named "class" may just be the count of that word in a text.
+        """
         if self._labels is None:
             return True
         is_labeled = ~find_missing(self._labels, self._request.na)
@@ -271,6 +291,7 @@ class Study:
             self._notes.append(Note(f"Left out {name!r} (", Option("ignore"), ")."))
 
     def _settle_unlabeled(self, labels: Sequence[str], rule: str) -> None:
+        """Refuse, drop or keep the samples that have no label, as `rule` says."""
         is_unlabeled = find_missing(labels, self._request.na) & self._keeps_sample
         if not is_unlabeled.any():
             return
