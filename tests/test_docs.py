@@ -23,6 +23,16 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
+def needs_torch(example):
+    return "import torch" in example
+
+
+def run(blocks, page):
+    names = {}
+    for block in blocks:
+        exec(compile(block, page.name, "exec"), names)
+
+
 @pytest.mark.filterwarnings("ignore:gpufs is not using cupy")
 @pytest.mark.parametrize(
     "page",
@@ -30,13 +40,17 @@ def examples(page):
     ids=lambda page: page.name,
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    if page.name == "layers.md":
-        pytest.importorskip("cvxpylayers.torch")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(backends, "_process_choice", None)
-    names = {}
-    for example in examples(page):
-        exec(compile(example, page.name, "exec"), names)
+    run([each for each in examples(page) if not needs_torch(each)], page)
+
+
+def test_the_examples_that_need_torch_run():
+    pytest.importorskip("cvxpylayers.torch")
+    found = [(each, page) for page in PAGES for each in examples(page) if needs_torch(each)]
+    assert found
+    for example, page in found:
+        run([example], page)
 
 
 def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path, monkeypatch, capsys):
@@ -61,6 +75,18 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_links_to_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_files_that_the_development_page_names_exist():
+    text = (ROOT / "docs" / "development.md").read_text("utf-8")
+    paths = re.findall(r"`(\w+/[\w/.]*)`", text)
+    assert paths
+    assert [p for p in paths if not ((ROOT / p).exists() or (ROOT / "gpufs" / p).exists())] == []
 
 
 def test_the_reference_lists_every_public_name():
