@@ -1,8 +1,8 @@
 """The signature file: JSON that a person can read, and that holds no code.
 
-docs/signature-file.md specifies it. A change of its meaning raises FORMAT_VERSION, and `from_json` must
-then still read every earlier version. A file has the lowest version whose readers predict rightly
-from it.
+docs/signature-file.md specifies it. A change of its meaning raises FORMAT_VERSION, and `from_json`
+must then still read every earlier version. A file has the lowest version whose readers predict
+rightly from it.
 """
 
 import json

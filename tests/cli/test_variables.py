@@ -184,3 +184,15 @@ def test_a_column_that_a_flag_names_is_not_said_to_be_left_out(tmp_path):
     assert left_out() == ["Left out 2 column(s) (text): 'stage', 'site'."]
     assert left_out("Stage") == ["Left out 1 column(s) (text): 'site'."]
     assert left_out("stage", "site") == []
+
+
+def test_a_signature_holds_no_sample_s_date(gpufs_, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(40, 5)), columns=list("abcde"))
+    table["status"] = np.where(table["a"] > 0, "ill", "well")
+    table["drawn"] = pd.date_range("2021-03-01", periods=40).astype(str)
+    table.to_csv(tmp_path / "study.csv", index=False)
+    line = "study study.csv --target status --keep drawn -k 2 --folds 2 --save signature.json"
+    assert gpufs_(line).status == 0
+    assert "2021-0" not in (tmp_path / "signature.json").read_text("utf-8")
+    assert len(gpufs_("predict signature.json study.csv").table) == 40
