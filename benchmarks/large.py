@@ -16,7 +16,7 @@ import gpufs
 from benchmarks import large_studies, studies
 from benchmarks.measuring import peak_megabytes
 from benchmarks.release import PRESENT, VERSION_0_2, checked_out
-from gpufs.similarity.planes import bytes_per_feature
+from gpufs.similarity.planes import bytes_of_planes
 
 # It runs under either version, so it uses nothing else of ours.
 _FIT = """
@@ -75,7 +75,7 @@ def prepare_genotype_fit(n_people: int, n_variants: int, megabytes: int) -> Call
 def memory(n_people: int = 10_000, n_variants: int = 20_700, megabytes: int = 100) -> None:
     """Print the fit's memory. Ten times the variants and megabytes take some minutes."""
     peak = peak_megabytes(prepare_genotype_fit, n_people, n_variants, megabytes)
-    packed = n_variants * bytes_per_feature(n_people, 3) / 1e6
+    packed = n_variants * bytes_of_planes(n_people, 3) / 1e6
     print(
         f"Synthetic int8, {n_people:,} x {n_variants:,}: {peak:.0f} MB beyond its input, where "
         f"memory_limit is {megabytes} MB and the packed levels take {packed:.0f} MB."

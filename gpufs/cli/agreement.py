@@ -10,7 +10,7 @@ from scipy import sparse
 import gpufs
 from gpufs._utils.warnings import muted
 from gpufs.datasets import make_microarray
-from gpufs.estimators.qpfs_base import NearConstantWarning
+from gpufs.estimators.qpfs import NearConstantWarning
 
 # A problem returns named results, each with the absolute difference that it may show.
 Results: TypeAlias = dict[str, tuple[np.ndarray, float]]

@@ -1,4 +1,4 @@
-"""Handing checked data to the `fit` of any selector, ours or another's."""
+"""Finding out what any selector takes, even another library's, and handing it checked data."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +20,7 @@ from gpufs.inputs.target import Survival, Target
 
 
 def input_rules_of(selector: Any) -> InputRules:
-    """Return what a selector accepts. Another's reads y in its own way."""
+    """Return what a selector accepts. For one of another library, y is left unchecked."""
     return selector.input_rules() if isinstance(selector, BaseSelector) else InputRules(target=None)
 
 
@@ -41,7 +41,7 @@ def as_input_of(selector: Any, matrix: Matrix) -> Any:
 
 
 def labels_for(steps: Sequence[Any], target: Target) -> Target | np.ndarray:
-    """Return y for a selector, or for the steps before one. Our own take the target as it is.
+    """Return y for some steps: the Target itself if all are of gpufs, and otherwise an array.
 
     Survival becomes martingale residuals if another library's step can only take a measurement.
     """
@@ -56,7 +56,7 @@ def labels_for(steps: Sequence[Any], target: Target) -> Target | np.ndarray:
 
 
 def kept_by(selector: Any, matrix: Matrix) -> tuple[int, ...]:
-    """Return what a selector keeps, also from inside a pipeline or a selector that wraps it."""
+    """Return the columns of a selector's option `keep`, also in a pipeline or a wrapper."""
     selector = split_steps(selector).selector
     if not isinstance(selector, BaseSelector):
         return ()
@@ -66,7 +66,7 @@ def kept_by(selector: Any, matrix: Matrix) -> tuple[int, ...]:
 
 
 def takes_confounders(selector: Any) -> bool:
-    """Tell whether a selector can adjust, also from inside a pipeline or whatever wraps it."""
+    """Tell whether a selector can adjust for confounders, also in a pipeline or a wrapper."""
     if selector is None:  # which is the default of SignatureCV
         return True
     if not isinstance(selector, FoldModel):
@@ -79,7 +79,11 @@ def takes_confounders(selector: Any) -> bool:
 
 
 def fit_arguments_of(selector: Any, samples: Samples) -> dict[str, Any]:
-    """Return what `selector` can use. RFECV hands whatever it is given to its splitter."""
+    """Return the keywords for `selector.fit`, among the groups, weights and confounders.
+
+    A selector that splits by group gets the groups even if its `fit` does not name them, since
+    RFECV hands whatever it is given to its splitter.
+    """
     if samples.confounders is not None and not has_fit_parameter(selector, "confounders"):
         raise refusal_of_confounders(type(selector).__name__)
     splits_by_group = "Group" in type(getattr(selector, "cv", None)).__name__

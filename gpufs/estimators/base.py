@@ -21,6 +21,8 @@ from gpufs.inputs.samples import Samples, check_samples, warn_if_reordered
 
 
 class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
+    """A selector whose `fit` ends in `_set_order`, from which `get_support` follows."""
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -50,7 +52,7 @@ class BaseSelector(Versioned, SelectorMixin, BaseEstimator):
         return own.get("transform", get_config()["transform_output"]) != "default"
 
     def input_rules(self) -> InputRules:
-        """Say what X and y it accepts. See `gpufs.estimators.protocol`."""
+        """Return the rules for the X and y that the selector accepts."""
         target = getattr(self, "target", "auto")
         return InputRules(target=target, memory_limit=getattr(self, "memory_limit", None))
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from gpufs.backends.interface import GreedyRule
 from gpufs.estimators.greedy_base import BaseGreedy
-from gpufs.greedy.search import Criterion
+from gpufs.greedy import Criterion
 from gpufs.resampling.folds import Resampling
 from gpufs.similarity import conditional
-from gpufs.similarity.information import Information, Relabeled
+from gpufs.similarity.information import MutualInformation, RelabeledInformation
 from gpufs.similarity.interface import Similarity
 from gpufs.similarity.measure import Measure
 
@@ -23,7 +23,7 @@ class _BaseConditional(BaseGreedy):
         return Measure("mutual_info", self._binning(), row_dtype=np.float64)
 
     def _criterion(self, similarity: Similarity) -> Criterion:
-        assert isinstance(similarity, Information | Relabeled)
+        assert isinstance(similarity, MutualInformation | RelabeledInformation)
         return Criterion(self._rule, conditional.shared_information(similarity))
 
     def _criterion_bytes(self, data: Resampling) -> int:
@@ -61,7 +61,10 @@ class JMI(_BaseConditional):
     _rule = GreedyRule.MINUS_MEAN
 
     def _as_published(self, scores: np.ndarray) -> np.ndarray:
-        """Picks go by the mean of I(j; y | i), and I(i, j; y) = I(j; y | i) + I(i; y)."""
+        """Return Σᵢ I(i, j; y) from the mean of I(j; y | i), by which the picks were made.
+
+        The two differ by the picks' own relevance: I(i, j; y) = I(j; y | i) + I(i; y).
+        """
         relevance = self.relevance_[self.order_[: len(scores)]]
         n_earlier = np.maximum(np.arange(len(scores)), 1)
         return n_earlier * scores + np.cumsum(relevance) - relevance

@@ -11,7 +11,7 @@ from gpufs._utils import memory
 from gpufs._utils.options import check_integer
 from gpufs.estimators.base import BaseSelector, check_n_features
 from gpufs.estimators.protocol import Ranked
-from gpufs.greedy.search import Criterion, Picked, pick
+from gpufs.greedy import Criterion, GreedyOrder, pick
 from gpufs.inputs.kept import check_keep
 from gpufs.inputs.samples import CONFOUNDERS_ROUTED
 from gpufs.resampling.folds import Resampling
@@ -23,7 +23,7 @@ _STATE_BYTES = 64  # for each feature of a fold
 
 
 class BaseGreedy(BaseSelector):
-    """A subclass says how features are compared, in `_measure`, and scored, in `_criterion`."""
+    """A greedy selector. Subclasses give Q and s in `_measure`, and the score in `_criterion`."""
 
     __metadata_request__fit = CONFOUNDERS_ROUTED
 
@@ -72,12 +72,12 @@ class BaseGreedy(BaseSelector):
 
     def _pick_in_folds(
         self, data: Resampling, folds: range, n_picks: int
-    ) -> Iterator[tuple[range, Similarity, Picked]]:
+    ) -> Iterator[tuple[range, Similarity, GreedyOrder]]:
         data = self._measure().readable(data)
         kept = check_keep(self.keep, data.matrix, n_picks)
         budget = memory.budget(self.memory_limit, backends.current())
         extra_bytes = _STATE_BYTES + self._criterion_bytes(data)
-        # Categories have no correlation with a feature, so that measure adjusts for them instead.
+        # Categories have no correlation, so signed correlation takes kept ones as confounders.
         coded = data.matrix.coded_columns(least_categories=3)
         measure = replace(self._measure(), adjusts_for=tuple(j for j in kept if j in coded))
         for run, similarity in measure.fit_folds(data, folds, extra_bytes, budget):
@@ -94,7 +94,7 @@ class BaseGreedy(BaseSelector):
         raise NotImplementedError
 
     def _criterion_bytes(self, data: Resampling) -> int:
-        """Return what `_criterion` holds for each feature of a fold."""
+        """Return the bytes that `_criterion` holds for each feature of a fold."""
         return 0
 
     def _as_published(self, scores: np.ndarray) -> np.ndarray:

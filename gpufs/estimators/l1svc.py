@@ -1,20 +1,158 @@
-"""The L1 discriminant as a classifier and a selector."""
+"""The L1 discriminant as a classifier and a selector, and the base that it shares with L1SVCCV."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from gpufs._utils.options import bad_value, is_real_number
-from gpufs.estimators.base import check_n_features
-from gpufs.estimators.l1svc_base import BaseL1SVC
+from gpufs.backends.host import is_cupy, namespace_of, to_host
+from gpufs.estimators.base import BaseSelector, check_columns, check_n_features
 from gpufs.estimators.protocol import Ranked
 from gpufs.inputs.confounders import refusal_of_confounders
+from gpufs.inputs.containers import column_names
+from gpufs.inputs.rules import InputRules
+from gpufs.inputs.samples import warn_if_reordered
 from gpufs.l1svm import batch
-from gpufs.l1svm.diagnostics import warn_of_empty_folds
+from gpufs.l1svm.options import L1ModelOptions, L1SolverOptions
+from gpufs.l1svm.result import L1SVMPath
 from gpufs.l1svm.training import TrainingSet
 from gpufs.resampling.folds import Resampling
+
+
+class BaseL1SVC(ClassifierMixin, BaseSelector):
+    """What L1SVC and L1SVCCV share: their options, a fit at one C, and prediction."""
+
+    def __init__(
+        self,
+        *,
+        loss: str,
+        fit_intercept: bool,
+        standardize: bool,
+        impute: bool,
+        class_weight: Any,
+        solver: str,
+        finish: bool,
+        rank_by: str,
+        tol: float,
+        max_iter: int | None,
+        memory_limit: int | str | None,
+    ) -> None:
+        self.loss = loss
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.impute = impute
+        self.class_weight = class_weight
+        self.solver = solver
+        self.finish = finish
+        self.rank_by = rank_by
+        self.tol = tol
+        self.max_iter = max_iter
+        self.memory_limit = memory_limit
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.impute
+        return tags
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns of X, with missing values filled if `impute` is set."""
+        check_is_fitted(self)
+        if self.impute and (matrix := self.input_rules().check_matrix(X)).has_nan:
+            check_columns(self, X, reset=False)
+            selected = namespace_of(matrix.values).asarray(self.get_support(indices=True))
+            return matrix.filled(self._means).values[:, selected]
+        return super().transform(X)
+
+    def decision_function(self, X: Any) -> Any:
+        """Return w·x + b: (n_samples,) for two classes, otherwise (n_samples, n_classes)."""
+        check_is_fitted(self)
+        if column_names(X) is not None:  # a wrong name explains more than its NaN would
+            check_columns(self, X, reset=False)
+            matrix = self.input_rules().check_matrix(X)
+        else:
+            matrix = self.input_rules().check_matrix(X)
+            check_columns(self, matrix.values, reset=False)
+        matrix = matrix.with_sparse_on_host()
+        values = matrix.filled(self._means).values if self.impute else matrix.values
+        place = namespace_of(values).asarray
+        used = np.flatnonzero(self.coef_.any(axis=0))
+        scores = values[:, place(used)] @ place(self.coef_[:, used].T) + place(self.intercept_)
+        return scores[:, 0] if len(self.coef_) == 1 else scores
+
+    def predict(self, X: Any) -> Any:
+        """Return classes: on the device for CuPy input, unless they are not numbers."""
+        scores = self.decision_function(X)
+        chosen = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        if is_cupy(chosen) and self.classes_.dtype.kind in "biuf":
+            return namespace_of(chosen).asarray(self.classes_)[chosen]
+        return self.classes_[to_host(chosen)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on X and y."""
+        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+        predicted = to_host(self.predict(X))
+        return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
+
+    def input_rules(self) -> InputRules:
+        """Return the rules for the X and y that the classifier accepts."""
+        return self._model_options().input_rules
+
+    def _solver_options(self, depth: int | None = None) -> L1SolverOptions:
+        return L1SolverOptions(
+            solver=self.solver,
+            finish=self.finish,
+            rank_by=self.rank_by,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            depth=depth,
+            memory_limit=self.memory_limit,
+        )
+
+    def _model_options(self) -> L1ModelOptions:
+        return L1ModelOptions(
+            loss=self.loss,
+            fit_intercept=self.fit_intercept,
+            standardize=self.standardize,
+            impute=self.impute,
+            class_weight=self.class_weight,
+        )
+
+    def _fit_at(self, X: Any, training: TrainingSet, C: float, n_features: int | None) -> None:
+        """Fit at one C. Select `n_features` by order of entry, or for None those with weight."""
+        options = self._solver_options()
+        matrix = training.matrix
+        data = Resampling.all_rows(matrix, training.samples)
+        ((_, path),) = batch.solve_folds(
+            options, training, data, np.array([C], np.float64), range(1)
+        )
+        order = path.order
+        if n_features is not None:
+            ((_, order, _),) = batch.rank_folds(options, training, data, n_features, range(1))
+        batch.warn_of_faults(options, training, path)
+
+        self._set_order(X, order[0], n_features or path.n_active.item())
+        if self.impute:
+            self._means = matrix.means(data.splits[0][0], training.samples.weights)
+        self.classes_ = training.classes
+        self.copy_of_ = training.programs_of_all_rows(options.backend).design.copy_of[0]
+        self._adopt(path, fold=0, step=0, coef=path.coef.toarray()[0, :, 0])
+
+    def _adopt(self, path: L1SVMPath, fold: int, step: int, coef: np.ndarray) -> None:
+        """Set the fitted attributes from one fold and one C of a path."""
+        at = fold, slice(None), step
+        self.coef_ = coef
+        self.intercept_ = path.intercept[at]
+        self.objective_ = path.objective[at]
+        self.dual_gap_ = path.dual_gap[at]
+        self.used_simplex_ = path.used_simplex[at]
+        self.converged_ = bool(path.converged[at].all())
+        self.n_iter_ = max(1, int(path.n_iter[at].max()))
 
 
 class L1SVC(BaseL1SVC):
@@ -111,7 +249,7 @@ class L1SVC(BaseL1SVC):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X and the classes y. A row's `sample_weight` counts as that many repeats of it."""
         C = self._C()
-        training = TrainingSet.check(self._model(), X, y, sample_weight=sample_weight)
+        training = TrainingSet.check(self._model_options(), X, y, sample_weight=sample_weight)
         wanted = self.n_features_to_select
         n_features = None if wanted is None else check_n_features(wanted, training.matrix)
         self._fit_at(X, training, C, n_features)
@@ -130,17 +268,17 @@ class L1SVC(BaseL1SVC):
             return
         depth = None if sizes is None else int(sizes.max())
         wanted = depth or self.n_features_to_select
-        plan = self._plan(depth)
-        training = TrainingSet(self._model(), data.matrix, data.samples)
+        options = self._solver_options(depth)
+        training = TrainingSet(self._model_options(), data.matrix, data.samples)
 
         if wanted:
-            for run, order, entry in batch.rank_folds(plan, training, data, wanted, folds):
+            for run, order, entry in batch.rank_folds(options, training, data, wanted, folds):
                 if np.isinf(entry.min(axis=1)).any():
-                    warn_of_empty_folds()
+                    batch.warn_of_empty_folds()
                 matrix = training.as_filled(data.trains(run)[0])  # folds that fill come singly
                 yield Ranked(run, order, n_selected=np.full(len(run), wanted), matrix=matrix)
             return
-        for run, path in batch.solve_folds(plan, training, data, np.array([self._C()]), folds):
+        for run, path in batch.solve_folds(options, training, data, np.array([self._C()]), folds):
             yield Ranked(
                 folds=run,
                 order=path.order,
@@ -157,8 +295,17 @@ class L1SVC(BaseL1SVC):
 
 def first_entries(selector: L1SVC, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return what `selector` would select and each one's C of entry, without its fit at `C`."""
-    training = TrainingSet.check(selector._model(), X, y)
+    training = TrainingSet.check(selector._model_options(), X, y)
     k = check_n_features(selector.n_features_to_select, training.matrix)
     data = Resampling.all_rows(training.matrix, training.samples)
-    ((_, (order,), (entry,)),) = batch.rank_folds(selector._plan(k), training, data, k, range(1))
+    ((_, (order,), (entry,)),) = batch.rank_folds(
+        selector._solver_options(k), training, data, k, range(1)
+    )
     return order, entry[order]
+
+
+def has_own_rule(selector: Any) -> bool:
+    """Tell whether a selector is a discriminant that predicts from just the features it selects."""
+    return (
+        isinstance(selector, BaseL1SVC) and getattr(selector, "n_features_to_select", None) is None
+    )

@@ -8,14 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from gpufs._utils.options import check_boolean
-from gpufs.estimators.l1svc import L1SVC
-from gpufs.estimators.l1svc_base import BaseL1SVC
+from gpufs.estimators.l1svc import L1SVC, BaseL1SVC
 from gpufs.estimators.search import run_search
 from gpufs.inputs.samples import GROUPS_ROUTED
 from gpufs.l1svm import grid
-from gpufs.l1svm.batch import solve_folds
-from gpufs.l1svm.diagnostics import warn_if_unconverged
-from gpufs.l1svm.plan import Plan
+from gpufs.l1svm.batch import solve_folds, warn_if_unconverged
+from gpufs.l1svm.options import L1SolverOptions
 from gpufs.l1svm.result import L1SVMPath
 from gpufs.l1svm.training import TrainingSet
 from gpufs.resampling.folds import Resampling
@@ -110,13 +108,13 @@ class L1SVCCV(BaseL1SVC):
         scorer = SubsetScorer(self.estimator, self.scoring)
         wanted = grid.check_Cs(self.Cs, may_be_breakpoints=False)
         one_standard_error = check_boolean("one_standard_error", self.one_standard_error)
-        plan = self._plan(depth=1)
+        options = self._solver_options(depth=1)
         training = TrainingSet.check(
-            self._model(), X, y, groups=groups, sample_weight=sample_weight
+            self._model_options(), X, y, groups=groups, sample_weight=sample_weight
         )
-        Cs = grid.make_grid(plan, training, wanted)
+        Cs = grid.make_grid(options, training, wanted)
         search = run_search(
-            partial(_solve_at_each_C, plan, training, Cs, self.estimator is None),
+            partial(_solve_at_each_C, options, training, Cs, self.estimator is None),
             {"C": Cs},
             training.matrix,
             training.samples,
@@ -125,7 +123,7 @@ class L1SVCCV(BaseL1SVC):
             n_jobs=self.n_jobs,
             progress=self.progress,
         )
-        warn_if_unconverged(plan, search.scored.certificates)
+        warn_if_unconverged(options, search.scored.certificates)
         chosen = search.choose("C", one_standard_error)
         training.forget_path()  # or "auto" might choose another solver than `L1SVC(C_)` does
         self._fit_at(X, training, Cs[chosen], None)
@@ -136,7 +134,7 @@ class L1SVCCV(BaseL1SVC):
 
 
 def _solve_at_each_C(
-    plan: Plan,
+    options: L1SolverOptions,
     training: TrainingSet,
     Cs: np.ndarray,
     predicts_itself: bool,
@@ -144,7 +142,7 @@ def _solve_at_each_C(
     folds: range,
 ) -> Iterator[Fitted | Subsets]:
     """Propose each fold's classifiers, or for another estimator their supports."""
-    for run, path in solve_folds(plan, training, data, Cs, folds):
+    for run, path in solve_folds(options, training, data, Cs, folds):
         for k, fold in enumerate(run):
             train, test = data.splits[fold]
             matrix = training.as_filled(train)

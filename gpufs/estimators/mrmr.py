@@ -8,7 +8,7 @@ from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import check_choice
 from gpufs.backends.interface import GreedyRule
 from gpufs.estimators.greedy_base import BaseGreedy
-from gpufs.greedy.search import Criterion
+from gpufs.greedy import Criterion
 from gpufs.similarity.interface import Similarity
 from gpufs.similarity.measure import Measure
 

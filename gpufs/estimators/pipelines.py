@@ -26,6 +26,7 @@ class Steps:
 
 
 def split_steps(selector: Any) -> Steps:
+    """Cut a selector or a pipeline at its last selector, or raise TypeError if it has none."""
     steps = flatten(selector)
     places = [k for k, step in enumerate(steps) if hasattr(step, "get_support")]
     if not places or any(isinstance(step, type) for step in steps):

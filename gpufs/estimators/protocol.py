@@ -30,8 +30,10 @@ class Ranked:
 
 @runtime_checkable
 class FoldSelector(Protocol):
+    """A selector that ranks the features in many folds at once."""
+
     def input_rules(self) -> InputRules:
-        """Say how to validate X and y, which the caller does once for all the folds."""
+        """Return the rules for X and y, by which the caller checks them once for all folds."""
 
     def rank_folds(
         self, data: Resampling, folds: range, sizes: np.ndarray | None = None
@@ -49,7 +51,7 @@ class FoldModel(Protocol):
     """A model that selects and predicts by itself, with probabilities for classes."""
 
     def input_rules(self) -> InputRules:
-        """Say how to validate X and y."""
+        """Return the rules for the X and y that the model accepts."""
 
     def predict_folds(self, data: Resampling, folds: range) -> Iterator[Decided]:
         """Fit afresh on the training rows of each fold, and yield its test rows' decision values.

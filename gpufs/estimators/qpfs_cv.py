@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from gpufs._utils.options import check_boolean
-from gpufs.estimators.qpfs_base import BaseQPFS
+from gpufs.estimators.qpfs import BaseQPFS
 from gpufs.estimators.search import run_search, searched_sizes
 from gpufs.inputs.kept import check_keep
 from gpufs.inputs.samples import CONFOUNDERS_ROUTED, GROUPS_ROUTED
-from gpufs.qpfs.batch import Plan, solve_folds, warn_if_unconverged
+from gpufs.qpfs.batch import QPFSOptions, solve_folds, warn_if_unconverged
 from gpufs.qpfs.theta import Thetas, check_thetas
 from gpufs.resampling.folds import Resampling
 from gpufs.scoring.folds import Orders
@@ -118,14 +118,14 @@ class QPFSCV(BaseQPFS):
         thetas = check_thetas("thetas", self.thetas, 1)
         matrix, samples = self._check_data(X, y, groups=groups, confounders=confounders)
         sizes = searched_sizes(self.n_features, matrix, check_keep(self.keep, matrix))
-        plan = self._plan(matrix, n_wanted=int(sizes.max()), depth=int(sizes.max()))
+        options = self._options(matrix, n_wanted=int(sizes.max()), depth=int(sizes.max()))
         tried = np.ravel(thetas)
         candidates = {
             "theta": np.repeat(tried, len(sizes)),
             "n_features": np.tile(sizes, len(tried)),
         }
         search = run_search(
-            partial(_rank_at_each_theta, plan, self._measure(), thetas, sizes),
+            partial(_rank_at_each_theta, options, self._measure(), thetas, sizes),
             candidates,
             matrix,
             samples,
@@ -134,7 +134,7 @@ class QPFSCV(BaseQPFS):
             n_jobs=self.n_jobs,
             progress=self.progress,
         )
-        warn_if_unconverged(plan.stopping, search.scored.certificates)
+        warn_if_unconverged(options.stopping, search.scored.certificates)
         chosen = search.choose("n_features", one_standard_error)
         theta = check_thetas("theta", candidates["theta"][chosen].item(), 1)
         self._fit_at(X, matrix, samples, theta, int(candidates["n_features"][chosen]))
@@ -143,8 +143,14 @@ class QPFSCV(BaseQPFS):
 
 
 def _rank_at_each_theta(
-    plan: Plan, measure: Measure, thetas: Thetas, sizes: np.ndarray, data: Resampling, folds: range
+    options: QPFSOptions,
+    measure: Measure,
+    thetas: Thetas,
+    sizes: np.ndarray,
+    data: Resampling,
+    folds: range,
 ) -> Iterator[Orders]:
+    """Propose each fold's orders, one for each θ, to be scored at each of `sizes`."""
     grid = thetas if isinstance(thetas, str) else np.repeat(thetas, len(data.splits), axis=0)
-    for run, path in solve_folds(plan, measure, data, grid, folds):
+    for run, path in solve_folds(options, measure, data, grid, folds):
         yield Orders(data, run, path.order, sizes, path.kkt_violation)

@@ -26,21 +26,25 @@ _N_FOLDS = 5
 
 @dataclass(frozen=True)
 class Search:
+    """The cross-validated scores of some candidates, from which one is chosen."""
+
     candidates: Mapping[str, np.ndarray]  # each parameter's value, for each candidate
     data: Resampling
     scored: Scored
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """Greater is better: (folds, candidates)."""
+        """Each candidate's score in each fold, where greater is better: (folds, candidates)."""
         return self.scored.scores
 
     def choose(
         self, simplicity: str, one_standard_error: bool = False, most: float = np.inf
     ) -> int:
-        """Return the best candidate, or the least in `simplicity` of those that are as good.
+        """Return the index of the simplest candidate among those with the best mean score.
 
-        Only those count whose `simplicity` is at most `most`. Among equals, the first wins.
+        `simplicity` names the parameter whose least value is simplest, and candidates in which it
+        is above `most` are left out. With `one_standard_error`, all within one standard error of
+        the best count as best. Among equals, the first wins.
         """
         mean = self._mean()
         if np.isinf(mean).all():
@@ -113,7 +117,10 @@ def searched_sizes(sizes: Any, matrix: Matrix, kept: tuple[int, ...]) -> np.ndar
 def sizes_with_kept(
     sizes: Any, default: tuple[int, ...], n_features: int, n_kept: int
 ) -> np.ndarray:
-    """Validate the option `n_features`, which counts the kept features, as its default does."""
+    """Validate the option `n_features`, whose sizes include the `n_kept` features of `keep`.
+
+    The `default` sizes are raised to that number, and a smaller size from the user is an error.
+    """
     checked = check_sizes(sizes, default, n_features)
     if sizes is None:
         return np.unique(np.maximum(checked, n_kept))

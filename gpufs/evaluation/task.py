@@ -17,7 +17,7 @@ from sklearn.utils import check_random_state
 from gpufs._utils.options import check_integer
 from gpufs._utils.warnings import warn
 from gpufs.estimators.base import check_n_features
-from gpufs.estimators.l1svc_base import has_own_rule
+from gpufs.estimators.l1svc import has_own_rule
 from gpufs.estimators.pipelines import Steps, split_steps
 from gpufs.estimators.protocol import FoldModel, FoldSelector, Ranked
 from gpufs.evaluation.adapter import as_fold_selector, fit_steps

@@ -11,7 +11,7 @@ _ROUNDING = 1e-11  # in a margin, whose target is 1
 def upper_bound(
     programs: Programs, working: WorkingSet, Cs: Array, primal: Array
 ) -> tuple[Array, Array]:
-    """Tidy `primal` (groups, problems, 1 + k), and return it with its objective."""
+    """Return an improved `primal` (groups, problems, 1 + k), and its objective."""
     xp, signs = programs.xp, programs.signs[:, None]
     # A degenerate vertex has basic weights of zero, which a solve returns as rounding errors.
     primal = xp.where(xp.abs(primal) > _ROUNDING, primal, 0.0)
@@ -32,7 +32,8 @@ def upper_bound(
 def lower_bound(programs: Programs, Cs: Array, dual: Array) -> tuple[Array, Array, Array]:
     """Shrink `dual` (groups, problems, samples) until it is feasible for every feature.
 
-    Returns it, its objective, and each feature's worst |aⱼᵀu| / costⱼ before the last shrinking.
+    Returns the feasible dual, its objective, and each feature's greatest |aⱼᵀu| / costⱼ before the
+    last shrinking.
     """
     xp, scale = programs.xp, Cs[:, :, None]
     dual = xp.clip(dual, scale * programs.lower[:, None], scale * programs.upper[:, None])
@@ -47,5 +48,6 @@ def lower_bound(programs: Programs, Cs: Array, dual: Array) -> tuple[Array, Arra
 
 
 def relative_gap(programs: Programs, objective: Array, bound: Array) -> Array:
+    """Return the duality gap as a share of the objective."""
     xp = programs.xp
     return xp.maximum(objective - bound, 0.0) / xp.where(objective > 0, objective, 1.0)

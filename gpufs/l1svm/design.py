@@ -16,16 +16,14 @@ from gpufs.inputs.matrix import Matrix
 from gpufs.similarity.copies import find_copies
 
 _N_PROJECTIONS = 3
-_IN_CACHE = (
-    256  # bytes charged for each value of a block, so that many passes over it stay in cache
-)
+_IN_CACHE = 256  # bytes charged for each value of a block, so that passes over it stay in cache
 _COPY_TOLERANCE = 1e-11  # far inside any certificate, which still checks the copies
 _MOST_SAMPLES_TO_SCREEN = 4096  # the bound on a float32 product's error grows with its length
 _LEAST_FEATURES_TO_SCREEN = 640  # a walk sees fewer than these all at once
 
 
-class Rescaled:
-    """(X − shift) / unit, transposed. Its values are within ±2, so their squares cannot overflow.
+class RescaledMatrix:
+    """X as (X − shift) / unit, transposed. Values are within ±2, so squares cannot overflow.
 
     The shift is the point of a column's range nearest to zero, and the unit a power of two, so
     neither loses digits or lets a test row affect a fold. Sparse data stays so, on the host.
@@ -72,10 +70,12 @@ class Rescaled:
 
     @property
     def screening_dtype(self) -> type:
+        """The type of the products that only screen: float32 if there is a copy in it."""
         return np.float64 if self._single is None else np.float32
 
     @cached_property
     def on_host(self) -> Self:
+        """The same matrix on the NumPy back end, without its copy in float32."""
         twin = copy(self)
         twin.backend = backends.numpy_backend()
         twin._values, twin._single = to_host(self._values), None
@@ -111,12 +111,15 @@ class Design:
 
     def __init__(
         self,
-        data: Rescaled,
+        data: RescaledMatrix,
         trains: Sequence[np.ndarray],
         standardize: bool,
         weights: np.ndarray | None = None,
     ) -> None:
-        """A row's weight, which must be positive in `trains`, counts as that many repeats of it."""
+        """Measure each fold's columns. A row's weight counts as that many repeats of it.
+
+        The rows of `trains` must have positive weights.
+        """
         backend = data.backend
         self.data = data
         self.backend = backend
@@ -149,10 +152,12 @@ class Design:
         self.cost = backend.to_device(cost)  # +inf for constants and copies, which take no part
         self.inverse_cost = backend.to_device(inverse_cost)  # 1 / cost, also for copies
         self._mean = backend.to_device(mean)
+        # The factor that gives a centred column of `data` a root mean square of one.
         self.stretch = backend.to_device(self.varies / np.where(self.varies, spread, 1.0))
 
     @cached_property
     def on_host(self) -> Self:
+        """The same design, with every array on the host."""
         twin = copy(self)
         vars(twin).update({name: to_host(value) for name, value in vars(self).items()})
         twin.data = self.data.on_host
@@ -177,7 +182,11 @@ class Design:
     def sizes_of_correlations(
         self, folds: Array, dual: Array, sums_to_zero: bool
     ) -> Iterator[tuple[slice, Array]]:
-        """Yield |aⱼᵀu| / stretchⱼ likewise. The caller can stretch what is left after reducing."""
+        """Yield |aⱼᵀu| / stretchⱼ for `dual`, a block of features at a time.
+
+        The factor `stretch` is left to the caller, who can apply it to fewer numbers after
+        reducing. If the duals are known to sum to zero, the columns need no centring.
+        """
         for part, products in self._unstretched(folds, dual, sums_to_zero):
             yield part, self.backend.xp.abs(products, out=products)
 
@@ -197,7 +206,7 @@ class Design:
     def sizes_of_some(
         self, folds: Array, features: Array, dual: Array, sums_to_zero: bool
     ) -> Array:
-        """Return those sizes for features[g] and dual[g]: (groups, k, problems)."""
+        """Return |aⱼᵀu| / stretchⱼ for only features[g] and dual[g]: (groups, k, problems)."""
         products = self.data.take(features.ravel()).reshape(*features.shape, -1) @ dual.mT
         if self.data.center and not sums_to_zero:
             products -= self._mean[folds[:, None], features][:, :, None] * dual.sum(axis=2)[:, None]
@@ -215,7 +224,10 @@ class Design:
             yield part, products
 
     def _measure(self, train: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        """Return rows of means, spreads, and absolute projections that copies share."""
+        """Return the columns' means, spreads and absolute projections in one fold, as rows.
+
+        Copies of a column have the same projections.
+        """
         backend, xp, data = self.backend, self.backend.xp, self.data
         directions = np.random.default_rng(0).standard_normal((_N_PROJECTIONS, len(train)))
         directions = backend.to_device(directions / len(train) ** 0.5)

@@ -12,11 +12,9 @@ from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import check_boolean
 from gpufs._utils.pickles import Versioned
 from gpufs.l1svm import grid
-from gpufs.l1svm.batch import solve_folds
-from gpufs.l1svm.bounds import find_bounds, is_separable
-from gpufs.l1svm.diagnostics import warn_of_faults, warn_of_infinite_C_min
-from gpufs.l1svm.model import Model
-from gpufs.l1svm.plan import Plan
+from gpufs.l1svm.batch import solve_folds, warn_of_faults, warn_of_infinite_C_min
+from gpufs.l1svm.grid import find_bounds, is_separable
+from gpufs.l1svm.options import L1ModelOptions, L1SolverOptions
 from gpufs.l1svm.result import L1SVMPath, join
 from gpufs.l1svm.training import TrainingSet
 from gpufs.resampling.folds import Resampling
@@ -76,7 +74,7 @@ def l1svm_path(
     >>> path.coef.shape, bool(path.converged.all())
     ((1, 1, 10, 200), True)
     """
-    plan = Plan(
+    options = L1SolverOptions(
         solver=solver,
         finish=finish,
         tol=tol,
@@ -92,7 +90,7 @@ def l1svm_path(
     if at_breakpoints and solver not in ("auto", "parametric"):
         # Two vertices are optimal at a breakpoint, and only the walk knows which comes after it.
         raise OptionError(Option("Cs", wanted), " needs ", Option("solver", "parametric"), ".")
-    model = Model(
+    model = L1ModelOptions(
         loss=loss,
         fit_intercept=fit_intercept,
         standardize=standardize,
@@ -102,11 +100,11 @@ def l1svm_path(
     training = TrainingSet.check(model, X, y, groups=groups)
     data = Resampling.split(cv, training.matrix, training.samples)
     with counters.shown(check_boolean("progress", progress)):
-        values = grid.make_grid(plan, training, wanted)
+        values = grid.make_grid(options, training, wanted)
         exact_order = not isinstance(wanted, np.ndarray)
-        job = partial(solve_folds, plan, training, data, values, exact_order=exact_order)
+        job = partial(solve_folds, options, training, data, values, exact_order=exact_order)
         path = join(list(map_folds(job, len(data.splits), n_jobs, progress)))
-    warn_of_faults(plan, training, path)
+    warn_of_faults(options, training, path)
     return replace(path, splits=data.splits, at_breakpoints=at_breakpoints)
 
 
@@ -160,7 +158,7 @@ def l1svm_bounds(
     >>> bounds.C_min.round(3), bounds.C_max.round(3), bounds.separable
     (array([0.167]), array([0.5]), array([ True]))
     """
-    model = Model(
+    model = L1ModelOptions(
         loss=loss,
         fit_intercept=fit_intercept,
         standardize=standardize,

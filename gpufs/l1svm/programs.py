@@ -7,7 +7,7 @@ import numpy as np
 
 from gpufs.backends.interface import Array
 from gpufs.l1svm.design import Design
-from gpufs.l1svm.trail import Trail
+from gpufs.l1svm.history import PivotHistory
 
 _BY_GROUP = ("folds", "signs", "lower", "upper")
 _BALANCED = 1e-12  # two sides whose weights differ by less than this share weigh the same
@@ -15,14 +15,16 @@ _BALANCED = 1e-12  # two sides whose weights differ by less than this share weig
 
 @dataclass(frozen=True)
 class Programs:
+    """A batch of linear programs, one for each group, in the symbols of `gpufs.l1svm`."""
+
     design: Design
     has_intercept: bool
     folds: Array  # (groups,)
     signs: Array  # y: (groups, samples), ±1
     lower: Array  # (groups, samples)
     upper: Array
-    # Their trail, once there is one. All who need the exact path extend the same walk.
-    walked: list[Trail] = field(default_factory=list, init=False)
+    # Empty, or the one history of their exact paths, which every later walk extends.
+    walked: list[PivotHistory] = field(default_factory=list, init=False)
 
     @property
     def xp(self) -> Any:
@@ -30,13 +32,15 @@ class Programs:
 
     @property
     def C_scale(self) -> np.ndarray:
-        """How many times the user's C the solvers' is, on the host: (groups,)."""
+        """The solvers' C divided by the user's, on the host: (groups,)."""
         return self.design.C_scale[self.design.backend.to_host(self.folds)]
 
     def take(self, groups: Array | slice) -> Self:
+        """Return the programs of some groups. They share the design, but not the walked path."""
         return replace(self, **{name: getattr(self, name)[groups] for name in _BY_GROUP})
 
     def group(self, group: int) -> Self:
+        """Return the program of one group, as a batch of one."""
         return self.take(slice(group, group + 1))
 
     def on_host(self) -> Self:
@@ -47,7 +51,7 @@ class Programs:
         return replace(self, design=self.design.on_host, **arrays)  # type: ignore[arg-type]
 
     def loss(self, residual: Array) -> Array:
-        """Sum the loss of r (groups, problems, samples), for C = 1."""
+        """Return the summed loss of the residuals (groups, problems, samples), for C = 1."""
         slope = self.xp.where(residual > 0, self.upper[:, None], self.lower[:, None])
         return (slope * residual).sum(axis=2)
 
@@ -73,17 +77,16 @@ class Programs:
         )
 
     def price(self, dual: Array) -> tuple[Array, Array]:
-        """Find |aⱼᵀu| / costⱼ, which is at most 1 where u is feasible, for every feature.
+        """Price every feature: its ratio |aⱼᵀu| / costⱼ is at most 1 where u is feasible.
 
-        Returns its greatest value for each problem, and for each feature: (groups, problems) and
+        Returns the greatest ratio of each problem, and that of each feature: (groups, problems) and
         (groups, features).
         """
         xp, design = self.xp, self.design
         by_problem, by_feature = xp.zeros(dual.shape[:2]), []
         for part, ratio in design.sizes_of_correlations(self.folds, dual, sums_to_zero=False):
-            ratio *= (design.stretch[self.folds, part] * design.inverse_cost[self.folds, part])[
-                :, None
-            ]
+            at = self.folds, part
+            ratio *= (design.stretch[at] * design.inverse_cost[at])[:, None]
             by_problem = xp.maximum(by_problem, ratio.max(axis=2))
             by_feature.append(ratio.max(axis=1))
         return by_problem, xp.concatenate(by_feature, axis=1)

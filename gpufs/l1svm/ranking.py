@@ -13,56 +13,57 @@ from functools import partial
 import numpy as np
 
 from gpufs.backends.interface import Array
-from gpufs.l1svm.bounds import warn_if_stalled
-from gpufs.l1svm.plan import Plan
+from gpufs.l1svm.history import PivotHistory
+from gpufs.l1svm.options import L1SolverOptions
 from gpufs.l1svm.programs import Programs
 from gpufs.l1svm.solution import Solution
-from gpufs.l1svm.trail import Trail
 from gpufs.l1svm.vertices import duals_at
-from gpufs.l1svm.walk import walk
+from gpufs.l1svm.walk import walk, warn_if_stalled
 
 _DIGITS = 8  # that count in a weight, a correlation or ln C, so that rounding cannot break a tie
 _JUST_PAST = 1 + 1e-7  # an entry is known once the walk has left its C behind
 
 
 @dataclass(frozen=True)
-class _Entries:
+class _PathEntries:
+    """When and how strongly each feature entered the path, which is all that ranking needs."""
+
     C: np.ndarray  # (groups, features); inf for a feature that has not entered
     size: np.ndarray  # its share of the norm there, in the solvers' units
     last_dual: Callable[[], Array]  # u: (groups, 1, samples); only a deep order needs it
 
 
 def rank_exactly(
-    plan: Plan, programs: Programs, n_entries: int | None, budget: int
+    options: L1SolverOptions, programs: Programs, n_entries: int | None, budget: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Walk until `n_entries` features have entered, or to the end.
 
     Returns the order (folds, depth), and each feature's C of entry or inf (folds, features).
     """
     design = programs.design
-    goal = partial(_enough_entries, n_entries, len(design.varies), plan.rank_by)
-    trail = walk(programs, goal, budget, is_short=n_entries is not None)
-    warn_if_stalled(trail)
+    goal = partial(_enough_entries, n_entries, len(design.varies), options.rank_by)
+    history = walk(programs, goal, budget, is_short=n_entries is not None)
+    warn_if_stalled(history)
 
     # How far the walk overshot must not matter. Beyond its end, no dual correlation changes.
-    stops = goal(trail)
-    entry = np.where(trail.entry < stops[:, None], trail.entry, np.inf)
-    last_Cs = np.minimum(stops, np.maximum(_JUST_PAST * trail.C, 1 / programs.signs.shape[1]))
+    stops = goal(history)
+    entry = np.where(history.entry < stops[:, None], history.entry, np.inf)
+    last_Cs = np.minimum(stops, np.maximum(_JUST_PAST * history.C, 1 / programs.signs.shape[1]))
     inverse_cost = design.backend.to_host(design.inverse_cost[programs.folds])
     sizes = np.divide(
-        trail.entry_size, inverse_cost, out=np.zeros(entry.shape), where=entry < np.inf
+        history.entry_size, inverse_cost, out=np.zeros(entry.shape), where=entry < np.inf
     )
-    entries = _Entries(entry, sizes, partial(duals_at, programs, trail, last_Cs, budget))
+    entries = _PathEntries(entry, sizes, partial(duals_at, programs, history, last_Cs, budget))
     by_fold = entry.reshape(len(design.varies), -1, entry.shape[1]).min(axis=1)
-    return _rank(plan, programs, entries), by_fold / design.C_scale[:, None]
+    return _rank(options, programs, entries), by_fold / design.C_scale[:, None]
 
 
 def rank_along_grid(
-    plan: Plan, programs: Programs, solution: Solution, Cs: np.ndarray
+    options: L1SolverOptions, programs: Programs, solution: Solution, Cs: np.ndarray
 ) -> np.ndarray:
     """Rank by the least of `Cs` at which a feature has weight: (folds, depth)."""
     design, backend = programs.design, programs.design.backend
-    found = solution.entries()
+    found = solution.nonzero_weights()
     at = found.group, found.feature
     entry = np.full((len(programs.folds), design.data.n_features), np.inf)
     place = 1.0 + np.searchsorted(np.sort(Cs), Cs)[found.problem]  # which orders as C does
@@ -77,25 +78,28 @@ def rank_along_grid(
         multipliers = solution.dual[:, Cs.argmax(), None] * programs.C_scale[:, None, None]
         return backend.to_device(multipliers) * programs.signs[:, None]
 
-    return _rank(plan, programs, _Entries(entry, sizes, last_dual))
+    return _rank(options, programs, _PathEntries(entry, sizes, last_dual))
 
 
-def _enough_entries(n_entries: int | None, n_folds: int, rank_by: str, trail: Trail) -> np.ndarray:
+def _enough_entries(
+    n_entries: int | None, n_folds: int, rank_by: str, history: PivotHistory
+) -> np.ndarray:
     """Return a C just past the one by which enough features are known to have entered."""
-    n_groups, n_features = trail.entry.shape
+    n_groups, n_features = history.entry.shape
     if n_entries is None or n_entries > n_features:
         return np.full(n_groups, np.inf)
-    entry = trail.entry
+    entry = history.entry
     if rank_by == "entry":  # the classes of a fold pool theirs
         entry = entry.reshape(n_folds, -1, n_features).min(axis=1)
     last = np.partition(entry, n_entries - 1, axis=1)[:, n_entries - 1]
     return np.repeat(_JUST_PAST * last, n_groups // len(last))
 
 
-def _rank(plan: Plan, programs: Programs, entries: _Entries) -> np.ndarray:
+def _rank(options: L1SolverOptions, programs: Programs, entries: _PathEntries) -> np.ndarray:
+    """Return each fold's order, by the rules in the module's docstring: (folds, depth)."""
     design = programs.design
     n_folds, n_features = design.varies.shape
-    depth = min(plan.depth or n_features, n_features)
+    depth = min(options.depth or n_features, n_features)
     by_class = (n_folds, -1, n_features)
     entry = np.log(entries.C).round(_DIGITS).reshape(by_class)
     size = entries.size.round(_DIGITS).reshape(by_class)
@@ -105,7 +109,7 @@ def _rank(plan: Plan, programs: Programs, entries: _Entries) -> np.ndarray:
         ratios = design.backend.to_host(programs.price(entries.last_dual())[1])
         correlation = ratios.round(_DIGITS).reshape(by_class)
 
-    if plan.rank_by == "entry":  # as if all the classes were one
+    if options.rank_by == "entry":  # as if all the classes were one
         first = entry.min(axis=1, keepdims=True)
         size = np.where(entry == first, size, 0).max(axis=1, keepdims=True)
         entry, correlation = first, correlation.max(axis=1, keepdims=True)
@@ -128,7 +132,7 @@ def _rank(plan: Plan, programs: Programs, entries: _Entries) -> np.ndarray:
 
 
 def _take_turns(orders: Sequence[np.ndarray] | np.ndarray, depth: int) -> np.ndarray:
-    """Let each order in turn give its best feature that is not yet taken, up to `depth` of them."""
+    """Merge orders into one of up to `depth`: each in turn gives its best feature not yet taken."""
     if len(orders) == 1:
         return orders[0]
     queues = deque(iter(order[:depth].tolist()) for order in orders)

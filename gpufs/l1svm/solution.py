@@ -13,7 +13,7 @@ from gpufs.l1svm.certificate import lower_bound, relative_gap, upper_bound
 from gpufs.l1svm.programs import Programs
 
 
-class Entries(NamedTuple):
+class NonzeroWeights(NamedTuple):
     """The weights that are not zero, as parallel vectors."""
 
     group: np.ndarray
@@ -21,10 +21,10 @@ class Entries(NamedTuple):
     feature: np.ndarray
     weight: np.ndarray
 
-    def where(self, is_wanted: np.ndarray) -> "Entries":
-        """Keep those of the problems that `is_wanted` (groups, problems) marks."""
+    def where(self, is_wanted: np.ndarray) -> "NonzeroWeights":
+        """Return the weights of the problems that `is_wanted` (groups, problems) marks."""
         is_kept = is_wanted[self.group, self.problem]
-        return Entries(*(vector[is_kept] for vector in self))
+        return NonzeroWeights(*(vector[is_kept] for vector in self))
 
     def as_sparse(self, shape: tuple[int, ...]) -> sparse.coo_array:
         return sparse.coo_array(
@@ -34,6 +34,8 @@ class Entries(NamedTuple):
 
 @dataclass(frozen=True)
 class Solution:
+    """The answer to each problem of some groups, with the duality gap that certifies it."""
+
     objective: np.ndarray  # (groups, problems)
     gap: np.ndarray
     intercept: np.ndarray
@@ -42,9 +44,9 @@ class Solution:
     dual: np.ndarray  # λ: (groups, problems, samples)
     coef: sparse.coo_array  # (groups, problems, features)
 
-    def entries(self) -> Entries:
+    def nonzero_weights(self) -> NonzeroWeights:
         group, problem, feature = self.coef.coords
-        return Entries(group, problem, feature, self.coef.data)
+        return NonzeroWeights(group, problem, feature, self.coef.data)
 
 
 def certify(
@@ -56,7 +58,11 @@ def certify(
     n_iter: np.ndarray,
     used_simplex: bool,
 ) -> Solution:
-    """Judge a solver's vectors afresh, trusting nothing that it believes about them."""
+    """Return a solver's primal and dual vectors as a Solution, with a freshly computed gap.
+
+    `Cs` and the vectors are in the solvers' units. Nothing that the solver believes about them is
+    trusted.
+    """
     design, to_host = programs.design, programs.design.backend.to_host
     primal, objective = upper_bound(programs, programs.restrict(features), Cs, primal)
     dual, bound, _ = lower_bound(programs, Cs, dual)
@@ -76,7 +82,7 @@ def certify(
         n_iter=n_iter,
         used_simplex=np.full(intercept.shape, used_simplex),
         dual=to_host(dual * programs.signs[:, None]) / C_scale[:, :, None],
-        coef=Entries(group, problem, at[1], weights).as_sparse(shape),
+        coef=NonzeroWeights(group, problem, at[1], weights).as_sparse(shape),
     )
 
 
@@ -90,34 +96,40 @@ def join(parts: Sequence[Solution]) -> Solution:
 
 
 def amend(solution: Solution, wanted: np.ndarray, rows: Sequence[Solution]) -> Solution:
-    """Replace the `wanted` problems. `rows` has them, for each group that has any."""
+    """Return `solution` with new answers to its `wanted` problems (groups, problems).
+
+    `rows` has one Solution for each group with any wanted problem, which holds just those problems.
+    """
     dense: Any = {name: getattr(solution, name).copy() for name in _DENSE}
     for name, values in dense.items():
         values[wanted] = np.concatenate([getattr(row, name)[0] for row in rows])
     dense["n_iter"] += wanted * solution.n_iter
 
-    pieces = [solution.entries().where(~wanted)]
+    pieces = [solution.nonzero_weights().where(~wanted)]
     for group, row in zip(np.flatnonzero(wanted.any(axis=1)), rows, strict=True):
-        new = row.entries()
+        new = row.nonzero_weights()
         problems = np.flatnonzero(wanted[group])
         pieces.append(new._replace(group=new.group + group, problem=problems[new.problem]))
-    return Solution(**dense, coef=_as_one(pieces).as_sparse(solution.coef.shape))
+    return Solution(**dense, coef=_concatenate(pieces).as_sparse(solution.coef.shape))
 
 
 def prefer_primal(preferred: Solution, other: Solution, tol: float) -> Solution:
-    """Return `other`, but with the weights of `preferred` wherever its dual certifies those too."""
+    """Return `other`, with the weights of `preferred` wherever the dual of `other` proves them."""
     shortfall = np.maximum(preferred.objective - other.dual.sum(axis=2), 0)
     gap = shortfall / np.where(preferred.objective > 0, preferred.objective, 1.0)
     is_preferred = gap <= tol
-    pieces = [preferred.entries().where(is_preferred), other.entries().where(~is_preferred)]
+    pieces = [
+        preferred.nonzero_weights().where(is_preferred),
+        other.nonzero_weights().where(~is_preferred),
+    ]
     return replace(
         other,
         objective=np.where(is_preferred, preferred.objective, other.objective),
         gap=np.where(is_preferred, gap, other.gap),
         intercept=np.where(is_preferred, preferred.intercept, other.intercept),
-        coef=_as_one(pieces).as_sparse(other.coef.shape),
+        coef=_concatenate(pieces).as_sparse(other.coef.shape),
     )
 
 
-def _as_one(pieces: Sequence[Entries]) -> Entries:
-    return Entries(*map(np.concatenate, zip(*pieces, strict=True)))
+def _concatenate(pieces: Sequence[NonzeroWeights]) -> NonzeroWeights:
+    return NonzeroWeights(*map(np.concatenate, zip(*pieces, strict=True)))

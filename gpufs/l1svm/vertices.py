@@ -1,4 +1,4 @@
-"""Solving afresh for the vertices of a trail at any values of C."""
+"""Recomputing the solutions at any values of C from the pivots of a walked path."""
 
 from collections.abc import Iterator
 
@@ -7,18 +7,20 @@ import numpy as np
 from gpufs._utils.arrays import chunks
 from gpufs.backends.interface import Array
 from gpufs.backends.parametric import LEAST_WEIGHT, Leg
-from gpufs.l1svm.leg import path_problems
+from gpufs.l1svm.history import PivotHistory
 from gpufs.l1svm.programs import Programs
 from gpufs.l1svm.solution import Solution, certify, join
-from gpufs.l1svm.trail import Trail
+from gpufs.l1svm.walk import path_problems
 
 
-def solve_vertices(programs: Programs, trail: Trail, Cs: np.ndarray, budget: int) -> Solution:
+def solve_vertices(
+    programs: Programs, history: PivotHistory, Cs: np.ndarray, budget: int
+) -> Solution:
     """Return the certified vertices at `Cs` (groups, problems), in the user's units."""
     Cs = Cs * programs.C_scale[:, None]
     to_device = programs.design.backend.to_device
     parts = []
-    for some, features, primal, dual, n_pivots in _vertices(programs, trail, Cs, budget):
+    for some, features, primal, dual, n_pivots in _vertices(programs, history, Cs, budget):
         its_programs = programs.take(some)
         # Where the classes weigh the same, w = 0 has a range of best intercepts. Take its middle.
         is_empty = (programs.xp.abs(primal[:, :, 1:]) <= LEAST_WEIGHT).all(axis=2)
@@ -29,18 +31,22 @@ def solve_vertices(programs: Programs, trail: Trail, Cs: np.ndarray, budget: int
     return join(parts)
 
 
-def duals_at(programs: Programs, trail: Trail, Cs: np.ndarray, budget: int) -> Array:
+def duals_at(programs: Programs, history: PivotHistory, Cs: np.ndarray, budget: int) -> Array:
     """Return u at one C for each group, in the solvers' units: (groups, 1, samples)."""
-    parts = _vertices(programs, trail, Cs[:, None], budget)
+    parts = _vertices(programs, history, Cs[:, None], budget)
     return programs.xp.concatenate([dual for _, _, _, dual, _ in parts])
 
 
 def _vertices(
-    programs: Programs, trail: Trail, Cs: np.ndarray, budget: int
+    programs: Programs, history: PivotHistory, Cs: np.ndarray, budget: int
 ) -> Iterator[tuple[slice, Array, Array, Array, np.ndarray]]:
-    """Yield some groups, their features, their primal and dual vectors, and the pivots to those."""
-    n_pivots = np.array([trail.pivots_up_to(group, row) for group, row in enumerate(Cs)])
-    replayed = [trail.sides_after(group, row) for group, row in enumerate(n_pivots)]
+    """Yield the vertices at `Cs`, for a batch of groups at a time.
+
+    Each batch is a slice of the groups, their features, their primal and dual vectors, and the
+    number of pivots that lead to each vertex.
+    """
+    n_pivots = np.array([history.pivots_up_to(group, row) for group, row in enumerate(Cs)])
+    replayed = [history.sides_after(group, row) for group, row in enumerate(n_pivots)]
     n_samples = programs.signs.shape[1]
     width = max(len(features) for features, _ in replayed)
 
@@ -59,6 +65,7 @@ def _vertices(
 
 
 def _pivots_since_the_last(n_pivots: np.ndarray) -> np.ndarray:
+    """Return the pivots that each C adds to those of the next smaller C: (groups, problems)."""
     order = np.argsort(n_pivots, axis=1, kind="stable")
     steps = np.diff(np.take_along_axis(n_pivots, order, axis=1), prepend=0)
     return np.take_along_axis(steps, np.argsort(order, axis=1), axis=1)
@@ -67,7 +74,10 @@ def _pivots_since_the_last(n_pivots: np.ndarray) -> np.ndarray:
 def _solve(
     programs: Programs, Cs: np.ndarray, features: Array, sides: np.ndarray, budget: int
 ) -> tuple[Array, Array]:
-    """Factor each vertex, which is a leg of no pivots."""
+    """Return the primal and dual vectors of the vertices that `sides` describes.
+
+    The back end factors each one, by walking a segment that has no pivots.
+    """
     backend, xp = programs.design.backend, programs.xp
     to_device = backend.to_device
     width = 1 + features.shape[1]
@@ -77,10 +87,10 @@ def _solve(
     vertices = []
     for part in chunks(Cs.shape[1], 8 * len(Cs) * (1 + most_free) ** 2, budget):
         at = to_device(Cs[:, part])
-        leg = Leg.start(
+        segment = Leg.start(
             xp, to_device(sides[:, part]), at, at.copy(), width=width, most_free=most_free
         )
-        backend.walk(problems, leg)
-        vertices.append(leg.vertex[:, :, :2])
+        backend.walk(problems, segment)
+        vertices.append(segment.vertex[:, :, :2])
     values, slopes = xp.moveaxis(xp.concatenate(vertices, axis=1), 2, 0)
     return values[:, :, :width], slopes[:, :, width:]

@@ -62,15 +62,15 @@ def solve(
     layer = CvxpyLayer(
         problem, list(parameters), list(variables), solver="DIFFCP", solver_args=arguments
     )
-    return _Guarded.apply(layer, *tensors)
+    return _LayerWithAdvice.apply(layer, *tensors)
 
 
-class _Guarded(torch.autograd.Function):
-    """Runs both of a layer's passes under `_explained`."""
+class _LayerWithAdvice(torch.autograd.Function):
+    """Runs both passes of a cvxpylayers layer, and turns their failures into clear errors."""
 
     @staticmethod
     def forward(ctx: Any, layer: Any, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        with torch.enable_grad(), _explained():
+        with torch.enable_grad(), _errors_with_advice():
             ctx.inputs = [tensor.detach().clone().requires_grad_() for tensor in tensors]
             ctx.outputs = layer(*ctx.inputs)
         return tuple(output.detach() for output in ctx.outputs)
@@ -78,7 +78,7 @@ class _Guarded(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        with _explained():
+        with _errors_with_advice():
             to_inputs = torch.autograd.grad(ctx.outputs, ctx.inputs, gradients, retain_graph=True)
         if _are_finite(gradients) and not _are_finite(to_inputs):
             raise RuntimeError("The solution has no finite gradient here: it is not unique.")
@@ -90,7 +90,7 @@ def _are_finite(tensors: Sequence[torch.Tensor]) -> bool:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _errors_with_advice() -> Iterator[None]:
     """Turn diffcp's errors into ones with advice."""
     from diffcp import SolverError
 
@@ -101,6 +101,7 @@ def _explained() -> Iterator[None]:
 
 
 def failure(why: str) -> RuntimeError:
+    """Return the error for a problem that cvxpylayers did not solve."""
     return RuntimeError(
         f"cvxpylayers did not solve the problem ({why}). Raise max_iter, or bring the inputs to a "
         "scale near one."

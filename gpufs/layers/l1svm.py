@@ -20,6 +20,8 @@ _AGREEMENT = 1e-6  # between the objectives of the two solves
 
 @dataclass(frozen=True)
 class _Screening:
+    """What the plain solve found, before cvxpylayers solves again on the support alone."""
+
     support: np.ndarray
     intercept: float
     objective: float
@@ -139,6 +141,7 @@ class L1SVMLayer(Versioned, torch.nn.Module):
         return np.abs(w).sum() + rest
 
     def _screen_linear(self, X: np.ndarray, signs: np.ndarray, C: float) -> _Screening:
+        """Find the support of the linear program, by gpufs's own solver."""
         path = l1svm_path(
             X,
             signs,
@@ -155,7 +158,10 @@ class L1SVMLayer(Versioned, torch.nn.Module):
         )
 
     def _screen_smooth(self, X: np.ndarray, signs: np.ndarray, C: float) -> _Screening:
-        """A column has weight exactly when its product with the dual exceeds 1."""
+        """Find the support of the smoothed model, by Clarabel.
+
+        A column has weight exactly when its product with the dual exceeds 1.
+        """
         problem, _, b = self._problem(X, signs, C)
         problem.solve(solver="CLARABEL", **cones.settings(self.max_iter))
         if not problem.status.startswith("optimal"):

@@ -31,6 +31,7 @@ def floating(name: str, value: Any, n_axes: int, like: torch.Tensor | None = Non
 
 
 def batch_shape(shapes: Mapping[str, torch.Size]) -> torch.Size:
+    """Return the shape to which the arguments' batch axes broadcast, or raise ValueError."""
     try:
         return torch.broadcast_shapes(*shapes.values())
     except RuntimeError:
@@ -39,6 +40,6 @@ def batch_shape(shapes: Mapping[str, torch.Size]) -> torch.Size:
 
 
 def flat(tensor: torch.Tensor, batch: torch.Size, n_axes: int) -> torch.Tensor:
-    """Broadcast to `batch`, and make that one axis."""
+    """Broadcast a tensor's leading axes to `batch`, and flatten them into one."""
     own = tensor.shape[tensor.ndim - n_axes :]
     return tensor.expand((*batch, *own)).reshape(-1, *own)

@@ -20,13 +20,13 @@ from gpufs.inputs.kept import lead_with
 from gpufs.qpfs import standard
 from gpufs.qpfs.entry import follow_path
 from gpufs.qpfs.ranking import RANK_BY, rank
-from gpufs.qpfs.result import QPFSPath, join
+from gpufs.qpfs.result import QPFSPath, join  # pickles of 0.1.0 look for QPFSPath in this module
 from gpufs.qpfs.rows import RowCache
-from gpufs.qpfs.solver import Solver, Stopping
+from gpufs.qpfs.solver import SMOSolver, Stopping
 from gpufs.qpfs.theta import Thetas, automatic_theta
 from gpufs.resampling.folds import Resampling
-from gpufs.similarity.factored import Factored, nystrom, positive_part
-from gpufs.similarity.information import Information, Relabeled
+from gpufs.similarity.factored import FactoredSimilarity, nystrom, positive_part
+from gpufs.similarity.information import MutualInformation, RelabeledInformation
 from gpufs.similarity.interface import Operator, Similarity, takes_part
 from gpufs.similarity.measure import Measure
 from gpufs.similarity.signed import SignedCorrelation
@@ -39,8 +39,11 @@ _TYPICAL_SUPPORT = 512  # only sizes chunks; a larger support recomputes some ro
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The checked options of a run. It names no back end, so that each worker can use its own."""
+class QPFSOptions:
+    """The checked options that say how to solve QPFS and rank its features.
+
+    They name no back end, so that each worker can use its own.
+    """
 
     stopping: Stopping
     rank_by: str
@@ -63,6 +66,7 @@ class Plan:
 
 
 def draw_seed(random_state: Any) -> int:
+    """Turn `random_state` into one integer, so that every fold and worker samples alike."""
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
@@ -72,30 +76,30 @@ def follows_path(measure: Measure, thetas: Thetas) -> bool:
 
 
 def fit_folds(
-    plan: Plan, measure: Measure, data: Resampling, thetas: Thetas, folds: range
+    options: QPFSOptions, measure: Measure, data: Resampling, thetas: Thetas, folds: range
 ) -> Iterator[tuple[range, Similarity]]:
     """Yield Q and s for each run of `folds`, leaving room to solve at `thetas` in each."""
     n_features = data.matrix.n_features
     n_thetas = 1 if isinstance(thetas, str) else thetas.shape[1]
     if follows_path(measure, thetas):
-        _refuse_options_of_fixed_theta(plan, thetas)
+        _refuse_options_of_fixed_theta(options, thetas)
         extra_bytes = _PATH_BYTES
         measure = replace(measure, needs_rows=False)
     else:
         extra_bytes = _STATE_BYTES * n_thetas + 4 * min(_TYPICAL_SUPPORT, n_features)
-    budget = memory.budget(plan.memory_limit, backends.current())
-    if plan.solver == "qp":
-        standard.require_memory(round((plan.nystrom or 1) * n_features), n_features)
-    if plan.solver == "qp" or plan.nystrom:
+    budget = memory.budget(options.memory_limit, backends.current())
+    if options.solver == "qp":
+        standard.require_memory(round((options.nystrom or 1) * n_features), n_features)
+    if options.solver == "qp" or options.nystrom:
         extra_bytes = budget  # the host factors one fold at a time, so batches gain nothing
-    return replace(measure, adjusts_for=plan.kept).fit_folds(data, folds, extra_bytes, budget)
+    return replace(measure, adjusts_for=options.kept).fit_folds(data, folds, extra_bytes, budget)
 
 
-def _refuse_options_of_fixed_theta(plan: Plan, thetas: Thetas) -> None:
+def _refuse_options_of_fixed_theta(options: QPFSOptions, thetas: Thetas) -> None:
     for name, default in (("solver", "smo"), ("nystrom", None), ("rank_by", "weight")):
-        if getattr(plan, name) != default:
+        if getattr(options, name) != default:
             raise OptionError(
-                Option(name, getattr(plan, name)),
+                Option(name, getattr(options, name)),
                 " needs a number for theta, since under signed correlation ",
                 Option("theta", thetas),
                 " ranks by order of entry on the exact path.",
@@ -103,55 +107,57 @@ def _refuse_options_of_fixed_theta(plan: Plan, thetas: Thetas) -> None:
 
 
 def solve_folds(
-    plan: Plan, measure: Measure, data: Resampling, thetas: Thetas, folds: range
+    options: QPFSOptions, measure: Measure, data: Resampling, thetas: Thetas, folds: range
 ) -> Iterator[tuple[range, QPFSPath]]:
     """Yield the path of each run of `folds`. `thetas` has a row for every fold of `data`."""
-    for run, similarity in fit_folds(plan, measure, data, thetas, folds):
+    for run, similarity in fit_folds(options, measure, data, thetas, folds):
         its_thetas = thetas if isinstance(thetas, str) else thetas[run]
-        yield run, solve_similarity(plan, similarity, its_thetas)
+        yield run, solve_similarity(options, similarity, its_thetas)
 
 
-def solve_similarity(plan: Plan, similarity: Similarity, thetas: Thetas) -> QPFSPath:
-    """Solve `thetas` (folds, thetas), or at the θ that they name."""
+def solve_similarity(options: QPFSOptions, similarity: Similarity, thetas: Thetas) -> QPFSPath:
+    """Solve QPFS at `thetas` (folds, thetas), or at the θ that "auto" or "sampled" finds."""
     if isinstance(thetas, str) and isinstance(similarity, SignedCorrelation):
-        path = _solve_along_path(plan, similarity)
+        path = _solve_along_path(options, similarity)
     else:
-        path = _solve_at(plan, similarity, thetas)
-    return replace(path, order=lead_with(plan.kept, path.order))
+        path = _solve_at(options, similarity, thetas)
+    return replace(path, order=lead_with(options.kept, path.order))
 
 
-def _solve_along_path(plan: Plan, similarity: SignedCorrelation) -> QPFSPath:
+def _solve_along_path(options: QPFSOptions, similarity: SignedCorrelation) -> QPFSPath:
+    """Lower θ along the exact path until enough features have entered, and rank by entry."""
     backend = similarity.backend
-    n_entries = None if plan.n_wanted is None else max(plan.n_wanted - len(plan.kept), 1)
-    entered = follow_path(similarity, n_entries, plan.depth)
-    has_weight = entered.n_breakpoints[:, None] > 0
-    violation = np.where(has_weight, entered.violation[:, None], 0.0)
+    n_entries = None if options.n_wanted is None else max(options.n_wanted - len(options.kept), 1)
+    end = follow_path(similarity, n_entries, options.depth)
+    has_weight = end.n_breakpoints[:, None] > 0
+    violation = np.where(has_weight, end.violation[:, None], 0.0)
     return QPFSPath(
-        thetas=entered.thetas[:, None],
-        objective=np.where(has_weight, entered.objective[:, None], 0.0),
+        thetas=end.thetas[:, None],
+        objective=np.where(has_weight, end.objective[:, None], 0.0),
         kkt_violation=violation,
-        n_iter=entered.n_breakpoints[:, None],
-        converged=violation <= plan.stopping.tol,
-        order=entered.order[:, None],
-        weights=_as_sparse(backend, entered.weights[:, None]),
+        n_iter=end.n_breakpoints[:, None],
+        converged=violation <= options.stopping.tol,
+        order=end.order[:, None],
+        weights=_as_sparse(backend, end.weights[:, None]),
     )
 
 
-def _solve_at(plan: Plan, similarity: Similarity, thetas: Thetas) -> QPFSPath:
+def _solve_at(options: QPFSOptions, similarity: Similarity, thetas: Thetas) -> QPFSPath:
+    """Solve at fixed values of θ, in chunks that share one cache of the rows of Q."""
     backend = similarity.backend
-    budget = memory.budget(plan.memory_limit, backend)
-    if isinstance(similarity, Information | Relabeled):
+    budget = memory.budget(options.memory_limit, backend)
+    if isinstance(similarity, MutualInformation | RelabeledInformation):
         budget -= similarity.reserve_for_whole(budget // 2)
     if isinstance(thetas, str):
-        thetas = automatic_theta(similarity, thetas, plan.seed)[:, None]
+        thetas = automatic_theta(similarity, thetas, options.seed)[:, None]
     if not takes_part(similarity).any(axis=1).all():
         raise ValueError(
             "No feature is left that is correlated with the target, so none can have weight."
         )
     operator: Operator = similarity
-    if plan.nystrom:
-        operator = nystrom(similarity, plan.nystrom, plan.seed, convex=plan.solver == "qp")
-    elif plan.solver == "qp":
+    if options.nystrom:
+        operator = nystrom(similarity, options.nystrom, options.seed, convex=options.solver == "qp")
+    elif options.solver == "qp":
         operator = positive_part(similarity)
 
     per_theta = _STATE_BYTES * similarity.varies.size
@@ -159,15 +165,17 @@ def _solve_at(plan: Plan, similarity: Similarity, thetas: Thetas) -> QPFSPath:
     besides_state = _FOLD_BYTES * similarity.varies.size + _N_TILES * backend.TILE_BYTES
     cache = RowCache(operator, budget - max(state_budget, per_theta) - besides_state)
     parts = chunks(thetas.shape[1], per_theta, state_budget)
-    return join([_solve_chunk(plan, cache, thetas[:, part]) for part in parts], axis=1)
+    return join([_solve_chunk(options, cache, thetas[:, part]) for part in parts], axis=1)
 
 
-def _solve_chunk(plan: Plan, cache: RowCache, thetas: np.ndarray) -> QPFSPath:
+def _solve_chunk(options: QPFSOptions, cache: RowCache, thetas: np.ndarray) -> QPFSPath:
     operator = cache.similarity
-    solver = Solver(cache, thetas, plan.stopping)
+    solver = SMOSolver(cache, thetas, options.stopping)
     backend, to_host = operator.backend, operator.backend.to_host
-    if plan.solver == "qp" and isinstance(operator, Factored):
-        weights, n_interior = standard.solve_by_clarabel(operator, thetas, plan.stopping.max_iter)
+    if options.solver == "qp" and isinstance(operator, FactoredSimilarity):
+        weights, n_interior = standard.solve_by_clarabel(
+            operator, thetas, options.stopping.max_iter
+        )
         point, n_iter = solver.solve(backend.to_device(weights))  # certifies, and makes it exact
         n_iter += n_interior
     else:
@@ -178,14 +186,14 @@ def _solve_chunk(plan: Plan, cache: RowCache, thetas: np.ndarray) -> QPFSPath:
         objective=to_host(point.objective),
         kkt_violation=violation,
         n_iter=n_iter,
-        converged=violation <= plan.stopping.tol,
-        order=rank(operator, point.weights, point.gradient, plan.rank_by, plan.depth),
+        converged=violation <= options.stopping.tol,
+        order=rank(operator, point.weights, point.gradient, options.rank_by, options.depth),
         weights=_as_sparse(backend, point.weights),
     )
 
 
 def _as_sparse(backend: Backend, weights: Array) -> sparse.coo_array:
-    """Bring only the supports to the host."""
+    """Return the weights as a sparse array on the host, copying only their supports there."""
     members = backend.marked_first((weights > 0).any(axis=1))
     values = backend.to_host(take_columns(backend.xp, weights, members))
     fold, theta, place = np.nonzero(values)
@@ -194,6 +202,7 @@ def _as_sparse(backend: Backend, weights: Array) -> sparse.coo_array:
 
 
 def warn_if_unconverged(stopping: Stopping, violation: np.ndarray) -> None:
+    """Warn if any certificate in `violation` is above the tolerance, or is NaN."""
     n_failed = np.sum(~(violation <= stopping.tol))
     if n_failed:
         warn(

@@ -3,15 +3,15 @@
 With β = a·(1−θ)/θ, it is the path of the non-negative lasso ½βᵀQβ − sᵀβ + λ·Σβ as λ falls from the
 greatest s to 0. A feature's *slack* λ + (Qβ − s)ⱼ is 0 on the support, and never negative.
 
-The path is walked in *legs*, each on a working set of the support and the features that are likely
-to enter soon. A leg is right if no other feature's slack turns negative along it.
+The path is walked in *segments*, each on a working set of the support and the features that are
+likely to enter soon. A segment is right if no other feature's slack turns negative along it.
 
-One pass over X gives every slack at the leg's end, and those at its start are known. In between,
-let δ be how far β strays from the chord that joins the ends. Q is positive semidefinite with at
-most ones on its diagonal, so no slack strays from its own chord by more than √(δᵀQδ). That clears
-most features. The others are *suspects*, whose slacks are computed at every breakpoint. Slacks are
-linear between breakpoints, so this proves the leg, or shows exactly where a suspect should have
-entered. The next leg starts from there.
+One pass over X gives every slack at the segment's end, and those at its start are known. In
+between, let δ be how far β strays from the chord that joins the ends. Q is positive semidefinite
+with at most ones on its diagonal, so no slack strays from its own chord by more than √(δᵀQδ). That
+clears most features. The others are *suspects*, whose slacks are computed at every breakpoint.
+Slacks are linear between breakpoints, so this proves the segment, or shows exactly where a suspect
+should have entered. The next segment starts from there.
 """
 
 from dataclasses import dataclass
@@ -27,11 +27,11 @@ from gpufs.backends.numpy.gradient import marked_first
 from gpufs.similarity.interface import takes_part
 from gpufs.similarity.signed import SignedCorrelation
 
-BREAKPOINTS_PER_LEG = 32
+BREAKPOINTS_PER_SEGMENT = 32
 
 _FIRST_BREAKPOINTS = 12  # the first working set goes by relevance alone, and soon misses a feature
 _LEAST_ADDED = 128  # a working set adds as many features as its support has, and at least this many
-_MOST_SUSPECTS = 4  # of a lengthened leg, for each feature of its working set
+_MOST_SUSPECTS = 4  # of a lengthened segment, for each feature of its working set
 _LEAST_RATE = 0.3  # a slack that has not been falling with λ may start to, about so fast
 _CLEAR_PENALTY = 1e-5  # near-copies make breakpoints below this λ, whose gradients are rounding
 _COPIES_OF_BLOCK = 3  # a working set's block of Q, and the walk's factors
@@ -39,7 +39,7 @@ _ROUNDING_OF_Q = 1e-12  # bounds the error of an entry
 
 
 @dataclass(frozen=True)
-class Entered:
+class PathEnd:
     """Where each fold's path stopped."""
 
     thetas: np.ndarray  # (folds,)
@@ -50,7 +50,7 @@ class Entered:
     n_breakpoints: np.ndarray  # (folds,)
 
 
-def follow_path(similarity: SignedCorrelation, n_wanted: int | None, depth: int | None) -> Entered:
+def follow_path(similarity: SignedCorrelation, n_wanted: int | None, depth: int | None) -> PathEnd:
     """Walk to the first breakpoint by which `n_wanted` features have had weight, or to the end.
 
     Those lead the order. The others follow by ascending gradient, then copies, then constants.
@@ -58,28 +58,30 @@ def follow_path(similarity: SignedCorrelation, n_wanted: int | None, depth: int 
     """
     # The products here are small, and BLAS's waiting threads would hold up the back end's own.
     with one_blas_thread:
-        path = _Path(similarity, n_wanted)
+        path = _LassoPath(similarity, n_wanted)
         while path.is_walking.any():
             path.advance()
         return path.result(depth)
 
 
 @dataclass(frozen=True)
-class _Points:
+class _PathPoints:
     """Successive points on each fold's path. A fold that has fewer repeats its last."""
 
     features: np.ndarray  # (folds, k): all that have weight, and any others that pad
     weights: np.ndarray  # (folds, points, k)
     penalties: np.ndarray  # (folds, points)
 
-    def up_to(self, last: np.ndarray) -> "_Points":
+    def up_to(self, last: np.ndarray) -> "_PathPoints":
         """Keep the points up to last[f] in each fold f."""
         folds = np.arange(len(last))[:, None]
         points = np.minimum(np.arange(last.max() + 1), last[:, None])
-        return _Points(self.features, self.weights[folds, points], self.penalties[folds, points])
+        return _PathPoints(
+            self.features, self.weights[folds, points], self.penalties[folds, points]
+        )
 
-    def cut_short(self, last: np.ndarray, shares: np.ndarray) -> "_Points":
-        """Do as `up_to`, but take only shares[f] of the step to the point last[f]."""
+    def cut_short(self, last: np.ndarray, shares: np.ndarray) -> "_PathPoints":
+        """Keep the points up to last[f], but take only shares[f] of the step to that one."""
         kept = self.up_to(last)
         for fold in np.flatnonzero(shares < 1):
             point, share = last[fold], shares[fold]
@@ -87,17 +89,18 @@ class _Points:
                 values[point:] = (1 - share) * values[point - 1] + share * values[point]
         return kept
 
-    def without_unweighted(self) -> "_Points":
+    def without_unweighted(self) -> "_PathPoints":
+        """Drop the features that have weight at no point."""
         places = marked_first(self.weights.max(axis=1) > 0)
         features = take_columns(np, self.features, places)
-        return _Points(features, take_columns(np, self.weights, places), self.penalties)
+        return _PathPoints(features, take_columns(np, self.weights, places), self.penalties)
 
     def n_steps(self) -> np.ndarray:
         """Count each fold's points after its first, without the repeats."""
         return (self.penalties[:, 1:] < self.penalties[:, :-1]).sum(axis=1)
 
 
-class _Path:
+class _LassoPath:
     """The paths of a run of folds, each at the last of its breakpoints that is proved."""
 
     def __init__(self, similarity: SignedCorrelation, n_wanted: int | None) -> None:
@@ -106,7 +109,7 @@ class _Path:
         self._similarity = similarity
         self._backend = backend
         self._least_added = _LEAST_ADDED
-        self._longest_leg = _FIRST_BREAKPOINTS
+        self._longest_segment = _FIRST_BREAKPOINTS
         self._takes_part = backend.to_device(takes_part(similarity))
         self._barrier = backend.to_device(np.where(takes_part(similarity), 0.0, np.inf))
         self._relevance = similarity.relevance - self._barrier
@@ -125,46 +128,49 @@ class _Path:
         self.is_walking = self._penalties > 0
 
     def advance(self) -> None:
-        """Move to the end of one more leg, or to where it missed a feature or had enough.
+        """Move to the end of one more segment, or to where it missed a feature or had enough.
 
-        A lengthened leg with too many suspects is dropped, and nothing moves.
+        A lengthened segment with too many suspects is dropped, and nothing moves.
         """
         members = self._working_sets()
         Q = self._similarity.block(members)
-        leg = self._walk(members, Q)
-        margins = self._margins(leg, Q)
-        leg = leg.without_unweighted()
-        slacks = self._slacks_at_end(leg, self.is_walking, otherwise=self._slacks)
+        segment = self._walk(members, Q)
+        margins = self._margins(segment, Q)
+        segment = segment.without_unweighted()
+        slacks = self._slacks_at_end(segment, self.is_walking, otherwise=self._slacks)
         is_suspect = self._suspects(members, margins, slacks)
         suspects = self._backend.marked_first(is_suspect)
-        last = leg.n_steps()
-        if last.max() > BREAKPOINTS_PER_LEG and suspects.shape[1] > _MOST_SUSPECTS * Q.shape[1]:
-            self._longest_leg = BREAKPOINTS_PER_LEG  # walking again costs less than checking them
+        last = segment.n_steps()
+        if last.max() > BREAKPOINTS_PER_SEGMENT and suspects.shape[1] > _MOST_SUSPECTS * Q.shape[1]:
+            self._longest_segment = (
+                BREAKPOINTS_PER_SEGMENT  # walking again costs less than checking them
+            )
             return
 
-        self._expect_rates(leg, slacks)
-        n_proved, shares = self._check(leg, is_suspect, suspects)
+        self._expect_rates(segment, slacks)
+        n_proved, shares = self._check_suspects(segment, is_suspect, suspects)
         has_missed = n_proved < last
         if has_missed.any():
             last = np.minimum(last, n_proved + 1)
-            leg = leg.cut_short(last, shares)
-            slacks = self._slacks_at_end(leg, has_missed, otherwise=slacks)
+            segment = segment.cut_short(last, shares)
+            slacks = self._slacks_at_end(segment, has_missed, otherwise=slacks)
 
-        self._remember_clear_point(leg, last)
-        self._record_entries(leg, last)
-        self._move_to_end(leg, slacks)
-        self._stop_finished_folds(start=leg.penalties[:, 0])
-        self._plan_next_leg(leg, had_suspects=suspects.shape[1] > 0)
+        self._remember_clear_point(segment, last)
+        self._record_entries(segment, last)
+        self._move_to_end(segment, slacks)
+        self._stop_finished_folds(start=segment.penalties[:, 0])
+        self._plan_next_segment(segment, had_suspects=suspects.shape[1] > 0)
 
-    def _plan_next_leg(self, leg: _Points, had_suspects: bool) -> None:
-        """A longer leg saves passes over X but has more suspects, so it follows one with none.
+    def _plan_next_segment(self, segment: _PathPoints, had_suspects: bool) -> None:
+        """Set the most breakpoints of the next segment.
 
-        It may then take in half of the features that the next working set adds.
+        A longer one saves passes over X but has more suspects, so it only follows one that had
+        none. It may then take in half of the features that the next working set adds.
         """
-        self._longest_leg = BREAKPOINTS_PER_LEG
+        self._longest_segment = BREAKPOINTS_PER_SEGMENT
         if not had_suspects:
-            n_added = max(leg.features.shape[1], self._least_added)
-            self._longest_leg = max(n_added // 2, BREAKPOINTS_PER_LEG)
+            n_added = max(segment.features.shape[1], self._least_added)
+            self._longest_segment = max(n_added // 2, BREAKPOINTS_PER_SEGMENT)
 
     def _working_sets(self) -> Array:
         """Choose the support, and the features whose slacks are expected to reach 0 first."""
@@ -188,8 +194,8 @@ class _Path:
             )
         return members
 
-    def _walk(self, members: Array, Q: Array) -> _Points:
-        """Return a leg's start and its breakpoints, up to the first that has enough features."""
+    def _walk(self, members: Array, Q: Array) -> _PathPoints:
+        """Return a segment's start and breakpoints, up to the first that has enough features."""
         backend = self._backend
         start = take_columns(backend.xp, self._weights, members)
         walked = backend.walk_lasso(
@@ -197,44 +203,46 @@ class _Path:
             take_columns(backend.xp, self._relevance, members),
             start,
             backend.to_device(self._penalties * self.is_walking),
-            min(self._longest_leg, 2 * int(self._n_missing[self.is_walking].max())),
+            min(self._longest_segment, 2 * int(self._n_missing[self.is_walking].max())),
         )
-        leg = _Points(
+        segment = _PathPoints(
             features=backend.to_host(members),
             weights=backend.to_host(backend.xp.concatenate([start[:, None], walked.weights], 1)),
             penalties=np.column_stack([self._penalties, backend.to_host(walked.penalties)]),
         )
-        is_new = np.isinf(take_columns(np, self._entry, leg.features))
-        has_entered = np.logical_or.accumulate(leg.weights > TIE, axis=1) & is_new[:, None]
+        is_new = np.isinf(take_columns(np, self._entry, segment.features))
+        has_entered = np.logical_or.accumulate(segment.weights > TIE, axis=1) & is_new[:, None]
         first_with_enough = (has_entered.sum(axis=2) < self._n_missing[:, None]).sum(axis=1)
-        return leg.up_to(np.minimum(leg.n_steps(), first_with_enough) * self.is_walking)
+        return segment.up_to(np.minimum(segment.n_steps(), first_with_enough) * self.is_walking)
 
-    def _margins(self, leg: _Points, Q: Array) -> np.ndarray:
-        """Return the slacks at a leg's start and end (folds, 2) that clear a feature.
+    def _margins(self, segment: _PathPoints, Q: Array) -> np.ndarray:
+        """Return the slacks at a segment's start and end (folds, 2) that clear a feature.
 
         They are ρ·λ, where no slack strays from its chord by more than ρ·λ at any breakpoint. A
         chord that is above ρ·λ at both ends is so throughout.
         """
         backend = self._backend
-        fall = leg.penalties[:, :1] - leg.penalties
+        fall = segment.penalties[:, :1] - segment.penalties
         along = fall / np.where(fall[:, -1:] > 0, fall[:, -1:], 1.0)
-        chord = np.stack([1 - along, along], axis=2) @ leg.weights[:, [0, -1]]
-        strays = leg.weights - chord
+        chord = np.stack([1 - along, along], axis=2) @ segment.weights[:, [0, -1]]
+        strays = segment.weights - chord
         on_device = backend.to_device(strays)
         images = backend.matmul(on_device, Q)
         squares = backend.to_host(backend.xp.einsum("ftm,ftm->ft", images, on_device))
         squares += _ROUNDING_OF_Q * Q.shape[1] * np.vecdot(strays, strays)  # so none is too small
         # λ is 0 only at the end of a chord, where nothing strays.
-        ratios = np.sqrt(np.abs(squares)) / np.maximum(leg.penalties, LAST_PENALTY)
-        return ratios.max(axis=1, keepdims=True) * leg.penalties[:, [0, -1]]
+        ratios = np.sqrt(np.abs(squares)) / np.maximum(segment.penalties, LAST_PENALTY)
+        return ratios.max(axis=1, keepdims=True) * segment.penalties[:, [0, -1]]
 
-    def _slacks_at_end(self, leg: _Points, is_wanted: np.ndarray, otherwise: Array) -> Array:
-        """Compute every slack at a leg's end, in the folds that want it: (folds, features)."""
+    def _slacks_at_end(
+        self, segment: _PathPoints, is_wanted: np.ndarray, otherwise: Array
+    ) -> Array:
+        """Compute every slack at a segment's end, in the folds that want it: (folds, features)."""
         backend = self._backend
-        weights = leg.weights[:, -1:] * is_wanted[:, None, None]  # zeros cost a back end less
-        slacks = self._times_Q(leg.features, weights)[:, 0]
+        weights = segment.weights[:, -1:] * is_wanted[:, None, None]  # zeros are cheaper
+        slacks = self._times_Q(segment.features, weights)[:, 0]
         slacks -= self._similarity.relevance
-        slacks += backend.to_device(leg.penalties[:, -1:])
+        slacks += backend.to_device(segment.penalties[:, -1:])
         if is_wanted.all():
             return slacks
         return backend.xp.where(backend.to_device(is_wanted[:, None]), slacks, otherwise)
@@ -242,7 +250,7 @@ class _Path:
     def _times_Q(
         self, features: np.ndarray, weights: np.ndarray, columns: Array | None = None
     ) -> Array:
-        """Do as the similarity's `times`, for features and weights that are on the host."""
+        """Call `SignedCorrelation.times` with features and weights that are on the host."""
         backend = self._backend
         if features.shape[1] == 0:  # no fold has left the start of its path
             n_columns = (self._slacks if columns is None else columns).shape[1]
@@ -251,15 +259,15 @@ class _Path:
             backend.to_device(features), backend.to_device(weights), columns
         )
 
-    def _expect_rates(self, leg: _Points, end_slacks: Array) -> None:
-        """Expect slacks to go on falling as they did along a leg."""
+    def _expect_rates(self, segment: _PathPoints, end_slacks: Array) -> None:
+        """Predict how fast each slack falls with λ, from how it fell along a segment."""
         backend = self._backend
-        fall = np.maximum(leg.penalties[:, :1] - leg.penalties[:, -1:], LAST_PENALTY)
+        fall = np.maximum(segment.penalties[:, :1] - segment.penalties[:, -1:], LAST_PENALTY)
         rates = (self._slacks - end_slacks) / backend.to_device(fall)
         self._rates = backend.xp.maximum(rates, 0.0) + _LEAST_RATE
 
     def _suspects(self, members: Array, margins: np.ndarray, end_slacks: Array) -> Array:
-        """Mark the features outside the working sets that lack the `margins` at a leg's ends."""
+        """Mark the features outside the working sets whose slacks are below the `margins`."""
         backend = self._backend
         least = backend.to_device(margins - TIE)
         is_suspect = (self._slacks < least[:, :1]) | (end_slacks < least[:, 1:])
@@ -267,8 +275,8 @@ class _Path:
         put_columns(backend.xp, is_suspect[:, None], members, False)
         return is_suspect
 
-    def _check(
-        self, leg: _Points, is_suspect: Array, suspects: Array
+    def _check_suspects(
+        self, segment: _PathPoints, is_suspect: Array, suspects: Array
     ) -> tuple[np.ndarray, np.ndarray]:
         """Count each fold's steps before one in which a suspect's slack turns negative.
 
@@ -277,14 +285,14 @@ class _Path:
         """
         backend = self._backend
         xp = backend.xp
-        n_folds, n_points = leg.penalties.shape
+        n_folds, n_points = segment.penalties.shape
         if suspects.shape[1] == 0:
             return np.full(n_folds, n_points - 1), np.ones(n_folds)
         relevance = take_columns(xp, xp.where(is_suspect, self._relevance, -np.inf), suspects)
         suspects = xp.where(relevance > -np.inf, suspects, 0)  # repeats cost a back end less
-        gradients = self._times_Q(leg.features, leg.weights, suspects)
+        gradients = self._times_Q(segment.features, segment.weights, suspects)
         gradients -= relevance[:, None]
-        least_slacks = backend.to_host(gradients.min(axis=2)) + leg.penalties
+        least_slacks = backend.to_host(gradients.min(axis=2)) + segment.penalties
         n_proved = np.logical_and.accumulate(least_slacks[:, 1:] >= -TIE, axis=1).sum(axis=1)
         shares = np.ones(n_folds)
         failed = np.flatnonzero(n_proved < n_points - 1)
@@ -293,38 +301,41 @@ class _Path:
 
         steps = (n_points * failed + n_proved[failed])[:, None] + np.arange(2)
         ends = gradients.reshape(n_folds * n_points, -1).take(backend.to_device(steps), axis=0)
-        slacks = backend.to_host(ends) + leg.penalties.ravel()[steps][:, :, None]
+        slacks = backend.to_host(ends) + segment.penalties.ravel()[steps][:, :, None]
         for fold, (before, after) in zip(failed, slacks, strict=True):
             is_missed = after < -TIE
             room = np.maximum(before[is_missed], 0.0)
             shares[fold] = np.min(room / (room - after[is_missed]))
         return n_proved, shares
 
-    def _remember_clear_point(self, leg: _Points, last: np.ndarray) -> None:
+    def _remember_clear_point(self, segment: _PathPoints, last: np.ndarray) -> None:
         """Keep the weights of each fold's last point before `last` whose λ is clearly above 0."""
-        n_clear = np.minimum((leg.penalties > _CLEAR_PENALTY).sum(axis=1), last)
+        n_clear = np.minimum((segment.penalties > _CLEAR_PENALTY).sum(axis=1), last)
         for fold in np.flatnonzero(n_clear):
             point = n_clear[fold] - 1
             self._clear_weights[fold] = 0.0
-            self._clear_weights[fold, leg.features[fold]] = leg.weights[fold, point]
+            self._clear_weights[fold, segment.features[fold]] = segment.weights[fold, point]
 
-    def _record_entries(self, leg: _Points, last: np.ndarray) -> None:
-        """Note the first breakpoint at which each feature of a proved leg has weight."""
-        has_weight = leg.weights > TIE
-        is_new = has_weight.any(axis=1) & np.isinf(take_columns(np, self._entry, leg.features))
+    def _record_entries(self, segment: _PathPoints, last: np.ndarray) -> None:
+        """Note the first breakpoint at which each feature of a proved segment has weight."""
+        has_weight = segment.weights > TIE
+        is_new = has_weight.any(axis=1) & np.isinf(take_columns(np, self._entry, segment.features))
         folds, places = np.nonzero(is_new)
         first = has_weight.argmax(axis=1) + self._n_breakpoints[:, None]
-        self._entry[folds, leg.features[folds, places]] = first[folds, places]
+        self._entry[folds, segment.features[folds, places]] = first[folds, places]
         self._n_missing -= is_new.sum(axis=1)
         self._n_breakpoints += last
 
-    def _move_to_end(self, leg: _Points, slacks: Array) -> None:
+    def _move_to_end(self, segment: _PathPoints, slacks: Array) -> None:
         backend = self._backend
-        features, end = backend.to_device(leg.features), backend.to_device(leg.weights[:, -1:])
+        features, end = (
+            backend.to_device(segment.features),
+            backend.to_device(segment.weights[:, -1:]),
+        )
         self._weights.fill(0.0)
         put_columns(backend.xp, self._weights[:, None], features, end)
-        self._total_weights = leg.weights[:, -1].sum(axis=1)
-        self._penalties = leg.penalties[:, -1]
+        self._total_weights = segment.weights[:, -1].sum(axis=1)
+        self._penalties = segment.penalties[:, -1]
         self._slacks = slacks
 
     def _stop_finished_folds(self, start: np.ndarray) -> None:
@@ -370,7 +381,11 @@ class _Path:
         return take_columns(np, by_gradient, by_turn)
 
     def _order(self, depth: int | None) -> np.ndarray:
-        """Return the first `depth` features, by entry alone where enough entered singly."""
+        """Return the first `depth` features of each fold's order.
+
+        Gradients are computed only for the folds in which too few entered, or some entered
+        together.
+        """
         n_folds, n_listed = self._entry[:, :depth].shape
         orders = np.empty((n_folds, n_listed), np.int32)
         unordered = []
@@ -384,8 +399,8 @@ class _Path:
             orders[unordered] = self._whole_orders(np.array(unordered))[:, :depth]
         return orders
 
-    def result(self, depth: int | None) -> Entered:
-        """Turn β into θ and weights that sum to 1, and certify those."""
+    def result(self, depth: int | None) -> PathEnd:
+        """Return where the paths stopped, with β turned into θ and certified weights."""
         backend = self._backend
         relevance = self._similarity.relevance
         total = self._total_weights[:, None]
@@ -397,7 +412,7 @@ class _Path:
             Qa[:, None], weights[:, None], relevance, self._barrier, backend.to_device(thetas)
         )
         objective, violation = backend.to_host(backend.xp.stack(certified))[:, :, 0]
-        return Entered(
+        return PathEnd(
             thetas=thetas[:, 0],
             weights=weights,
             objective=objective,

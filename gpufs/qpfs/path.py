@@ -10,7 +10,7 @@ from gpufs.inputs.matrix import check_matrix
 from gpufs.inputs.samples import check_samples, warn_if_reordered
 from gpufs.inputs.target_checks import check_target
 from gpufs.qpfs.batch import (
-    Plan,
+    QPFSOptions,
     draw_seed,
     solve_folds,
     solve_similarity,
@@ -22,7 +22,7 @@ from gpufs.qpfs.theta import check_thetas
 from gpufs.resampling.folds import Resampling
 from gpufs.resampling.workers import map_folds
 from gpufs.similarity.binning import Binning
-from gpufs.similarity.given import Given
+from gpufs.similarity.given import GivenSimilarity
 from gpufs.similarity.measure import Measure
 
 __all__ = ["QPFSPath", "qpfs_path", "solve_qpfs"]
@@ -67,7 +67,7 @@ def qpfs_path(
     groups : array of shape (n_samples,), for the splitter
     depth : int or None
         How many features `order` lists. None lists all. Under signed correlation, the automatic θ
-        is that by which so many have entered.
+        is that by which so many have end.
     n_jobs : int or None
         joblib workers, which share out the folds.
     progress : bool
@@ -83,7 +83,7 @@ def qpfs_path(
     >>> gpufs.qpfs_path(X, y, [0.2, 0.5, 0.8], cv=5, depth=10).order.shape
     (5, 3, 10)
     """
-    plan = Plan(
+    options = QPFSOptions(
         stopping=Stopping(tol, max_iter),
         rank_by=rank_by,
         depth=depth,
@@ -99,12 +99,12 @@ def qpfs_path(
     samples = check_samples(
         check_target(y, matrix.n_samples, target), groups=groups, confounders=confounders
     )
-    plan = replace(plan, kept=check_keep(keep, matrix))
+    options = replace(options, kept=check_keep(keep, matrix))
     data = Resampling.split(cv, matrix, samples)
     thetas = check_thetas("thetas", thetas, len(data.splits))
-    job = partial(solve_folds, plan, chosen_measure, data, thetas)
+    job = partial(solve_folds, options, chosen_measure, data, thetas)
     path = join(list(map_folds(job, len(data.splits), n_jobs, progress)), axis=0)
-    warn_if_unconverged(plan.stopping, path.kkt_violation)
+    warn_if_unconverged(options.stopping, path.kkt_violation)
     return replace(path, splits=data.splits)
 
 
@@ -146,15 +146,15 @@ def solve_qpfs(
     >>> gpufs.solve_qpfs(np.eye(3), [0.3, 0.5, 0.0], theta=0.5).order[0, 0].tolist()
     [1, 0, 2]
     """
-    plan = Plan(
+    options = QPFSOptions(
         stopping=Stopping(tol, max_iter),
         rank_by=rank_by,
         depth=depth,
         memory_limit=memory_limit,
         seed=draw_seed(random_state),
     )
-    given = Given(backends.current(), Q, s)
+    given = GivenSimilarity(backends.current(), Q, s)
     thetas = check_thetas("theta", theta, len(given.varies))
-    path = solve_similarity(plan, given, thetas)
-    warn_if_unconverged(plan.stopping, path.kkt_violation)
+    path = solve_similarity(options, given, thetas)
+    warn_if_unconverged(options.stopping, path.kkt_violation)
     return path

@@ -42,7 +42,7 @@ def rank(
 
 
 def _shared_with_alike(similarity: Operator, gradient: Array) -> Array:
-    """Return the gradient with an entry for each feature that is alike to another, but no copy.
+    """Return the gradient, filled in for the features that are alike to another but not copies.
 
     Such a feature took no part in the solve. It has the row of Q and the relevance of the one that
     did, and so it has the same gradient.

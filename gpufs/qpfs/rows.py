@@ -57,7 +57,7 @@ class RowCache:
             put_columns(self.similarity.backend.xp, self._lacking, slab.features, True)
 
     def block(self, features: Array) -> Array:
-        """Return what `Operator.block` does. Of a large block, compute only what no row holds."""
+        """Return Q among features[f]. A large block is copied from kept rows where it can be."""
         backend = self.similarity.backend
         xp = backend.xp
         n_folds, size = features.shape

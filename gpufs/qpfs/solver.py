@@ -51,7 +51,7 @@ class Stopping:
 
 
 @dataclass(frozen=True)
-class Point:
+class CertifiedPoint:
     """Weights with their freshly computed gradient and certificate, on the device."""
 
     weights: Array  # (folds, thetas, features)
@@ -60,8 +60,8 @@ class Point:
     violation: Array  # the support's greatest gradient, minus the least of all
 
 
-class Solver:
-    """Solves the problems `thetas` (folds, thetas) over the folds of `cache`."""
+class SMOSolver:
+    """Solves QPFS at `thetas` (folds, thetas), with the rows of Q that `cache` gives."""
 
     def __init__(self, cache: RowCache, thetas: np.ndarray, stopping: Stopping) -> None:
         self._cache = cache
@@ -72,7 +72,7 @@ class Solver:
         self._scales = self._backend.to_device(1 - thetas)
         self._barrier = self._backend.to_device(np.where(takes_part(cache.similarity), 0.0, np.inf))
 
-    def solve(self, start: Array | None = None) -> tuple[Point, np.ndarray]:
+    def solve(self, start: Array | None = None) -> tuple[CertifiedPoint, np.ndarray]:
         """Return the final point and the number of SMO steps that each problem took."""
         xp = self._backend.xp
         tol = self._stopping.tol
@@ -91,7 +91,9 @@ class Solver:
             self._adopt(point, refined, noisy)
         return point, self._backend.to_host(n_iter)
 
-    def _descend(self, point: Point, tol: float, allowance: Array) -> tuple[Point, Array]:
+    def _descend(
+        self, point: CertifiedPoint, tol: float, allowance: Array
+    ) -> tuple[CertifiedPoint, Array]:
         """Run rounds of SMO until each problem is within `tol` or has used its allowance."""
         backend = self._backend
         xp = backend.xp
@@ -115,16 +117,18 @@ class Solver:
         vertex = xp.arange(score.shape[1]) == score.argmax(axis=1)[:, None, None]
         return vertex * xp.ones((*self._thetas.shape, 1))
 
-    def evaluate(self, weights: Array) -> Point:
+    def evaluate(self, weights: Array) -> CertifiedPoint:
         """Compute the gradient afresh, and from it the objective and the certificate."""
         gradient = self._cache.times(weights)
         objective, violation = self._backend.certify(
             gradient, weights, self._similarity.relevance, self._barrier, self._thetas
         )
-        return Point(weights=weights, gradient=gradient, objective=objective, violation=violation)
+        return CertifiedPoint(
+            weights=weights, gradient=gradient, objective=objective, violation=violation
+        )
 
     def _improve(
-        self, point: Point, working: Array, members: Array, tol: float, steps_left: Array
+        self, point: CertifiedPoint, working: Array, members: Array, tol: float, steps_left: Array
     ) -> Array:
         """Run SMO on the `working` sets, whose union is `members`, changing `point.weights`."""
         backend = self._backend
@@ -185,8 +189,11 @@ class Solver:
                 " batches fewer folds.",
             )
 
-    def _adopt(self, point: Point, other: Point, wanted: Array) -> Array:
-        """Overwrite the wanted problems where `other` is certified and no worse, and mark them."""
+    def _adopt(self, point: CertifiedPoint, other: CertifiedPoint, wanted: Array) -> Array:
+        """Overwrite the wanted problems of `point` where `other` is certified and no worse.
+
+        Returns a mask of those that were overwritten.
+        """
         xp = self._backend.xp
         slack = _OBJECTIVE_ROUNDING * (1 + xp.abs(point.objective))
         adopted = wanted & (other.violation <= self._stopping.tol)

@@ -7,7 +7,7 @@ from gpufs._utils import memory
 from gpufs._utils.errors import Option
 from gpufs._utils.threads import n_threads
 from gpufs.backends.host import free_bytes
-from gpufs.similarity.factored import Factored
+from gpufs.similarity.factored import FactoredSimilarity
 from gpufs.similarity.interface import takes_part
 
 _BYTES_PER_ENTRY = 110  # of the factor, with Clarabel's copies and its own factorisation
@@ -29,7 +29,7 @@ def require_memory(n_rows: int, n_features: int) -> None:
 
 
 def solve_by_clarabel(
-    similarity: Factored, thetas: np.ndarray, max_iter: int
+    similarity: FactoredSimilarity, thetas: np.ndarray, max_iter: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return weights (folds, thetas, features) and iteration counts, one problem at a time."""
     relevance = similarity.backend.to_host(similarity.relevance)

@@ -38,7 +38,7 @@ def check_thetas(name: str, thetas: Any, n_folds: int) -> Thetas:
 
 
 def automatic_theta(similarity: Similarity, rule: str, seed: int) -> np.ndarray:
-    """Balance mean redundancy against mean relevance, over the varying features: (folds,)."""
+    """Return q̄ / (q̄ + s̄) for each fold, with both means over the features that vary."""
     n_varying = similarity.varies.sum(axis=1)
     most_exact = EXACT_UP_TO * np.sqrt(np.minimum(_FEW_SAMPLES / similarity.n_rows, 1))
     exact = n_varying <= np.maximum(most_exact if rule == "auto" else 0, _SAMPLED_ABOVE)
@@ -56,7 +56,7 @@ def automatic_theta(similarity: Similarity, rule: str, seed: int) -> np.ndarray:
 
 
 def _estimate_mean(similarity: Similarity, seed: int) -> np.ndarray:
-    """Sample Q's off-diagonal entries by the diagonal blocks of a permutation of the features."""
+    """Estimate each fold's q̄ from the diagonal blocks of Q, after shuffling the features."""
     varies = similarity.varies
     diagonal = similarity.backend.to_host(similarity.diagonal)
     n_folds, n_features = varies.shape

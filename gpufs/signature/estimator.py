@@ -23,7 +23,7 @@ from gpufs.estimators.arguments import (
     target_option_of,
 )
 from gpufs.estimators.counts import CountTransformer
-from gpufs.estimators.l1svc_base import has_own_rule
+from gpufs.estimators.l1svc import has_own_rule
 from gpufs.estimators.pipelines import Steps, flatten, split_steps
 from gpufs.evaluation.adapter import fit_steps
 from gpufs.inputs.matrix import Matrix

@@ -10,7 +10,7 @@ import pandas as pd
 from gpufs import __version__, backends
 from gpufs._utils.names import placeholders_among, unnumbered
 from gpufs.estimators.arguments import input_rules_of
-from gpufs.estimators.l1svc_base import has_own_rule
+from gpufs.estimators.l1svc import has_own_rule
 from gpufs.estimators.univariate import Univariate
 from gpufs.evaluation.adapter import FittedSteps
 from gpufs.inputs.matrix import Matrix

@@ -26,8 +26,7 @@ from gpufs.similarity.copies import (
     random_directions,
 )
 from gpufs.similarity.correlation import standardize
-from gpufs.similarity.sparse_columns import SparseUnitColumns
-from gpufs.similarity.sparse_folds import sparse_folds
+from gpufs.similarity.sparse import SparseUnitColumns, sparse_folds
 
 _N_TEMPORARIES = 4  # arrays that are alive at once, each the size of the columns in hand
 
@@ -75,7 +74,7 @@ def _examine_dense(
     n_levels: np.ndarray,
     is_wanted: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return whether binning lost nothing of each column, and `_project` of it, in each fold."""
+    """Return, for each fold and column, whether binning lost nothing, and its `_project` keys."""
     host = backends.numpy_backend()
     directions = [random_directions(len(train)) for train in trains]
     is_lossless = np.zeros(is_wanted.shape, bool)
@@ -95,7 +94,7 @@ def _examine_dense(
 def _examine_sparse(
     backend: Backend, matrix: Matrix, trains: Sequence[np.ndarray], n_levels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Do the same for all of a sparse matrix, from its stored values."""
+    """Return what `_examine_dense` does, from the stored values of a sparse matrix."""
     summary = backend.summarize_sparse(
         sparse_folds(backend, matrix, trains), int(n_levels.max()) + 1
     )
@@ -118,7 +117,10 @@ def _count_distinct(values: np.ndarray) -> np.ndarray:
 
 
 def _project(values: np.ndarray, is_lossless: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """Project what the levels do not tell: a lossless column's gaps, and any other's values."""
+    """Return keys for what the levels do not show, which copies must also share.
+
+    That is where the values are missing, if binning lost nothing, and otherwise the values.
+    """
     untold = np.isnan(values).astype(np.float64)
     untold[:, ~is_lossless] = standardize(values[:, ~is_lossless])
     return np.abs(directions.T @ untold)

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpufs._utils import memory
+from gpufs._utils.arrays import chunks
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import check_choice, check_integer, check_positive
 from gpufs.backends.interface import Array, Backend, FoldRows, Summary
 from gpufs.backends.sparse import LevelLists, SparseFolds, entries_of
 from gpufs.inputs.containers import MOST_CATEGORIES
 from gpufs.inputs.matrix import Matrix
-from gpufs.similarity.sparse_folds import sparse_folds, sparse_quantiles
+from gpufs.similarity.sparse import sparse_folds
 
 METHODS = ("std", "quantile", "uniform", "discrete")
 MAX_LEVELS = MOST_CATEGORIES
@@ -22,6 +23,9 @@ _BYTES_PER_LEVEL = 32  # its summary and cuts
 _BYTES_PER_SORTED_VALUE = 16  # for quantiles
 _BYTES_PER_ENTRY = 8  # of sparse X, in its lists
 _BYTES_PER_SPREAD_LEVEL = 8  # with the temporaries of its entries
+_BYTES_PER_SORTED_ENTRY = 64  # for quantiles of sparse X
+
+_LARGEST_SORT = 32 << 20  # bytes; a device's tile would dwarf the lists that the quantiles are for
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,7 @@ def spread_levels(backend: Backend, lists: LevelLists, folds: FoldRows, features
 def _blocks_from_lists(
     backend: Backend, matrix: Matrix, folds: FoldRows, binning: Binning
 ) -> Iterator[tuple[slice, Array, int]]:
+    """Yield what `binned_blocks` does for sparse X, by spreading its lists into dense levels."""
     lists, cuts = list_levels(backend, matrix, folds, binning)
     of_zero = (cuts < 0).sum(axis=1, keepdims=True).astype(np.uint8)
     all_features = np.tile(np.arange(matrix.n_features), (len(cuts), 1))
@@ -155,7 +160,7 @@ def _cuts_of_block(
 def _cuts_between_values(
     backend: Backend, matrix: Matrix, columns: Sequence[int], values: Array, folds: FoldRows
 ) -> Array:
-    """Give each distinct value a level of its own. `values` are those of `columns`."""
+    """Return cuts that give each distinct value a level. `values` are those of `columns`."""
     xp = backend.xp
     distinct = _summarize(backend, values, folds, MAX_LEVELS + 1).distinct
     has_too_many = backend.to_host((distinct[:, -1] < np.inf).any(axis=0))
@@ -183,7 +188,7 @@ def _too_many_values(matrix: Matrix, column: int) -> ValueError:
 
 
 def _fit_cuts(backend: Backend, values: Array, folds: FoldRows, binning: Binning) -> Array:
-    """Cut measurements, by deviations, quantiles or equal widths."""
+    """Return the cuts of numeric columns, by deviations, quantiles or equal widths."""
     xp = backend.xp
     summary = _summarize(backend, values, folds, int(binning.n_bins) + 1)
     quantiles = None
@@ -201,7 +206,7 @@ def _summarize(backend: Backend, values: Array, folds: FoldRows, n_distinct: int
 def _quantiles(backend: Backend, values: Array, folds: FoldRows, n_bins: int) -> Array:
     """Cut at order statistics, which splits the rows as interpolated quantiles would."""
     if isinstance(values, SparseFolds):
-        return sparse_quantiles(backend, values, n_bins)
+        return _sparse_quantiles(backend, values, n_bins)
     xp = backend.xp
     in_fold = xp.arange(folds.rows.shape[1]) < folds.sizes[:, None]
     # The samples go last, since that is the axis along which a sort is quick.
@@ -212,3 +217,40 @@ def _quantiles(backend: Backend, values: Array, folds: FoldRows, n_bins: int) ->
     last = xp.maximum((~absent).sum(axis=2, keepdims=True) - 1, 0)
     places = last * xp.arange(1, n_bins) // n_bins
     return xp.moveaxis(xp.take_along_axis(ordered, places, axis=2), 0, 2)
+
+
+def _sparse_quantiles(backend: Backend, X: SparseFolds, n_bins: int) -> Array:
+    """Return the order statistics that cut each column into equal counts: (folds, cuts, columns).
+
+    A column's zeros are one more entry, with many repeats. One sort serves all the folds.
+    """
+    xp = backend.xp
+    quantiles = xp.empty((len(X.sizes), n_bins - 1, X.n_features))
+    bytes_per_column = _BYTES_PER_SORTED_ENTRY * (1 + len(X.rows) // X.n_features)
+    for part in chunks(X.n_features, bytes_per_column, min(backend.TILE_BYTES, _LARGEST_SORT)):
+        columns = xp.arange(part.stop - part.start)
+        entries, owners = entries_of(xp, X.starts, part.start + columns)
+        values = xp.concatenate([X.values[entries].astype(np.float64), xp.zeros(len(columns))])
+        is_missing = xp.isnan(values)
+        values = xp.where(is_missing, np.inf, values)
+        owners_with_zeros = xp.concatenate([owners, columns])
+        order = xp.lexsort(xp.stack([values, owners_with_zeros.astype(np.float64)]))
+        edges = X.starts[part.start : part.stop + 1] - X.starts[part.start]
+
+        for fold in range(len(X.sizes)):
+            repeats = X.repeats[fold][X.rows[entries]]
+            n_zeros = X.sizes[fold] - xp.diff(sums_before(backend, repeats)[edges])
+            repeats = xp.where(is_missing, 0, xp.concatenate([repeats, n_zeros]))
+            ranks = sums_before(backend, repeats[order])
+            at_edges = ranks[edges + xp.arange(len(edges))]
+            last = xp.maximum(xp.diff(at_edges) - 1, 0)
+            wanted = at_edges[:-1] + last * xp.arange(1, n_bins)[:, None] // n_bins
+            places = xp.searchsorted(ranks[:-1], wanted, side="right") - 1
+            quantiles[fold, :, part] = values[order[places]]
+    return quantiles
+
+
+def sums_before(backend: Backend, numbers: Array) -> Array:
+    """Return the sum of the numbers before each place, and last the sum of all."""
+    sums = backend.xp.cumsum(numbers)
+    return backend.xp.concatenate([backend.xp.zeros(1, sums.dtype), sums])

@@ -17,8 +17,8 @@ from gpufs.backends.interface import Array, Backend, FoldRows
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.copies import PROJECTION_TOLERANCE, find_copies, random_directions
-from gpufs.similarity.sparse_columns import SparseUnitColumns
-from gpufs.similarity.sparse_folds import bytes_of_rows
+from gpufs.similarity.interface import all_features
+from gpufs.similarity.sparse import SparseUnitColumns, bytes_of_rows
 from gpufs.similarity.streamed_columns import StreamedUnitColumns
 
 _BYTES_PER_SCALING = 160  # of a sparse column, with what it is made from
@@ -27,6 +27,8 @@ _TYPICAL_ROWS_OF_Q = 512  # with the copies that a pass makes
 
 
 class UnitColumns(Protocol):
+    """The standardised columns of X in a batch of folds, however X is stored."""
+
     def take(self, features: Array) -> Array:
         """Return the columns features[f] of each fold f, as new vectors: (folds, samples, k)."""
 
@@ -178,7 +180,7 @@ class DenseUnitColumns:
         backend = self._backend
         for columns, values in self._blocks():
             scalings = backend.xp.ascontiguousarray(self._scalings[:, :, columns])
-            features = backend.to_device(np.tile(np.arange(values.shape[1]), (len(scalings), 1)))
+            features = all_features(backend, len(scalings), values.shape[1])
             yield columns, _Source(values, self._folds, scalings, features)
 
     def _read(self, features: Array) -> _Source:

@@ -21,11 +21,9 @@ from gpufs.inputs.target import Classes, Target
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity import planes
 from gpufs.similarity.binning import Binning
-from gpufs.similarity.information import Information, Relabeled
-from gpufs.similarity.levels import is_listed
-from gpufs.similarity.listed import ListedLevels
-from gpufs.similarity.packed import PackedLevels
-from gpufs.similarity.sparse_folds import bytes_of_rows
+from gpufs.similarity.information import MutualInformation, RelabeledInformation
+from gpufs.similarity.levels import ListedLevels, PackedLevels, is_listed
+from gpufs.similarity.sparse import bytes_of_rows
 
 _IN_CACHE = 32  # bytes charged for each level of a block, so that its temporaries stay in cache
 
@@ -37,13 +35,16 @@ def bytes_per_feature(matrix: Matrix, target: Target, binning: Binning) -> int:
     n_classes, largest = max(binning.n_bins, 3), matrix.n_samples
     if isinstance(target, Classes):
         n_classes, largest = len(target.classes), int(target.sizes.max())
-    return n_classes * (planes.bytes_per_feature(largest, binning.most_levels(matrix)) + 24)
+    return n_classes * (planes.bytes_of_planes(largest, binning.most_levels(matrix)) + 24)
 
 
 def shared_information(
-    information: Information | Relabeled,
+    information: MutualInformation | RelabeledInformation,
 ) -> Callable[[Array, Array | None], Array]:
-    """Prepare to give what each fold's one feature shares with all, as the primitive does."""
+    """Return a function that gives I(i; j) − I(i; j | y) for one feature i of each fold and all j.
+
+    It serves as the `rows` of a `gpufs.greedy.Criterion`.
+    """
     backend, levels = information.backend, information.levels
     labels = planes.levels_of_planes(backend, information.target_planes)[:, :, 0]
     if isinstance(levels, ListedLevels):
@@ -55,13 +56,16 @@ def shared_information(
 
 
 def _by_chain_rule(
-    information: Information | Relabeled,
+    information: MutualInformation | RelabeledInformation,
     levels: ListedLevels,
     labels: np.ndarray,
     features: Array,
     floors: Array | None,
 ) -> Array:
-    """`labels` is (folds, samples). The folds may be so many targets of one fold of `levels`."""
+    """Return I(i; j) − I(i; j | y) from lists of levels, for i in `features` and all j.
+
+    `labels` is (folds, samples). Under permutations, those folds all share one fold of `levels`.
+    """
     n_binned, n_levels, _ = levels.counts.shape
     labels = labels.reshape(n_binned, -1, labels.shape[1]).mT
     pairs = labels * n_levels + levels.levels_of(features.reshape(n_binned, -1))
@@ -80,7 +84,7 @@ def _planes_of_classes(backend: Backend, of_folds: Planes, classes: FoldRows) ->
     bit = (1 << sample % 8).astype(np.uint8)[:, :, None]
 
     n_parts, n_rows = classes.rows.shape
-    n_bytes = n_parts * n_features * planes.bytes_per_feature(n_rows, n_levels)
+    n_bytes = n_parts * n_features * planes.bytes_of_planes(n_rows, n_levels)
     if n_bytes > backend.BATCH_BYTES:
         what = f"Holding {n_features:,} features at {n_levels} levels in each class"
         remedy = "Use a sample of the rows, or fewer levels."
@@ -103,7 +107,7 @@ def _planes_of_classes(backend: Backend, of_folds: Planes, classes: FoldRows) ->
 
 
 def _split_by_class(
-    information: Information | Relabeled, labels: np.ndarray
+    information: MutualInformation | RelabeledInformation, labels: np.ndarray
 ) -> tuple[FoldRows, np.ndarray]:
     """Return each class's places among all folds' padded rows, and its share (folds, classes)."""
     backend = information.backend

@@ -46,7 +46,7 @@ def find_copies(keys: Iterable[np.ndarray], varies: np.ndarray, tolerance: float
 
 
 def copies_of(features: tuple[int, ...], copy_of: np.ndarray) -> np.ndarray:
-    """Mark some features, and all that are in a group of copies with one: (folds, features)."""
+    """Mark `features` and all their copies in each fold: (folds, features)."""
     group = np.where(copy_of >= 0, copy_of, np.arange(copy_of.shape[1]))
     return np.array([np.isin(groups, groups[list(features)]) for groups in group])
 

@@ -12,13 +12,13 @@ from gpufs.inputs.confounders import indicators
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Quantitative, Target
 from gpufs.similarity.columns import as_vectors, survey_columns, unit_columns
-from gpufs.similarity.tiles import assemble_block, sum_blocks
+from gpufs.similarity.interface import assemble_block, sum_blocks
 
 _TILE_WIDTH = 1024  # features on each side of a tile of pairs, at most
 
 
 class TiledSimilarity(ABC):
-    """Gives the blocks of a Q whose entries come from products of columns."""
+    """A Similarity that makes its rows and blocks from `_entries`, a tile at a time."""
 
     def __init__(self, backend: Backend, trains: Sequence[np.ndarray]) -> None:
         self.backend = backend
@@ -84,6 +84,7 @@ def _weighted_outcomes(target: Target) -> np.ndarray:
 
 
 def refuse_categories(measure: str, matrix: Matrix, excused: Collection[int] = ()) -> None:
+    """Raise if a column that is not `excused` holds categories, which have no correlation."""
     for column in matrix.coded_columns(least_categories=3):  # two have one correlation, up to sign
         if column not in excused:
             raise OptionError(

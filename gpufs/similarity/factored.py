@@ -16,8 +16,8 @@ _ROUNDING = 1e-7  # eigenvalues below this share of the greatest are float32 rou
 _BYTES_PER_SAMPLED_ENTRY = 32  # in float64: the rows, their factor, and two copies of that
 
 
-class Factored:
-    """Stands in for a Similarity in the solver. θ is found before, from the exact one."""
+class FactoredSimilarity:
+    """An Operator whose Q is FᵀF plus a diagonal. θ is found beforehand, from the exact Q."""
 
     def __init__(self, exact: Similarity, factors: Sequence[np.ndarray], extra: np.ndarray) -> None:
         """`factors` are (rank, features) for each fold, and `extra` is added to the diagonal."""
@@ -56,7 +56,7 @@ class Factored:
         rows[folds, xp.arange(features.shape[1]), columns] += self._device_extra[folds, features]
 
 
-def positive_part(exact: Similarity) -> Factored:
+def positive_part(exact: Similarity) -> FactoredSimilarity:
     """Drop the negative eigenvalues of Q, among the features that take part."""
     factors = []
     for fold, is_member in enumerate(takes_part(exact)):
@@ -65,10 +65,10 @@ def positive_part(exact: Similarity) -> Factored:
         factor = np.zeros((len(values), len(is_member)))
         factor[:, members] = (vectors * np.sqrt(values)).T
         factors.append(factor)
-    return Factored(exact, factors, extra=np.zeros(exact.varies.shape))
+    return FactoredSimilarity(exact, factors, extra=np.zeros(exact.varies.shape))
 
 
-def nystrom(exact: Similarity, rate: float, seed: int, convex: bool) -> Factored:
+def nystrom(exact: Similarity, rate: float, seed: int, convex: bool) -> FactoredSimilarity:
     """Approximate Q by RᵀW⁺R, from sampled rows R and their own columns W.
 
     The exact diagonal is restored, since without it the support collapses; if the result must be
@@ -93,7 +93,7 @@ def nystrom(exact: Similarity, rate: float, seed: int, convex: bool) -> Factored
         factors.append((vectors / np.sqrt(values)).T @ rows)
     approximate_diagonal = [np.einsum("kj,kj->j", factor, factor) for factor in factors]
     extra = exact.backend.to_host(exact.diagonal) - approximate_diagonal
-    return Factored(exact, factors, extra=np.maximum(extra, 0) if convex else extra)
+    return FactoredSimilarity(exact, factors, extra=np.maximum(extra, 0) if convex else extra)
 
 
 def _rows_on_host(exact: Similarity, fold: int, features: np.ndarray) -> np.ndarray:

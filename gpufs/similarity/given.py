@@ -14,7 +14,7 @@ from gpufs.similarity.copies import find_copies, fingerprint
 _ASYMMETRY = 1e-6  # relative to Q's largest entry; float32 rounding stays below it
 
 
-class Given:
+class GivenSimilarity:
     """A Similarity over a batch of matrices. Either of Q and s may be shared by the batch."""
 
     def __init__(self, backend: Backend, Q: Any, s: Any) -> None:

@@ -25,7 +25,7 @@ def may_hold_whole(n_samples: int, n_features: int) -> bool:
     return n_samples >= _LEAST_SAMPLES_TO_HOLD and n_features <= _MOST_FEATURES_TO_HOLD
 
 
-class Information:
+class MutualInformation:
     """A Similarity computed on demand from binned features, with cuts fitted in each fold."""
 
     def __init__(
@@ -102,6 +102,7 @@ class Information:
         return n_bytes if self._may_hold else 0
 
     def remembered_block_sums(self, groups: Array) -> np.ndarray:
+        """Return `block_sums`, which is computed once for all the permutations that ask."""
         key = self.backend.to_host(groups).tobytes()
         if key not in self._block_sums:
             self._block_sums[key] = self.block_sums(groups)
@@ -113,7 +114,10 @@ class Information:
         return self.backend.to_host(counts.max(axis=1) / counts.sum(axis=1))
 
     def _whole_if_cheaper(self, n_pairs: int) -> Array | None:
-        """Return all of Q, for tall data whose pairs so far have cost half as much as it does."""
+        """Count `n_pairs` more pairs as asked for, and return all of Q if it is held, or None.
+
+        Tall data computes and holds Q once the pairs so far have cost half as much as that does.
+        """
         n_features = self.varies.shape[1]
         self._n_pairs_asked += n_pairs
         if self._whole is None and self._may_hold and self._n_pairs_asked > n_features**2 / 4:
@@ -127,10 +131,12 @@ class Information:
         return xp.ascontiguousarray(block)
 
 
-class Relabeled:
-    """The Information of one fold under each of several targets, as if they were so many folds."""
+class RelabeledInformation:
+    """One fold's MutualInformation under several permuted targets, each of which acts as a fold."""
 
-    def __init__(self, shared: Information, targets: Sequence[Target], binning: Binning) -> None:
+    def __init__(
+        self, shared: MutualInformation, targets: Sequence[Target], binning: Binning
+    ) -> None:
         backend = shared.backend
         n_targets = len(targets)
         self.backend = backend

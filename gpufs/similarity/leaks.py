@@ -1,4 +1,4 @@
-"""Finding variables that give the target away, though no line through them fits it."""
+"""The span of some confounders, and whether they give the target away, even if not linearly."""
 
 import numpy as np
 from scipy.stats import rankdata
@@ -17,8 +17,8 @@ _LEAST_RANK_CORRELATION = 0.9  # which a variable of two values cannot reach
 def span(columns: np.ndarray) -> np.ndarray:
     """Return an orthonormal basis of the centred columns: (rows, directions).
 
-    That of the largest set of categories is written down, since to factorise it would take a time
-    that grows with the square of their number.
+    The largest set of indicators gets Helmert's contrasts in closed form, since factorising it
+    would take a time that grows with the square of the number of categories.
     """
     run = _longest_run_of_categories(columns)
     contrasts = _contrasts(columns[:, run] @ np.arange(1, len(run) + 1))
@@ -30,7 +30,7 @@ def span(columns: np.ndarray) -> np.ndarray:
 
 
 def _longest_run_of_categories(columns: np.ndarray) -> list[int]:
-    """Return the most indicators that follow each other, and of which no row has two."""
+    """Return the longest run of 0/1 columns in which no row has two ones, as for one variable."""
     runs: list[list[int]] = [[]]
     is_marked = np.ascontiguousarray((columns == 1).T)
     is_taken = np.zeros(len(columns), bool)
@@ -78,6 +78,7 @@ def gives_away(columns: np.ndarray, target: Target) -> bool:
 
 
 def _spans(columns: np.ndarray, values: np.ndarray) -> bool:
+    """Tell whether `values` are a linear function of the columns."""
     explained = span(columns).T @ standardize(values[:, None])
     return bool(1 - (explained**2).sum() < EXPLAINED)
 
@@ -91,7 +92,7 @@ def _codes_classes(column: np.ndarray, classes: np.ndarray) -> bool:
 
 
 def _is_monotone(column: np.ndarray, values: np.ndarray) -> bool:
-    """Tell whether no two rows are in opposite orders, or none in the same, and few are tied."""
+    """Tell whether a column only rises or only falls with `values`, and has few ties."""
     ranks = standardize(rankdata(np.column_stack([column, values]), axis=0))
     correlation = ranks[:, 0] @ ranks[:, 1]
     if abs(correlation) < _LEAST_RANK_CORRELATION:

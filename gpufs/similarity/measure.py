@@ -17,7 +17,7 @@ from gpufs.resampling.folds import Resampling
 from gpufs.similarity import columns, levels
 from gpufs.similarity.binning import MAX_LEVELS, Binning
 from gpufs.similarity.correlation import Correlation
-from gpufs.similarity.information import Information, Relabeled, may_hold_whole
+from gpufs.similarity.information import MutualInformation, RelabeledInformation, may_hold_whole
 from gpufs.similarity.interface import Similarity
 from gpufs.similarity.signed import SignedCorrelation, SignedCorrelationByRows
 
@@ -54,7 +54,10 @@ class Measure:
     def fit_folds(
         self, data: Resampling, folds: range, extra_bytes: int, budget: int
     ) -> Iterator[tuple[range, Similarity]]:
-        """Fit runs of folds within budget, leaving the caller `extra_bytes` for each feature."""
+        """Yield runs of `folds` that fit `budget`, each with its Similarity.
+
+        The caller is left `extra_bytes` for each feature of each fold.
+        """
         if data.samples.confounders is not None and self.name != "signed_correlation":
             raise refusal_of_confounders(f"The measure {self.name}")
         data = self.readable(data)
@@ -74,7 +77,10 @@ class Measure:
     def _fit_runs(
         self, data: Resampling, folds: range, bytes_per_fold: int, at_once: int, budget: int
     ) -> Iterator[tuple[range, Similarity]]:
-        """Permutations of one split share its bins, and the information between its features."""
+        """Yield each run of folds with its Similarity.
+
+        Under mutual information, permutations of one split share its bins and its Q.
+        """
         if data.permutations is None or self.name != "mutual_info":
             for part in chunks(len(folds), bytes_per_fold, at_once):
                 yield folds[part], self._fit(data, folds[part], budget)
@@ -83,10 +89,10 @@ class Measure:
             first, *others = neighbours
             same_rows = range(first, first + 1 + len(others))
             shared = self._fit(data, same_rows[:1], budget)
-            assert isinstance(shared, Information)
+            assert isinstance(shared, MutualInformation)
             for part in chunks(len(same_rows), bytes_per_fold, at_once):
                 targets = data.training_targets(same_rows[part])
-                yield same_rows[part], Relabeled(shared, targets, self.binning)
+                yield same_rows[part], RelabeledInformation(shared, targets, self.binning)
 
     def _fit(self, data: Resampling, folds: range, budget: int) -> Similarity:
         backend = backends.current()
@@ -99,7 +105,7 @@ class Measure:
             return kind(
                 backend, data, folds, budget // 2, self.adjusts_for, self.clip, self._may_hold()
             )
-        return Information(
+        return MutualInformation(
             backend, data.matrix, targets, trains, self.binning, row_dtype=self.row_dtype
         )
 
@@ -122,7 +128,7 @@ class Measure:
 
 
 def _warn_of_rare_categories(matrix: Matrix) -> None:
-    """Plug-in information grows with the number of levels, even for noise."""
+    """Warn of a column with so many categories that even noise would seem informative."""
     most_levels = max(_FEW_LEVELS, matrix.n_samples // _ROWS_PER_LEVEL)
     for column, categories in matrix.categories.items():
         if len(categories) <= most_levels:

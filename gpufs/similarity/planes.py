@@ -20,7 +20,7 @@ _LEAST_LEVELS = 3  # two-level features then share the fast three-level kernels
 _BITS_PER_WORD = 64
 
 
-def bytes_per_feature(n_samples: int, n_levels: int) -> int:
+def bytes_of_planes(n_samples: int, n_levels: int) -> int:
     """Return the size of one feature's masks and counts in one fold."""
     return max(n_levels, _LEAST_LEVELS) * (8 * _n_words(n_samples) + 4)
 
@@ -42,7 +42,7 @@ def feature_planes(backend: Backend, matrix: Matrix, folds: FoldRows, binning: B
             return _with_entropy(backend, *backend.pack(levels, folds.sizes, n_levels), folds)
         if n_levels > bits.shape[1]:  # discrete data shows its number of levels as it goes
             memory.require(
-                n_folds * matrix.n_features * bytes_per_feature(n_samples, n_levels),
+                n_folds * matrix.n_features * bytes_of_planes(n_samples, n_levels),
                 backend.free_bytes(),
                 f"Holding {n_samples:,} × {matrix.n_features:,} values at {n_levels} levels",
                 "Use a sample of the rows, or fewer levels.",
@@ -105,7 +105,7 @@ def take_groups(backend: Backend, planes: Planes, groups: Array) -> Planes:
 
 
 def folds_as_features(backend: Backend, planes: Planes) -> Planes:
-    """Turn one feature in each of many folds of one size into so many features of one fold."""
+    """Turn planes of one feature in many equal-sized folds into many features of one fold."""
 
     def swapped(array: Array) -> Array:
         return backend.xp.ascontiguousarray(array.swapaxes(0, -1))
@@ -143,6 +143,7 @@ def entropy_table(backend: Backend, folds: FoldRows) -> Array:
 
 
 def entropy_of(backend: Backend, counts: Array, table: Array) -> Array:
+    """Return each feature's entropy in UNITs, from its levels' `counts`: (folds, features)."""
     terms = take_columns(backend.xp, table, counts.reshape(len(table), -1))
     return terms.reshape(counts.shape).sum(axis=1)
 

@@ -8,11 +8,11 @@ classes, each one's indicator over the root of its size. With bⱼ = Yᵀzⱼ,
 Q is an elementwise product of two Gram matrices, and so is positive semidefinite.
 
 Under confounders, z and Y are their residuals, and z is scaled again. The columns themselves stay
-as they are, and so stay sparse: a product of two residuals needs only one of them to be one.
+as they are, and so stay sparse: for a product of two residuals, only one need be formed.
 A kept feature is a confounder both as it is and clipped, so that it explains its near-copies.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -25,7 +25,6 @@ from gpufs.inputs.confounders import indicators
 from gpufs.inputs.matrix import Matrix
 from gpufs.inputs.target import Classes, Quantitative, Target
 from gpufs.resampling.folds import Resampling
-from gpufs.similarity.clipping import clipped, find_residuals_of_clipping
 from gpufs.similarity.columns import as_vectors, survey_columns, unit_columns
 from gpufs.similarity.copies import copies_of
 from gpufs.similarity.correlation import TiledSimilarity, refuse_categories, standardize
@@ -33,6 +32,9 @@ from gpufs.similarity.leaks import EXPLAINED, gives_away, span
 from gpufs.similarity.streamed_columns import StreamedUnitColumns
 
 _LEAST_RUN = 32  # features that share a pass over the columns, however long those are
+
+_MOST_GROWTH = 2.0  # of a residual's squared length; beyond it, clipping made most of the residual
+_TEMPORARIES = 4  # of a block of columns that is clipped
 
 
 class SignedCorrelation(TiledSimilarity):
@@ -72,7 +74,7 @@ class SignedCorrelation(TiledSimilarity):
 
         is_explained = np.zeros((len(trains), matrix.n_features), bool)
         if self._basis is not None and clip is not None:
-            is_explained = find_residuals_of_clipping(backend, matrix, trains, self._basis, clip)
+            is_explained = _find_residuals_of_clipping(backend, matrix, trains, self._basis, clip)
         self._columns = unit_columns(backend, matrix, trains, budget, clip, may_hold)
         self._is_sparse = matrix.is_sparse
         Y = as_vectors(backend, list(map(_without_dependent_column, targets, outcomes)))
@@ -141,7 +143,10 @@ class SignedCorrelation(TiledSimilarity):
         return product
 
     def _times_by_factors(self, features: Array, weights: Array, columns: Array | None) -> Array:
-        """With dⱼ = bⱼ/sⱼ, (Qβ)ⱼ = zⱼᵀ·(Σᵢ βᵢ·zᵢdᵢᵀ)·dⱼ. The sum has a vector for each of Y's."""
+        """Do as `times`, without forming rows of Q.
+
+        With dⱼ = bⱼ/sⱼ, (Qβ)ⱼ = zⱼᵀ·(Σᵢ βᵢ·zᵢdᵢᵀ)·dⱼ. The sum has one vector for each column of Y.
+        """
         n_folds, n_points, k = weights.shape
         factors = weights[:, :, None] * self._directions_of(features)[:, None]
         factors = factors.reshape(n_folds, -1, k).mT
@@ -246,7 +251,7 @@ def _bases(
     for train in trains:
         columns = [confounders[train], features[train]]
         if clip is not None:
-            columns.append(clipped(features[train], clip))
+            columns.append(_clipped(features[train], clip))
         bases.append(span(np.column_stack(columns)))
     return bases
 
@@ -291,3 +296,45 @@ def _adjust_outcomes(
             )
         )
     return residuals
+
+
+def _clipped(columns: np.ndarray, clip: float) -> np.ndarray:
+    """Return columns (rows, k) centred, and clipped to `clip` standard deviations."""
+    bound = clip / np.sqrt(len(columns))
+    return np.clip(standardize(columns), -bound, bound)
+
+
+def _find_residuals_of_clipping(
+    backend: Backend, matrix: Matrix, trains: Sequence[np.ndarray], basis: Array, clip: float
+) -> np.ndarray:
+    """Mark the features whose residual on `basis` is mostly made by clipping: (folds, features).
+
+    Clipping is not linear, so it can make a signal where the confounders leave none. A confounder's
+    own column in X then has a residual, the part that was clipped off, which scaling would make as
+    long as any feature.
+    """
+    xp = backend.xp
+    columns = unit_columns(backend, matrix, trains, budget=0, clip=None)
+    explained = columns.products(basis)
+    left = backend.to_host(1 - (explained * explained).sum(axis=1))
+    # Clipping leaves a unit column no longer than 1, so only a short residual can grow so much.
+    suspects = np.flatnonzero((_MOST_GROWTH * left < 1).any(axis=0))
+
+    places = suspects
+    if matrix.is_lazy and len(suspects):  # so that they take one pass
+        columns = unit_columns(backend, matrix.narrowed(suspects).loaded(), trains, 0, clip=None)
+        places = np.arange(len(suspects))
+
+    in_fold = as_vectors(backend, [np.ones((len(train), 1)) for train in trains])
+    n_rows = in_fold.sum(axis=1, keepdims=True)
+    bound = clip / xp.sqrt(n_rows)
+    is_made = np.zeros(left.shape, bool)
+    for part in chunks(len(suspects), 8 * _TEMPORARIES * in_fold.size, backend.TILE_BYTES):
+        features = suspects[part]
+        block = columns.take(backend.to_device(np.tile(places[part], (len(trains), 1))))
+        block = xp.minimum(xp.maximum(block, -bound), bound)
+        block -= in_fold * (block.sum(axis=1, keepdims=True) / n_rows)
+        block -= basis @ (basis.mT @ block)
+        left_if_clipped = backend.to_host((block * block).sum(axis=1))
+        is_made[:, features] = left_if_clipped > _MOST_GROWTH * left[:, features]
+    return is_made

@@ -22,11 +22,12 @@ from gpufs.backends.sparse import SparseFolds
 from gpufs.inputs.lazy import Block, LazyMatrix
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows
-from gpufs.similarity.sparse_folds import sparse_folds
+from gpufs.similarity.interface import all_features
+from gpufs.similarity.sparse import sparse_folds
 
 
 class StreamedUnitColumns:
-    """Beside what `UnitColumns` asks, it gives `correlations` without making any vector."""
+    """`UnitColumns` of a LazyMatrix, which also gives correlations without making any vector."""
 
     def __init__(
         self,
@@ -239,10 +240,6 @@ def _of_block(scalings: np.ndarray, block: Block) -> np.ndarray:
     return scalings if is_whole else scalings[:, :, block.columns]
 
 
-def _all_columns(backend: Backend, n_folds: int, n_columns: int) -> Array:
-    return backend.to_device(np.tile(np.arange(n_columns), (n_folds, 1)))
-
-
 def _clipped_moments(all_scalings: np.ndarray, all_repeats: np.ndarray, block: Block) -> np.ndarray:
     """Sum each column's clipped positions, and their squares: (2, folds, columns)."""
     backend = backends.current()
@@ -257,7 +254,7 @@ def _clipped_moments(all_scalings: np.ndarray, all_repeats: np.ndarray, block: B
 
     values, folds = _as_dense(backend, block.values), fold_rows(backend, trains)
     on_device = backend.to_device(scalings)
-    columns = _all_columns(backend, len(trains), len(block.columns))
+    columns = all_features(backend, len(trains), len(block.columns))
     moments = []
     for run in chunks(len(block.columns), 8 * folds.rows.size, backend.TILE_BYTES):
         z = backend.dense_columns(values, folds, on_device, backend.to_device(columns[:, run]))
@@ -290,9 +287,12 @@ def _correlations(
 
 
 def _multiply(backend: Backend, scalings: np.ndarray, vectors: Array, values: Array) -> np.ndarray:
-    """The vectors are centred over all the blocks, so no shift of a column changes the total."""
+    """Multiply `vectors` with the scaled columns of one block: (folds, k, columns).
+
+    The vectors are centred over all the blocks, so no shift of a column changes the total.
+    """
     every_row = [np.arange(values.shape[0])] * len(vectors)
-    columns = _all_columns(backend, len(vectors), values.shape[1])
+    columns = all_features(backend, len(vectors), values.shape[1])
     if not sparse.issparse(values):
         folds = fold_rows(backend, every_row)
         values, scalings = _as_dense(backend, values), backend.to_device(scalings)

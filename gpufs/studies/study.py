@@ -16,7 +16,7 @@ from gpufs._utils.files import write_atomically
 from gpufs._utils.pickles import Versioned
 from gpufs._utils.provenance import provenance
 from gpufs._utils.warnings import muted, recorded, warn
-from gpufs.estimators.qpfs_base import NearConstantWarning
+from gpufs.estimators.qpfs import NearConstantWarning
 from gpufs.evaluation.error_curve import ErrorCurve
 from gpufs.evaluation.evaluate import CrossValidation, Evaluation, evaluate_candidates
 from gpufs.evaluation.task import EvaluationTask

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from gpufs._utils.warnings import muted
 from gpufs.estimators.protocol import selected_first
-from gpufs.estimators.qpfs_base import NearConstantWarning
+from gpufs.estimators.qpfs import NearConstantWarning
 from gpufs.estimators.search import check_sizes
 from gpufs.evaluation.adapter import FittedSteps
 from gpufs.evaluation.error_curve import SIZES, ErrorCurve

@@ -8,7 +8,7 @@ from scipy import sparse
 from gpufs import backends
 from gpufs.backends.numba import transpose
 from gpufs.inputs.matrix import check_matrix
-from gpufs.similarity.sparse_folds import sparse_folds
+from gpufs.similarity.sparse import sparse_folds
 
 pytestmark = pytest.mark.usefixtures("backend")
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gpufs import MRMR
-from gpufs.similarity.information import Information
+from gpufs.similarity.information import MutualInformation
 from tests import naive, problems
 
 
@@ -43,8 +43,8 @@ def test_copies_and_then_constants_rank_last(backend, criterion):
 
 
 def test_only_k_rows_are_computed(monkeypatch):
-    rows, sizes = Information.rows, []
-    monkeypatch.setattr(Information, "rows", lambda s, f: sizes.append(f.size) or rows(s, f))
+    rows, sizes = MutualInformation.rows, []
+    monkeypatch.setattr(MutualInformation, "rows", lambda s, f: sizes.append(f.size) or rows(s, f))
     MRMR(7).fit(*problems.study(0))
     assert sum(sizes) == 7
 

@@ -14,11 +14,11 @@ from sklearn.exceptions import ConvergenceWarning
 import gpufs
 from gpufs import L1SVC, backends, l1svm_bounds, l1svm_path
 from gpufs.inputs.matrix import check_matrix
-from gpufs.l1svm import leg, walk
-from gpufs.l1svm.design import Design, Rescaled
-from gpufs.l1svm.model import Model
-from gpufs.l1svm.pricing import price_leg
+from gpufs.l1svm import walk
+from gpufs.l1svm.design import Design, RescaledMatrix
+from gpufs.l1svm.options import L1ModelOptions
 from gpufs.l1svm.training import TrainingSet
+from gpufs.l1svm.walk import price_segment
 from tests import naive_l1, problems
 
 pytestmark = pytest.mark.filterwarnings("ignore:C_min is infinite")
@@ -47,7 +47,7 @@ def degenerate(kind, seed):
 
 @pytest.fixture(params=["all features", "few features"])
 def working_sets(request, monkeypatch):
-    """Tiny working sets and legs take small problems through every check and retreat."""
+    """Tiny working sets and segments take small problems through every check and retreat."""
     if request.param == "few features":
         monkeypatch.setattr(walk, "_CACHED_VALUES", 0)
         monkeypatch.setattr(walk, "_LEAST_ADDED", 2)
@@ -134,13 +134,13 @@ def test_taking_turns_still_selects_the_support():
 
 def test_a_walk_stops_once_k_features_have_entered(monkeypatch):
     X, y = problems.study(0, 400, 60, 2)
-    counts, record = [], leg._record
+    counts, record = [], walk._record
 
-    def count(trail, *arguments):
-        record(trail, *arguments)
-        counts.append(trail.n_pivots.sum())
+    def count(history, *arguments):
+        record(history, *arguments)
+        counts.append(history.n_pivots.sum())
 
-    monkeypatch.setattr(leg, "_record", count)
+    monkeypatch.setattr(walk, "_record", count)
     L1SVC(1e-6, n_features_to_select=2).fit(X, y)
     short = counts[-1]
     l1svm_bounds(X, y)
@@ -172,7 +172,7 @@ def test_features_of_equal_priority_join_a_working_set_by_index(backend):
     priority = rng.integers(3, size=(2, 700)) / 2
     priority[1, :5] = np.nan
     is_free = rng.random(priority.shape) < 0.05
-    found = leg._working_sets(module, module.to_device(is_free), module.to_device(priority), 100)
+    found = walk._working_sets(module, module.to_device(is_free), module.to_device(priority), 100)
     best_first = np.argsort(np.where(is_free, -2, -priority), axis=1, kind="stable")
     assert_array_equal(module.to_host(found), np.sort(best_first[:, :100]))
 
@@ -209,7 +209,7 @@ def wide_with_outliers():
 def test_screening_in_float32_stays_within_its_bound(backend, center):
     X, _, train = wide_with_outliers()
     module = backends.current()
-    design = Design(Rescaled(module, check_matrix(X), center), [train], standardize=True)
+    design = Design(RescaledMatrix(module, check_matrix(X), center), [train], standardize=True)
     assert design.data.screening_dtype == np.float32
     duals = np.zeros((1, 8, len(X)))
     duals[:, :, train] = np.random.default_rng(1).normal(size=(8, len(train)))
@@ -229,13 +229,15 @@ def test_screening_in_float32_stays_within_its_bound(backend, center):
 def test_pricing_sees_a_limit_passed_by_less_than_float32_can(backend):
     X, y = problems.study(0, 20, 700, n_classes=2)
     module, Z = backends.current(), naive_l1.standardized(X)
-    model = Model("hinge", fit_intercept=False, standardize=True, impute=False, class_weight=None)
+    model = L1ModelOptions(
+        "hinge", fit_intercept=False, standardize=True, impute=False, class_weight=None
+    )
     programs = TrainingSet.check(model, X, y).programs_of_all_rows(module)
     for dual in np.random.default_rng(1).normal(size=(10, 20)):
         ratios = np.abs(dual @ Z)
         duals = np.outer([1 - 1e-8, 1 + 1e-8], dual / ratios.max())
         seen = module.to_device(np.array([[ratios.argmin()]]))
-        assert price_leg(programs, seen, module.to_device(duals[None])).n_feasible == [1]
+        assert price_segment(programs, seen, module.to_device(duals[None])).n_feasible == [1]
 
 
 def test_the_walk_is_exact_where_float32_cannot_tell_the_features_apart(backend, monkeypatch):
@@ -250,7 +252,7 @@ def test_the_walk_is_exact_where_float32_cannot_tell_the_features_apart(backend,
 
 
 def test_a_point_that_fails_its_certificate_goes_to_highs(backend, monkeypatch):
-    monkeypatch.setattr(leg, "_LEAST_RATE", 0.3)  # which makes the walk overlook pivots
+    monkeypatch.setattr(walk, "_LEAST_RATE", 0.3)  # which makes the walk overlook pivots
     X, y = problems.study(0, 40, 60, 2)
     path = l1svm_path(X, y, [1e-4, 5.0], solver="parametric")
     assert path.used_simplex[0, 0].tolist() == [False, True]

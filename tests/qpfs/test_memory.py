@@ -12,8 +12,8 @@ import gpufs
 from gpufs._utils import memory
 from gpufs.backends.numba import few_samples, many_samples
 from gpufs.qpfs import rows, solver
-from gpufs.similarity import packed
-from gpufs.similarity.given import Given
+from gpufs.similarity import levels
+from gpufs.similarity.given import GivenSimilarity
 from tests import naive, problems
 
 
@@ -56,7 +56,7 @@ def test_a_block_computes_only_what_no_kept_row_holds(backend, n_kept, monkeypat
     device = gpufs.backends.current()
     monkeypatch.setattr(device, "TILE_BYTES", 2000)
     Q, s = map(np.array, zip(problems.convex(0, 40), problems.convex(1, 40), strict=True))
-    given = Given(device, Q, s)
+    given = GivenSimilarity(device, Q, s)
     rng = np.random.default_rng(0)
     shuffled = np.array([rng.permutation(40), rng.permutation(40)])
     features = shuffled[:, :30]
@@ -78,7 +78,7 @@ def test_rows_that_made_room_for_a_block_are_computed_again(backend):
     device = gpufs.backends.current()
     Q, s = problems.convex(0, 40)
     weights = np.random.default_rng(0).random((1, 1, 40))
-    cache = rows.RowCache(Given(device, Q, s), Q.nbytes)
+    cache = rows.RowCache(GivenSimilarity(device, Q, s), Q.nbytes)
     for n_bytes in (0, 0, 1, 10**6):
         cache.make_room(n_bytes)
         assert_allclose(device.to_host(cache.times(device.to_device(weights))), weights @ Q)
@@ -107,7 +107,7 @@ def test_planes_paired_a_few_at_a_time_give_the_same_information(backend, n_samp
     X, y = problems.study(0, n_samples, 30)
     D = naive.discretize(X)
     Q, s = naive.information_matrix(D), naive.information(D, y)
-    monkeypatch.setattr(packed, "_LEAST_TAKEN", 7)
+    monkeypatch.setattr(levels, "_LEAST_TAKEN", 7)
     monkeypatch.setattr(gpufs.backends.current(), "TILE_BYTES", 400)
     assert_allclose(gpufs.mutual_info_matrix(X), Q, atol=1e-6)
     found = gpufs.QPFS().fit(X, y)
@@ -121,7 +121,7 @@ def test_columns_prepared_a_tile_at_a_time_give_numpys_information(shape, monkey
     with gpufs.use_backend("numpy"):
         expected = gpufs.mutual_info_matrix(X)
     use_tiles_of(20_000, monkeypatch)
-    monkeypatch.setattr(packed, "_LEAST_TAKEN", 1000)
+    monkeypatch.setattr(levels, "_LEAST_TAKEN", 1000)
     assert_array_equal(gpufs.mutual_info_matrix(X), expected)
 
 

@@ -31,10 +31,10 @@ REFERENCE = {
 
 
 @pytest.fixture
-def small_legs(monkeypatch):
-    """Working sets so small that legs often miss a feature."""
+def small_segments(monkeypatch):
+    """Working sets so small that segments often miss a feature."""
     monkeypatch.setattr(entry, "_LEAST_ADDED", 2)
-    monkeypatch.setattr(entry, "BREAKPOINTS_PER_LEG", 7)
+    monkeypatch.setattr(entry, "BREAKPOINTS_PER_SEGMENT", 7)
 
 
 def assert_order_at_the_end(X, y, entered, betas):
@@ -54,7 +54,7 @@ def test_the_reference_orders(load, backend, name):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_order_of_entry_is_that_of_lars(small_legs, seed):
+def test_the_order_of_entry_is_that_of_lars(small_segments, seed):
     X, y = problems.study(seed, 30 + 5 * seed, 90, n_classes=2 + seed % 3)
     y = y + X[:, 1] if seed % 4 == 3 else y
     Q, s = naive.signed_correlations(X, y, continuous=seed % 4 == 3)
@@ -72,7 +72,7 @@ def test_the_order_of_entry_is_that_of_lars(small_legs, seed):
     assert_order_at_the_end(X, y, expected, betas)
 
 
-def test_folds_in_a_batch_equal_lars_in_each(backend, small_legs):
+def test_folds_in_a_batch_equal_lars_in_each(backend, small_segments):
     X, y = problems.study(3, 47, 70)
     path = qpfs_path(X, y, cv=3, depth=12, **SIGNED)
     assert path.converged.all()
@@ -83,29 +83,29 @@ def test_folds_in_a_batch_equal_lars_in_each(backend, small_legs):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("seed", range(8))
-def test_the_bound_on_a_leg_clears_no_feature_that_enters(monkeypatch, seed, n_classes):
-    """With few samples and long legs, a slack can dip below 0 and recover before the leg ends."""
+def test_the_bound_on_a_segment_clears_no_feature_that_enters(monkeypatch, seed, n_classes):
+    """With few samples and long segments, a slack can dip below 0 and recover within one."""
     monkeypatch.setattr(entry, "_LEAST_ADDED", 30)
     X, y = problems.study(seed, 24, 500, n_classes=n_classes)
     expected, betas = naive.order_of_entry(*naive.signed_correlations(X, y))
     assert_order_at_the_end(X, y, expected, betas)
 
 
-def test_legs_without_suspects_grow_and_give_the_same_path(backend, monkeypatch):
+def test_segments_without_suspects_grow_and_give_the_same_path(backend, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.random((2000, 300)) * (rng.random((2000, 300)) < 0.2)
     y = np.arange(2000) % 4
     expected, _ = naive.order_of_entry(*naive.signed_correlations(X, y))
-    legs = []
-    advance = entry._Path.advance
-    monkeypatch.setattr(entry._Path, "advance", lambda path: legs.append(advance(path)))
+    segments = []
+    advance = entry._LassoPath.advance
+    monkeypatch.setattr(entry._LassoPath, "advance", lambda path: segments.append(advance(path)))
     assert QPFS(130, **SIGNED).fit(sparse.csc_array(X), y).order_[:130].tolist() == expected[:130]
-    assert len(legs) < 130 / entry.BREAKPOINTS_PER_LEG
+    assert len(segments) < 130 / entry.BREAKPOINTS_PER_SEGMENT
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_lengthened_leg_that_is_dropped_leaves_the_same_path(monkeypatch, seed):
-    monkeypatch.setattr(entry, "BREAKPOINTS_PER_LEG", 2)
+def test_a_lengthened_segment_that_is_dropped_leaves_the_same_path(monkeypatch, seed):
+    monkeypatch.setattr(entry, "BREAKPOINTS_PER_SEGMENT", 2)
     monkeypatch.setattr(entry, "_LEAST_ADDED", 30)
     monkeypatch.setattr(entry, "_MOST_SUSPECTS", 0)
     X, y = problems.study(seed, 60, 300, n_classes=3)
@@ -115,7 +115,7 @@ def test_a_lengthened_leg_that_is_dropped_leaves_the_same_path(monkeypatch, seed
 
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csc_array])
-def test_small_tiles_give_the_same_path(backend, small_legs, monkeypatch, container, n_classes):
+def test_small_tiles_give_the_same_path(backend, small_segments, monkeypatch, container, n_classes):
     X, y = problems.study(0, 70, 120, n_classes=n_classes)
     expected, _ = naive.order_of_entry(*naive.signed_correlations(X, y))
     monkeypatch.setattr(gpufs.backends.current(), "TILE_BYTES", 2000)
@@ -184,7 +184,7 @@ def test_exactly_k_come_back_past_the_rank_of_X(backend, make):
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_the_path_is_optimal_through_ties(small_legs, seed):
+def test_the_path_is_optimal_through_ties(small_segments, seed):
     rng = np.random.default_rng(seed)
     n_samples = rng.integers(6, 20)
     X = rng.integers(rng.integers(2, 4), size=(n_samples, 150))

@@ -11,7 +11,7 @@ from sklearn.metrics import mutual_info_score
 
 import gpufs
 from gpufs.inputs.matrix import Matrix, check_matrix
-from gpufs.similarity import levels, listed
+from gpufs.similarity import levels
 from tests import problems
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*near-constant")
@@ -82,7 +82,7 @@ def test_selections_and_copies_are_the_dense_ones(backend, seed, selector):
 
 @pytest.mark.parametrize("at_once", [1, 100])
 def test_copies_are_found_however_the_lists_are_cut_for_hashing(backend, monkeypatch, at_once):
-    monkeypatch.setattr(listed, "_HASHED_AT_ONCE", at_once)
+    monkeypatch.setattr(levels, "_HASHED_AT_ONCE", at_once)
     X, y = problems.cells(0)
     expected = of_dense(gpufs.MRMR(2).fit, X, y)
     assert_array_equal(gpufs.MRMR(2).fit(X, y).copy_of_, expected.copy_of_)

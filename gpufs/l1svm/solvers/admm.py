@@ -10,13 +10,16 @@ with the state at the last restart (Halpern's iteration). Only the second reflec
 needs a factorisation, and it depends on neither C nor ρ nor the labels.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+
+from gpufs._utils.arrays import chunks
 from gpufs.backends.interface import Array, Backend, Kinks
 from gpufs.l1svm.programs import Programs, WorkingSet
-from gpufs.l1svm.solvers.iterate import Candidate, Iterate
-from gpufs.l1svm.solvers.polish import polish
+from gpufs.l1svm.solvers.first_order import Iterate, PrimalDualPair
 
 _COLUMN_LENGTH = 1.5  # balances the weights against the fitted values
 _STEPS_BETWEEN_CHECKS = 50
@@ -24,10 +27,12 @@ _STEPS_BETWEEN_CHECKS = 50
 _SUFFICIENT, _NECESSARY = 0.2, 0.8
 _MOST_RHO_CHANGE = 10.0
 
+_JITTER = 1e-14  # nearly always keeps a singular guess from failing its whole batch
+
 
 @dataclass(frozen=True)
 class Admm:
-    """The factorisation of each group's working set."""
+    """ADMM as a `FirstOrderMethod`, which holds the factorisation of each group's working set."""
 
     backend: Backend
     working: WorkingSet
@@ -67,8 +72,8 @@ class Admm:
 
     def advance(
         self, programs: Programs, Cs: Array, start: Iterate, n_steps: int
-    ) -> list[Candidate]:
-        """Update `start` by steps that never meet the host, and return candidate pairs."""
+    ) -> list[PrimalDualPair]:
+        """Move `start` by `n_steps` on the device, and return it and its nearest vertex."""
         xp, columns, shrink = self.backend.xp, self.working.columns, self.shrink
         cost, n_weights = shrink * self.working.cost, columns.shape[1]
         kinks = Kinks(
@@ -80,7 +85,7 @@ class Admm:
         )
         x = xp.concatenate([start.primal / shrink, start.primal @ columns], axis=2)
         slopes = xp.concatenate([shrink * start.dual @ columns.mT, -start.dual], axis=2)
-        run = _Run(self, kinks, x + start.step[:, :, None] * slopes, start.step)
+        run = _AdmmState(self, kinks, x + start.step[:, :, None] * slopes, start.step)
         for done in range(0, n_steps, _STEPS_BETWEEN_CHECKS):
             count = min(_STEPS_BETWEEN_CHECKS, n_steps - done)
             run.iterate(count, last=done + count == n_steps)
@@ -88,12 +93,12 @@ class Admm:
         g, margin = run.split(run.state)
         start.primal = shrink * (run.state - g)[:, :, :n_weights]
         start.dual, start.step = -g[:, :, n_weights:] / run.step[:, :, None], run.step
-        vertex = polish(programs, self.working, Cs, run.state - kinks.place[:, None], margin)
-        return [Candidate(start.primal, start.dual), Candidate(*vertex, is_vertex=True)]
+        vertex = _polish(programs, self.working, Cs, run.state - kinks.place[:, None], margin)
+        return [PrimalDualPair(start.primal, start.dual), PrimalDualPair(*vertex, is_vertex=True)]
 
 
-class _Run:
-    """The state between restarts, which each problem takes when its own residual says so."""
+class _AdmmState:
+    """The state s of a batch of problems, each of which restarts by its own residual."""
 
     def __init__(self, admm: Admm, kinks: Kinks, state: Array, step: Array) -> None:
         xp = admm.backend.xp
@@ -110,12 +115,19 @@ class _Run:
         return xp.clip(offset, low, high), xp.maximum(offset - high, low - offset)
 
     def iterate(self, n_steps: int, last: bool) -> None:
+        """Take `n_steps`, and then restart the problems that are due, or all if it is `last`."""
         admm, reflected = self._admm, self._reflect()
         for done in range(n_steps):
             admm.backend.admm_step(
                 self._kinks,
-                *(self.step, self._age, done, admm.sign, self._anchor),
-                *(self._project(reflected), reflected, self.state),
+                self.step,
+                self._age,
+                done,
+                admm.sign,
+                self._anchor,
+                self._project(reflected),
+                reflected,
+                self.state,
             )
         self._age += n_steps
         self._restart(force=last)
@@ -155,3 +167,54 @@ class _Run:
 
 def _length(xp: Any, vectors: Array) -> Array:
     return xp.sqrt((vectors * vectors).sum(axis=2))
+
+
+def _polish(
+    programs: Programs, working: WorkingSet, Cs: Array, offset: Array, margin: Array
+) -> tuple[Array, Array]:
+    """Guess each problem's optimal vertex from an iterate, and return its primal and dual.
+
+    At a vertex, k weights (the intercept among them) are free of their kink, and k samples lie
+    exactly on the margin. With M the k × k block of those columns and samples, Mᵀv = y gives the
+    weights, and Mu = ±cost − (the other samples' part) the dual. A wrong guess simply fails the
+    certificate.
+
+    For each weight and then each sample, `offset` tells the side of the kink that it is on, and
+    `margin` how surely it is off the kink.
+    """
+    xp = programs.xp
+    _, n_weights, n_samples = working.columns.shape
+    # As many coordinates are basic as there are samples. Left-out rows are, and cost nothing.
+    outside = programs.upper == programs.lower
+    always = xp.concatenate([working.cost == 0, outside], axis=1)[:, None]
+    surest_first = xp.argsort(xp.where(always, -np.inf, -margin), axis=2, kind="stable")
+    rank = xp.argsort(surest_first, axis=2, kind="stable")
+    free, held = rank[:, :, :n_weights] < n_samples, rank[:, :, n_weights:] >= n_samples
+
+    beyond = offset[:, :, n_weights:] > 0
+    bound = Cs[:, :, None] * xp.where(beyond, programs.lower[:, None], programs.upper[:, None])
+    dual = xp.where(held, 0.0, bound)
+    slope = xp.where(free, working.cost[:, None], 0.0) * xp.sign(offset[:, :, :n_weights])
+    unmet = slope - dual @ working.columns.mT
+    primal = xp.zeros(unmet.shape)
+
+    backend = programs.design.backend
+    weights, samples = backend.marked_first(free), backend.marked_first(held)
+    size = weights.shape[2]
+    if size == 0:
+        return primal, dual
+    real = xp.arange(size) < free.sum(axis=2, keepdims=True)  # the rest pads with an identity
+    for part in chunks(Cs.size, 24 * size**2, backend.TILE_BYTES):
+        flat = xp.arange(part.start, part.stop)[:, None]
+        g, p = flat // Cs.shape[1], flat % Cs.shape[1]
+        j, i, used = (array[g[:, 0], p[:, 0]] for array in (weights, samples, real))
+        M = working.columns[g[:, :, None], j[:, :, None], i[:, None]]
+        M *= used[:, :, None] & used[:, None]
+        M += xp.eye(size) * xp.where(used, _JITTER * (1 + xp.arange(size) / size), 1.0)[:, None]
+        targets = (used * programs.signs[g, i])[..., None]
+        slopes = (used * unmet[g, p, j])[..., None]
+        with suppress(np.linalg.LinAlgError):  # the next round guesses again
+            primal[g, p, j] = xp.linalg.solve(M.mT, targets)[..., 0]
+            dual[g, p, i] += xp.linalg.solve(M, slopes)[..., 0]
+    # CuPy reports a singular system by NaN or infinity.
+    return xp.where(xp.abs(primal) < 1e100, primal, 0.0), xp.where(xp.abs(dual) < 1e100, dual, 0.0)

@@ -16,8 +16,7 @@ from gpufs.l1svm.certificate import lower_bound, relative_gap, upper_bound
 from gpufs.l1svm.programs import Programs, WorkingSet
 from gpufs.l1svm.solution import Solution, certify, join
 from gpufs.l1svm.solvers import simplex
-from gpufs.l1svm.solvers.interface import ROUNDING_REMEDY, Limits, bytes_per_group
-from gpufs.l1svm.solvers.iterate import Candidate, Iterate
+from gpufs.l1svm.solvers.interface import ROUNDING_REMEDY, SolverLimits, bytes_per_group
 
 _STEPS_BEFORE_FINISH, _STEPS_ALONE = 3_000, 30_000
 _FIRST_ROUND = 50  # steps
@@ -27,28 +26,49 @@ _LEAST_ADDED = 32
 _SAME = 1e-12  # a vertex replaces an iterate that is this little better
 
 
-class Method(Protocol):
+@dataclass
+class Iterate:
+    """What a first-order method carries from one round to the next."""
+
+    primal: Array  # (groups, problems, 1 + k)
+    dual: Array  # (groups, problems, samples)
+    step: Array  # (groups, problems): the method's own step size, starting at 1
+
+
+@dataclass(frozen=True)
+class PrimalDualPair:
+    """An answer that a method offers after a round, to be judged by the certificate."""
+
+    primal: Array
+    dual: Array
+    is_vertex: bool = False
+
+
+class FirstOrderMethod(Protocol):
     """A first-order method, prepared for the working sets of some groups."""
 
     @property
     def working(self) -> WorkingSet: ...
 
     @classmethod
-    def prepare(cls, backend: Backend, working: WorkingSet) -> Self: ...
+    def prepare(cls, backend: Backend, working: WorkingSet) -> Self:
+        """Do the work that depends only on the working sets, such as a factorisation."""
 
-    def take(self, groups: Array) -> Self: ...
+    def take(self, groups: Array) -> Self:
+        """Return the method for some of its groups."""
 
     def advance(
         self, programs: Programs, Cs: Array, start: Iterate, n_steps: int
-    ) -> list[Candidate]: ...
+    ) -> list[PrimalDualPair]:
+        """Move `start` by `n_steps`, and return answers. The first one's dual prices features."""
 
 
 @dataclass(frozen=True)
 class FirstOrderSolver:
     """Runs a method on the current back end, and hands what it cannot certify to simplex."""
 
-    method: type[Method]
-    limits: Limits
+    method: type[FirstOrderMethod]
+    limits: SolverLimits
 
     @property
     def backend(self) -> Backend:
@@ -66,10 +86,10 @@ class FirstOrderSolver:
         per_group = bytes_per_group(data.n_samples, data.n_features, Cs.shape[1])
         parts, is_vertex = [], np.empty(Cs.shape, bool)
         for groups in chunks(len(Cs), per_group, budget):
-            driver = Driver(self.method, programs.take(groups), Cs[groups])
-            part, is_vertex[groups] = driver.solve(limits.tol, n_steps)
+            batch = _FirstOrderBatch(self.method, programs.take(groups), Cs[groups])
+            part, is_vertex[groups] = batch.solve(limits.tol, n_steps)
             parts.append(part)
-            del driver  # or it would be held while the next is built
+            del batch  # or it would be held while the next is built
         solved = join(parts)
         if not limits.finish:
             return solved
@@ -77,11 +97,11 @@ class FirstOrderSolver:
         return simplex.finish(programs, Cs, solved, ~((solved.gap <= limits.tol) & is_vertex))
 
 
-class Driver:
+class _FirstOrderBatch:
     """Takes one batch of groups through rounds of a method."""
 
-    def __init__(self, kind: type[Method], programs: Programs, Cs: np.ndarray) -> None:
-        """`Cs` is (groups, problems), in the user's units."""
+    def __init__(self, kind: type[FirstOrderMethod], programs: Programs, Cs: np.ndarray) -> None:
+        """Start from w = 0. `Cs` is (groups, problems), in the user's units."""
         self._kind = kind
         self._programs = programs
         self._backend = programs.design.backend
@@ -126,9 +146,17 @@ class Driver:
         return certify(programs, self._Cs, *best, used_simplex=False), to_host(self._is_vertex)
 
     def _round(
-        self, method: Method, groups: Array, problems: Array, unfinished: Array, n_steps: int
+        self,
+        method: FirstOrderMethod,
+        groups: Array,
+        problems: Array,
+        unfinished: Array,
+        n_steps: int,
     ) -> None:
-        """Advance problems[g] of groups[g]. Finished ones only pad, and keep their answers."""
+        """Advance problems[g] of groups[g] by one round, and keep any better answers.
+
+        Finished problems only pad the batch, and their answers do not change.
+        """
         xp, programs, now = self._programs.xp, self._programs.take(groups), self._now
         at = groups[:, None], problems
         Cs, live = self._Cs[at], unfinished[at]
@@ -153,7 +181,10 @@ class Driver:
                 self._dual_correlation[groups] = dual_correlation
 
     def _grow(self, groups: Array) -> bool:
-        """Add the features that violate the dual most, equally many to every group."""
+        """Add the features that violate the dual most, and tell whether there were any.
+
+        Every group gets equally many.
+        """
         xp = self._programs.xp
         n_groups, size = self._features.shape
         usable = self._programs.design.cost[self._programs.folds] < np.inf

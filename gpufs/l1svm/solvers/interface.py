@@ -16,7 +16,7 @@ _BYTES_PER_ENTRY = 32  # a float64 and its temporaries
 
 
 @dataclass(frozen=True)
-class Limits:
+class SolverLimits:
     """The user's `tol`, `max_iter` and `finish`."""
 
     tol: float
@@ -25,13 +25,15 @@ class Limits:
 
 
 class Solver(Protocol):
+    """A way to solve a batch of linear programs, with a certificate for each answer."""
+
     @property
     def backend(self) -> Backend:
-        """Where it runs, and so where its programs must be."""
+        """The back end on which the solver runs, and so on which its programs must be."""
 
     @property
     def remedy(self) -> str:
-        """What the user can do about problems that it leaves unconverged."""
+        """The advice to give the user about problems that did not converge."""
 
     def solve(self, programs: Programs, Cs: np.ndarray, budget: int) -> Solution:
         """Solve each group for its row of `Cs` (groups, problems), in the user's units.

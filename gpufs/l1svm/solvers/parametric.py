@@ -9,7 +9,7 @@ from gpufs.backends.interface import Backend
 from gpufs.l1svm.programs import Programs
 from gpufs.l1svm.solution import Solution, prefer_primal
 from gpufs.l1svm.solvers import simplex
-from gpufs.l1svm.solvers.interface import ROUNDING_REMEDY, Limits
+from gpufs.l1svm.solvers.interface import ROUNDING_REMEDY, SolverLimits
 from gpufs.l1svm.vertices import solve_vertices
 from gpufs.l1svm.walk import walk
 
@@ -18,7 +18,9 @@ _PAST = 1 + 1e-9  # a C may lie on a breakpoint, whose pivots should then be mad
 
 @dataclass(frozen=True)
 class ParametricSolver:
-    limits: Limits
+    """Walks each group's exact path, and hands what it cannot certify to simplex."""
+
+    limits: SolverLimits
 
     @property
     def backend(self) -> Backend:
@@ -34,8 +36,8 @@ class ParametricSolver:
         limits = self.limits
         stops = _PAST * Cs.max(axis=1) * programs.C_scale
         most_pivots = limits.max_iter and limits.max_iter * Cs.shape[1]
-        trail = walk(programs, lambda _: stops, budget, most_pivots=most_pivots)
-        solved = solve_vertices(programs, trail, Cs, budget)
+        history = walk(programs, lambda _: stops, budget, most_pivots=most_pivots)
+        solved = solve_vertices(programs, history, Cs, budget)
         has_failed = ~(solved.gap <= limits.tol)
         if not (limits.finish and has_failed.any()):
             return solved

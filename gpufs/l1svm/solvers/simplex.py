@@ -14,7 +14,7 @@ from gpufs._utils import threads
 from gpufs.backends.interface import Backend
 from gpufs.l1svm.programs import Programs
 from gpufs.l1svm.solution import Solution, amend, certify, join
-from gpufs.l1svm.solvers.interface import ROUNDING_REMEDY, Limits
+from gpufs.l1svm.solvers.interface import ROUNDING_REMEDY, SolverLimits
 
 _FEASIBLE = 1e-9
 _OPTIONS: dict[str, bool | float | str] = {
@@ -39,7 +39,7 @@ _SLACK = 0.8  # a feature leaves when its |aⱼᵀu| is below this share of its 
 class SimplexSolver:
     """Solves the groups on the host, each in a thread."""
 
-    limits: Limits
+    limits: SolverLimits
 
     @property
     def backend(self) -> Backend:
@@ -54,7 +54,7 @@ class SimplexSolver:
         programs = programs.on_host()
 
         def solve(group: int) -> Solution:
-            return solve_group(programs.group(group), Cs[group], self.limits.max_iter)
+            return _solve_group(programs.group(group), Cs[group], self.limits.max_iter)
 
         return join(threads.thread_map(solve, range(len(Cs))))
 
@@ -66,23 +66,23 @@ def finish(
     wanted: np.ndarray,
     max_iter: int | None = None,
 ) -> Solution:
-    """Solve the `wanted` problems again, starting each group from the support of `rough`."""
+    """Return `rough` with its `wanted` problems solved again, starting from their supports."""
     if not wanted.any():
         return rough
     programs = programs.on_host()
-    entries = rough.entries()
+    entries = rough.nonzero_weights()
 
     def solve(group: int) -> Solution:
         first = np.where(wanted[group], Cs[group], np.inf).argmin()
         hint = entries.feature[(entries.group == group) & (entries.problem == first)]
-        return solve_group(programs.group(group), Cs[group, wanted[group]], max_iter, hint)
+        return _solve_group(programs.group(group), Cs[group, wanted[group]], max_iter, hint)
 
     groups = np.flatnonzero(wanted.any(axis=1)).tolist()
     return amend(rough, wanted, threads.thread_map(solve, groups))
 
 
 @dataclass(frozen=True)
-class Vertex:
+class _Vertex:
     features: np.ndarray
     weights: np.ndarray
     intercept: float
@@ -90,7 +90,9 @@ class Vertex:
     n_iter: int
 
 
-class Simplex:
+class _DualSimplex:
+    """One group's dual program in HiGHS, with a row for each feature of a working set."""
+
     def __init__(self, program: Programs, max_iter: int | None = None) -> None:
         import highspy  # here, so that all else runs where it is not installed
 
@@ -115,7 +117,8 @@ class Simplex:
         limit = np.array([0.0 if program.has_intercept else np.inf])
         self._add_rows(np.ones((1, len(self._rows))), limit)  # Σu = 0
 
-    def solve(self, C: float) -> Vertex:
+    def solve(self, C: float) -> _Vertex:
+        """Return the optimal vertex at C, adding features until none violates the dual."""
         reach = max(C, self._least_C)  # smaller bounds would drown in HiGHS's tolerances
         self._highs.changeColsBounds(
             len(self._rows), self._indices, *(reach * b for b in self._box)
@@ -137,7 +140,7 @@ class Simplex:
         primal = -np.array(found.row_dual or np.zeros(1 + len(self._features)))
         support = np.flatnonzero(primal[1:])
         features, weights = self._features[support], primal[1 + support]
-        vertex = Vertex(
+        vertex = _Vertex(
             features=features,
             weights=weights,
             intercept=primal[0] if len(support) else self._program.lone_intercept()[0],
@@ -149,7 +152,7 @@ class Simplex:
         return vertex
 
     def _run(self) -> None:
-        """Run HiGHS, apart from any use that the caller makes of it.
+        """Run HiGHS without disturbing any other use of it in this thread.
 
         HiGHS keeps a pool for each calling thread, and refuses a run that asks for another number
         of threads. So the pool is dropped before, for this run's sake, and after, for the caller's.
@@ -179,6 +182,7 @@ class Simplex:
         return dual
 
     def _add_violators(self, dual: np.ndarray) -> bool:
+        """Add the features whose limits `dual` passes most, and tell whether there were any."""
         blocks = self._program.design.correlations(self._program.folds, dual[None, None])
         dual_correlation = np.abs(np.concatenate([products[0, 0] for _, products in blocks]))
         dual_correlation[self._features] = 0
@@ -193,7 +197,7 @@ class Simplex:
         return len(violators) > 0
 
     def add(self, features: np.ndarray) -> None:
-        """Put features that are not in the working set there."""
+        """Add features to the working set. None may be in it already."""
         if len(features):
             columns = self._program.design.columns(self._program.folds, features[None])[0]
             self._add_rows(columns[:, self._rows], self._cost[features])
@@ -205,18 +209,18 @@ class Simplex:
         self._highs.addRows(len(rows), -limits, limits, rows.size, starts, indices, rows.ravel())
 
     def _drop_slack(self, dual_correlation: np.ndarray) -> None:
-        """Rows that are far from their bounds are basic, so the basis stays valid without them."""
+        """Drop the rows that are far from their bounds. They are basic, so the basis holds."""
         slack = np.abs(dual_correlation) < _SLACK * self._cost[self._features]
         if slack.sum() > _LEAST_ADDED:
             self._highs.deleteRows(int(slack.sum()), 1 + np.flatnonzero(slack).astype(np.int32))
             self._features = self._features[~slack]
 
 
-def solve_group(
+def _solve_group(
     program: Programs, Cs: np.ndarray, max_iter: int | None = None, hint: np.ndarray | None = None
 ) -> Solution:
     """Solve one group for each of `Cs`, in the user's units. `hint` lists likely features."""
-    simplex = Simplex(program, max_iter)
+    simplex = _DualSimplex(program, max_iter)
     Cs = Cs * program.C_scale
     if hint is not None:
         simplex.add(hint)

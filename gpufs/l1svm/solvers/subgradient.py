@@ -10,13 +10,15 @@ from typing import Self
 
 from gpufs.backends.interface import Array, Backend
 from gpufs.l1svm.programs import Programs, WorkingSet
-from gpufs.l1svm.solvers.iterate import Candidate, Iterate
+from gpufs.l1svm.solvers.first_order import Iterate, PrimalDualPair
 
 _DECAY = 0.8  # of the step, each round
 
 
 @dataclass(frozen=True)
 class Subgradient:
+    """Projected subgradient steps as a `FirstOrderMethod`."""
+
     backend: Backend
     working: WorkingSet
 
@@ -29,8 +31,8 @@ class Subgradient:
 
     def advance(
         self, programs: Programs, Cs: Array, start: Iterate, n_steps: int
-    ) -> list[Candidate]:
-        """Update `start` by steps that never meet the host, and return candidate pairs."""
+    ) -> list[PrimalDualPair]:
+        """Move `start` by `n_steps` on the device, and return the last point and the mean."""
         xp, columns, primal = self.backend.xp, self.working.columns, start.primal
         lower, upper = (Cs[:, :, None] * side[:, None] for side in (programs.lower, programs.upper))
         steepest = xp.maximum((upper - lower).sum(axis=2), 1e-300)
@@ -45,4 +47,7 @@ class Subgradient:
             total_primal += primal
             total_dual += dual
         start.primal, start.dual, start.step = primal, total_dual / n_steps, start.step * _DECAY
-        return [Candidate(primal, start.dual), Candidate(total_primal / n_steps, start.dual)]
+        return [
+            PrimalDualPair(primal, start.dual),
+            PrimalDualPair(total_primal / n_steps, start.dual),
+        ]

@@ -13,8 +13,10 @@ _SAME_NORM = 1e-9  # relative
 _ROUNDING = 1e-12  # a C that has been through the user's units may fall just short of its pivot
 
 
-class Trail:
-    """Attributes are on the host, with the group as their first axis, but for `priority`.
+class PivotHistory:
+    """How far each group's path has been walked, and the pivots that led there.
+
+    Attributes are on the host, with the group as their first axis, but for `priority`.
 
     Attributes
     ----------
@@ -41,6 +43,7 @@ class Trail:
         self._traces = [[np.empty((0, 2))] for _ in range(n_groups)]
 
     def add_pivots(self, group: int, moves: np.ndarray, trace: np.ndarray) -> None:
+        """Append a segment's pivots: their `moves`, and in `trace` the C and the norm at each."""
         self._moves[group].append(moves)
         self._traces[group].append(trace)
         self.n_pivots[group] += len(moves)
@@ -49,7 +52,10 @@ class Trail:
     def add_entries(
         self, group: int, features: np.ndarray, Cs: np.ndarray, sizes: np.ndarray
     ) -> None:
-        """Note when `features` first had weight in a leg, as far as the trail has come."""
+        """Record the `Cs` at which `features` first had weight in a segment.
+
+        Entries beyond the part of the segment that was kept are ignored.
+        """
         end = np.inf if self.has_ended[group] else self.C[group]
         is_new = Cs < np.minimum(self.entry[group, features], end)
         self.entry[group, features[is_new]] = Cs[is_new]
@@ -64,7 +70,7 @@ class Trail:
         return Cs[has_grown & (Cs >= self.entry[group].min())]
 
     def pivots_up_to(self, group: int, Cs: np.ndarray) -> np.ndarray:
-        """Count the pivots that lead to the vertex which is optimal from each C on."""
+        """Return how many pivots lead to the vertex that is optimal just after each of `Cs`."""
         at_pivots = np.concatenate(self._traces[group])[:, 0]
         return np.searchsorted(at_pivots, Cs * (1 + _ROUNDING), "right")
 
@@ -94,7 +100,10 @@ class Trail:
 
 
 def _apply(sides: np.ndarray, moves: np.ndarray) -> None:
-    """Make some pivots. Each frees a coordinate and then holds one, and the last change counts."""
+    """Update `sides` by some pivots, each of which frees a coordinate and then holds one.
+
+    If a coordinate changes more than once, its last change counts.
+    """
     new_sides = np.zeros((len(moves), 2), sides.dtype)
     new_sides[:, 0] = moves[:, 1]
     sides[moves[:, ::2].ravel()] = new_sides.ravel()

@@ -1,23 +1,64 @@
-"""Unit columns that stay sparse: they are shifted so that zero stays zero, and not centred.
+"""Sparse X as the back ends read it: with its folds, and as unit columns that stay sparse.
 
-A shift does not change a column's product with a centred vector. No standardised copy of X is made:
-a fold holds six numbers for each column, by which the back end scales a value as it reads it.
+Those columns are shifted so that zero stays zero, and are not centred. A shift does not change a
+column's product with a centred vector. No standardised copy of X is made: a fold holds six numbers
+for each column, by which the back end scales a value as it reads it.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from gpufs._utils.arrays import take_columns
 from gpufs.backends.dense import LEAST_RANGE
 from gpufs.backends.interface import Array, Backend
-from gpufs.backends.sparse import SparseFolds
+from gpufs.backends.sparse import VALUE_TYPES, SparseFolds
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows
-from gpufs.similarity.sparse_folds import sparse_folds
+from gpufs.similarity.interface import all_features
+
+_BYTES_PER_ROW = 24  # its repeats, its place in the fold, and the start of its list
+
+
+def sparse_folds(backend: Backend, matrix: Matrix, trains: Sequence[np.ndarray]) -> SparseFolds:
+    """Return sparse X and the folds' rows as the back end reads them.
+
+    X's own arrays are shared, unless they are on another device or of a type that no kernel reads.
+    """
+    X = matrix.values
+    dtype = X.dtype if X.dtype in VALUE_TYPES else np.promote_types(X.dtype, np.float32)
+    if X.dtype.kind in "iu" and X.dtype.itemsize == 8:
+        X = _counted_from_least(X)
+    if not X.has_sorted_indices:
+        X = X.astype(dtype).sorted_indices()  # CuPy cannot sort booleans
+    repeats = [np.bincount(train, minlength=matrix.n_samples) for train in trains]
+    return SparseFolds(
+        starts=backend.to_device(X.indptr).astype(np.int64, copy=False),
+        rows=backend.to_device(X.indices).astype(np.int32, copy=False),
+        values=backend.to_device(X.data).astype(dtype, copy=False),
+        repeats=backend.to_device(np.array(repeats, np.int32)),
+        sizes=backend.to_device(np.array([len(train) for train in trains], np.int32)),
+    )
+
+
+def _counted_from_least(X: sparse.csc_array) -> sparse.csc_array:
+    """Shift each column that has no zeros, so that large neighbours stay apart in float64."""
+    values = X.data.astype(np.float64)
+    for column in np.flatnonzero(np.diff(X.indptr) == X.shape[0]):
+        entries = slice(X.indptr[column], X.indptr[column + 1])
+        values[entries] = (X.data[entries] - X.data[entries].min()).view(np.uint64)
+    return sparse.csc_array((values, X.indices, X.indptr), X.shape)
+
+
+def bytes_of_rows(matrix: Matrix) -> int:
+    """Return a feature's share of the arrays that have an entry for each row of one fold."""
+    return 1 + _BYTES_PER_ROW * matrix.n_samples // matrix.n_features
 
 
 class SparseUnitColumns:
+    """`UnitColumns` of sparse X, which are scaled as they are read."""
+
     def __init__(
         self, backend: Backend, matrix: Matrix, trains: Sequence[np.ndarray], clip: float | None
     ) -> None:
@@ -27,9 +68,7 @@ class SparseUnitColumns:
         self._scalings = _scalings(backend, self._X, clip)
         self._means, lengths = backend.sparse_moments(self._X, self._scalings)
         self._inverse_lengths = 1 / xp.where(lengths > 0, lengths, np.inf)
-        self._all_features = backend.to_device(
-            np.tile(np.arange(matrix.n_features), (len(trains), 1))
-        )
+        self._all_features = all_features(backend, len(trains), matrix.n_features)
 
         # Vectors follow a fold's training rows, and the back end follows the rows of X.
         all_rows = np.arange(matrix.n_samples)
@@ -72,7 +111,10 @@ class SparseUnitColumns:
 
 
 def _scalings(backend: Backend, X: SparseFolds, clip: float | None) -> Array:
-    """Map each column to a range of 1, so that nothing overflows, and a constant to exactly 0."""
+    """Return the six numbers that scale and clip each column: (folds, features, 6).
+
+    They map a column to a range of 1, so that nothing overflows, and a constant to exactly 0.
+    """
     xp = backend.xp
     summary = backend.summarize_sparse(X, 1)
     varies = summary.deviation > 0

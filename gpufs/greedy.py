@@ -1,4 +1,4 @@
-"""Picking one feature at a time in every fold, from one row of redundancies for each pick."""
+"""Greedy selection for mRMR, JMI and CMIM: each pick costs one row of redundancies in each fold."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,18 +24,20 @@ class Criterion:
 
 
 @dataclass(frozen=True)
-class Picked:
+class GreedyOrder:
+    """The order that greedy picks give in each fold."""
+
     order: np.ndarray  # (folds, features), best first
     scores: np.ndarray  # (folds, picks): each pick's score; NaN once no candidate is left
 
 
 def pick(
     similarity: Similarity, criterion: Criterion, n_picks: int, kept: tuple[int, ...]
-) -> Picked:
-    """Order all features. The picks lead, of which the `kept` features are the first.
+) -> GreedyOrder:
+    """Make `n_picks` greedy picks, starting with the `kept` features, and order all the features.
 
-    The others follow by their score against all the picks, then copies, then constants. Equal
-    scores go by relevance, and then by index.
+    After the picks, the others follow by their score against all the picks, then copies, then
+    constants. Equal scores go by relevance, and then by index.
     """
     backend = similarity.backend
     candidates = is_candidate(similarity)
@@ -60,7 +62,7 @@ def pick(
 
     scores = np.full((len(candidates), n_picks), -np.inf)
     scores[:, :n_steps] = backend.to_host(search.scores_of_picks)[:-1].T
-    return Picked(
+    return GreedyOrder(
         order=take_columns(np, by_score, by_tier).astype(np.int32),
         scores=np.where(scores > -np.inf, scores, np.nan),
     )
@@ -69,7 +71,10 @@ def pick(
 def _search(
     backend: Backend, criterion: Criterion, relevance: Array, n_picks: int, kept: tuple[int, ...]
 ) -> GreedySearch:
-    """Make the picks, and one more step for the scores against them all. `relevance` changes."""
+    """Make the picks, and take one more step to score the other features against them all.
+
+    `relevance` is overwritten.
+    """
     xp = backend.xp
     n_folds, n_features = relevance.shape
     search = GreedySearch(

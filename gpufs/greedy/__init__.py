@@ -1,1 +1,0 @@
-"""Greedy selection: mRMR, JMI and CMIM."""
