@@ -15,7 +15,7 @@ from gpufs._utils.names import placeholders_among, unnumbered
 from gpufs.backends.host import to_host
 from gpufs.estimators.arguments import input_rules_of
 from gpufs.estimators.counts import CountTransformer
-from gpufs.estimators.l1svc_base import has_own_rule
+from gpufs.estimators.l1svc import has_own_rule
 from gpufs.estimators.pipelines import Steps
 from gpufs.estimators.univariate import Univariate
 from gpufs.evaluation.adapter import FittedSteps

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from gpufs._utils.pickles import Versioned
 from gpufs._utils.saving import provenance, write_atomically
 from gpufs._utils.warnings import muted, recorded, warn
-from gpufs.estimators.qpfs_base import NearConstantWarning
+from gpufs.estimators.qpfs import NearConstantWarning
 from gpufs.evaluation.error_curve import ErrorCurve
 from gpufs.evaluation.evaluate import CrossValidation, Evaluation, evaluate_candidates
 from gpufs.evaluation.task import EvaluationTask
