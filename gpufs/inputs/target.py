@@ -1,10 +1,13 @@
 """The kinds of target: classes, a measurement, and survival."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+
+from gpufs._utils.options import check_positive
 
 _MOST_CLASSES_SHOWN = 30
 
@@ -66,6 +69,15 @@ class Classes(Target):
     def sizes(self) -> np.ndarray:
         """The number of samples in each class."""
         return np.bincount(self.values, minlength=len(self.classes))
+
+    def weights_by_class(self, class_weight: Mapping[Any, Any]) -> np.ndarray:
+        """Return each class's weight from the user's dict. A class that it lacks weighs 1."""
+        labels = self.classes.tolist()
+        for label in class_weight:
+            if label not in labels:
+                raise ValueError(f"class_weight has {label!r}, but the classes of y are {labels}.")
+        weights = [check_positive("class_weight", class_weight.get(label, 1.0)) for label in labels]
+        return np.array(weights, np.float64)
 
     def row_weights(self, class_weight: np.ndarray | str | None) -> np.ndarray:
         """Weigh each sample by its class: "balanced", an entry for each class, or None."""

@@ -114,11 +114,7 @@ class TrainingSet:
         given = self.model.class_weight
         if not isinstance(given, Mapping):
             return np.ones(len(self.classes))
-        labels = self.classes.tolist()
-        for label in given:
-            if label not in labels:
-                raise ValueError(f"class_weight has {label!r}, but the classes of y are {labels}.")
-        weights = np.array([given.get(label, 1.0) for label in labels], np.float64)
+        weights = self.target.weights_by_class(given)
         if weights.max() > _MOST_UNEVEN * weights.min():
             raise ValueError(
                 f"class_weight may vary by a factor of {_MOST_UNEVEN:g} at most; got {given}."

@@ -282,11 +282,7 @@ def _check_class_weight(class_weight: Any, target: Target) -> np.ndarray | str |
         return class_weight
     if not isinstance(class_weight, Mapping):
         raise bad_value("class_weight", "'balanced' or a dict from class to weight", class_weight)
-    labels = target.classes.tolist()
-    for label in class_weight:
-        if label not in labels:
-            raise ValueError(f"class_weight has {label!r}, but the classes of y are {labels}.")
-    return np.array([check_positive("class_weight", class_weight.get(k, 1.0)) for k in labels])
+    return target.weights_by_class(class_weight)
 
 
 def _refuse_lone_class(target: Target) -> None:
