@@ -93,7 +93,7 @@ __device__ inline double point_at(double fraction, double low, double high) {
 
 constexpr int BY_DEVIATION = 0, BY_WIDTH = 1;  // otherwise the cuts are given
 
-// Each column's cuts, ascending and padded with +inf, as gpufs/backends/numpy/binning.py states.
+// Each column's cuts, ascending and padded with +inf, as gpufs/backends/generic.py states.
 extern "C" __global__ void fit_cuts(
     const double* __restrict__ distinct,    // in  (n_folds, n_bins + 1, n_columns)
     const double* __restrict__ greatest,    // in  (n_folds, n_columns)
@@ -182,7 +182,7 @@ extern "C" __global__ void assign_levels(
     }
 }
 
-// Here a thread owns one level of one column. Bit b of word w stands for sample 64·w + b.
+// Pack the levels. A thread owns one level of one column. Bit b of word w stands for sample 64·w + b.
 extern "C" __global__ void pack(
     const uint8* __restrict__ levels,  // in  (n_folds, n_samples, n_columns)
     const int* __restrict__ sizes,     // in  (n_folds)

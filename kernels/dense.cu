@@ -1,4 +1,4 @@
-// Centred columns of length one, from X in its own type. gpufs/backends/dense.py defines a scaling.
+// Centred columns of length one, from X as stored. gpufs/backends/columns.py defines a scaling.
 //
 // Neighbouring threads own neighbouring columns, so accesses are coalesced. Fold f has the samples
 // rows[f, 0 : sizes[f]].
@@ -13,7 +13,7 @@ __device__ inline double clipped(double position, double bound) {
     return position > bound ? bound : position < -bound ? -bound : position;
 }
 
-// A thread owns one column of one fold.
+// Find each column's scaling in each fold. A thread owns one column of one fold.
 extern "C" __global__ void dense_scalings(
     const uint8* __restrict__ bytes,  // in  (all samples, n_columns) of `type`
     int64 type,
@@ -78,7 +78,7 @@ extern "C" __global__ void dense_scalings(
     scaling[5 * n_columns] = 1 / sqrt(squares - sum * sum / size);
 }
 
-// A thread owns one entry of the result.
+// Gather and scale the columns `features`. A thread owns one entry of the result.
 extern "C" __global__ void dense_columns(
     const uint8* __restrict__ bytes,  // in  (all samples, n_columns) of `type`
     int64 type,

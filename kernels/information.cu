@@ -84,7 +84,7 @@ __device__ inline void sum_all_cells(
     }
 }
 
-// Likewise, for three levels on both sides.
+// The same joint entropies, for three levels on both sides.
 template <int N_ROWS>
 __device__ inline void sum_nine_cells(
     const Side& left, const Side& right, const int64* table, int row, int column, int64 (&joint)[N_ROWS]
@@ -125,7 +125,7 @@ __device__ inline void joint_entropies(
     }
 }
 
-// An amount of ROUNDING_UNITS or less reads as zero.
+// Convert information to nats. ROUNDING_UNITS or less reads as zero.
 template <typename Real>
 __device__ inline Real in_nats(int64 units) {
     return units > ROUNDING_UNITS ? Real(units) * Real(UNIT) : Real(0);

@@ -1,4 +1,4 @@
-// A leg of the non-negative lasso path, which gpufs/backends/numpy/lasso.py derives. One block
+// A segment of the non-negative lasso path, which gpufs/backends/numpy/lasso.py derives. One block
 // walks one fold.
 //
 // With A the support and RᵀR = Q_AA⁻¹, the block holds F = R·Q[A, :], v = R·s_A and u = R·1. Then
@@ -14,7 +14,7 @@
 // It alone writes the places and the weights of the features with those numbers.
 
 constexpr int OUTSIDE = -1, BARRED = -2;  // the places of features that are not members
-constexpr int PANEL = 8;  // so many of the starting support share one pass over the rows
+constexpr int PANEL = 8;  // features of the starting support that share one pass over the rows
 
 // A member's weight, or another feature's slack, as λ varies.
 struct Line {
@@ -188,8 +188,8 @@ struct Support {
     }
 };
 
-// Each breakpoint is the greatest λ at which a line reaches 0. Of the features that are due there,
-// the lowest enters or leaves. A fold that ends early repeats its last breakpoint, or its start.
+// Each breakpoint is the greatest λ at which a weight or slack reaches 0. Among ties, the feature of
+// lowest index enters or leaves. A fold that ends early repeats its last breakpoint, or its start.
 extern "C" __global__ void __launch_bounds__(BLOCK, 1) walk_lasso(
     const double* __restrict__ Q,                // in  (folds, m, m)
     const double* __restrict__ relevance,        // in  (folds, m); −inf never enters

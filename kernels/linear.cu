@@ -8,7 +8,7 @@
 // In `fit_linear` one block solves a problem whole. For tall data, the kernels at the end of this
 // file share each step among many blocks. Thread t owns the samples, and the weights, t, t + BLOCK, ...
 
-constexpr int LANES_PER_SAMPLE = 8;  // which share a dot product; their loads fill two sectors
+constexpr int LANES_PER_SAMPLE = 8;  // lanes that share a dot product, so loads fill two sectors
 constexpr int PATCH = 4;             // a thread sums this many rows and columns of ZᵀCZ at once
 
 // One block's problem, or its slice of one, and its share of the workspace.
@@ -140,7 +140,7 @@ struct Problem {
         const double* weights, const double* new_weights, const double* outputs,
         const double* new_outputs, double slack, int max_steps
     ) const {
-        double own_slope = 0, own_curvature = 0;  // halves of those of ½‖w‖², like the samples'
+        double own_slope = 0, own_curvature = 0;  // of ½‖w‖², halved as the samples' terms are
         for (int j = threadIdx.x; j < n_columns; j += BLOCK) {
             const double change = new_weights[j] - weights[j];
             own_slope += weights[j] * change / 2;
@@ -334,7 +334,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) solve_sums(
     for (int j = threadIdx.x; j < n_columns; j += BLOCK) new_weights[own * width + j] = system.solution(j);
 }
 
-// A block takes one problem. It reads a few numbers for each sample, and none of Z.
+// Move toward the new weights, and mark a problem that is solved. A block takes one, and reads no Z.
 extern "C" __global__ void __launch_bounds__(BLOCK) advance_linear(
     const double* __restrict__ targets,  // in  (designs, n_problems, n_samples)
     const double* __restrict__ costs,    // in  (designs, n_samples)

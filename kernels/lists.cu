@@ -71,7 +71,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK) count_cells(
     }
 }
 
-// A thread owns one pair.
+// Turn the counted cells into information. A thread owns one pair.
 extern "C" __global__ void __launch_bounds__(BLOCK) sum_cells(
     const int* __restrict__ cells,         // in  (n_folds, k, left_levels − 1, right_levels − 1, m)
     const int* __restrict__ left_counts,   // in  (n_folds, left_levels, k)

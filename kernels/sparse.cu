@@ -1,6 +1,6 @@
 // Moments and products of sparse columns, whose stored values are scaled as they are read.
 
-// One column's map from its stored values, as `scale_values` in gpufs/backends/sparse.py states.
+// One column's map from its stored values, as `scale_values` in gpufs/backends/columns.py states.
 struct Scaling {
     double origin, factor, offset, fill, low, high;
 

@@ -14,7 +14,7 @@ __device__ inline double least_of_lanes(double value) {
     return across_warp(value, [](double a, double b) { return b < a ? b : a; });
 }
 
-// As `summarize` in binning.cu.
+// The statistics of `summarize` in binning.cu, for sparse columns.
 extern "C" __global__ void summarize_sparse(
     const int64* __restrict__ starts,  // in  (n_features + 1)
     const int* __restrict__ rows,      // in  (entries)

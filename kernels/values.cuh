@@ -1,7 +1,7 @@
 // X's stored values, which stay in the type that they came in.
 
-// `type` is a place in DENSE_TYPES of gpufs/backends/dense.py, which starts with the types of sparse
-// values. All threads take the same branch.
+// `type` is an index into DENSE_TYPES of gpufs/backends/columns.py, which starts with the types of
+// sparse values. All threads take the same branch.
 struct StoredValues {
     const uint8* bytes;
     int64 type;

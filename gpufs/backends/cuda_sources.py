@@ -67,6 +67,8 @@ _DTYPES = {
 
 
 class Parameter(NamedTuple):
+    """One parameter in a kernel's declaration."""
+
     name: str
     dtype: np.dtype
     is_array: bool
@@ -87,6 +89,7 @@ def source(file: str) -> str:
 
 @cache
 def file_of(kernel: str) -> str:
+    """Return the name of the file that defines a kernel."""
     return {name: file for file, names in KERNELS.items() for name in names}[kernel]
 
 

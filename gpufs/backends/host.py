@@ -1,4 +1,4 @@
-"""What the two CPU back ends share, and how CuPy arrays are recognised without importing CuPy."""
+"""What the two CPU back ends share, and tests for CuPy's arrays that do not import CuPy."""
 
 import sys
 from contextlib import AbstractContextManager, nullcontext
@@ -45,6 +45,10 @@ def to_device(array: Array) -> np.ndarray:
 
 def to_csc(X: Any) -> Any:
     return X.tocsc()
+
+
+def greedy_workspace(n_folds: int, n_features: int) -> None:
+    """Return nothing, since a CPU needs no workspace."""
 
 
 def current_device() -> int:

@@ -1,4 +1,8 @@
-"""What a back end provides. `gpufs.backends.numpy` is the readable statement of each primitive."""
+"""What a back end provides: the primitives of `Backend`, their arguments and their tolerances.
+
+The plainest version of each primitive is in `generic.py` or in the `numpy` package, so read that
+one first.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -10,8 +14,8 @@ import numpy as np
 
 from gpufs._utils.arrays import Array as Array
 from gpufs._utils.arrays import take_columns
-from gpufs.backends.parametric import Leg, PathProblems
-from gpufs.backends.sparse import LevelLists, SampleLists, SparseFolds
+from gpufs.backends.columns import LevelLists, SampleLists, SparseFolds
+from gpufs.backends.parametric import PathProblems, PathSegment
 
 # Entropies are integers in this unit (nats). Their sums are exact, so information is symmetric
 # to the bit and the same on every back end, whatever the order of rows or levels.
@@ -25,11 +29,12 @@ TIE = 1e-9
 # A value this near a computed cut, as a fraction of the column's range, lies on it. Otherwise
 # rounding, and so the order of the rows or the choice of units, would decide its level.
 ON_THE_CUT = 1e-12
-# `summarize` looks for distinct values among this many more samples than it needs, before all.
+# To find n distinct values, `summarize` reads the first n + EXTRA_GLANCED samples. It reads the
+# rest only if those have too few.
 EXTRA_GLANCED = 8
 MOST_WEIGHTED_ROWS = 256  # in one call of `add_weighted_rows`
 SUPPORT_ATTEMPTS = 3  # of `solve_on_support`
-# In a quotient, features that are independent of every pick then go by their relevance.
+# The floor of the divisor in OVER_MEAN. Features independent of every pick then rank by relevance.
 LEAST_REDUNDANCY = 1e-12
 # A sample this near the margin may count on either side, which changes no digit that matters.
 MARGIN_SLACK = 1e-10
@@ -38,8 +43,8 @@ MAX_NEWTON_STEPS = 500  # about six are usual
 SAME_PENALTY = 1e-12  # breakpoints this close are one
 LAST_PENALTY = 1e-10  # a breakpoint below this is the end, where the penalty is 0
 LEAST_RATE = 1e-9  # a weight or a slack that shrinks more slowly than this never reaches 0
-LEAST_PIVOT = 1e-11  # a feature with less squared length outside the support's span lies in it
-PIVOTS_PER_FEATURE = 4  # bounds the pivots of a leg beyond one for each breakpoint
+LEAST_LASSO_PIVOT = 1e-11  # a smaller squared distance from the support's span counts as 0
+PIVOTS_PER_FEATURE = 4  # a segment may take this many pivots, besides one for each breakpoint
 
 
 @dataclass(frozen=True)
@@ -53,9 +58,10 @@ class FoldRows:
 
 @dataclass(frozen=True)
 class Summary:
-    """Each column's present values in each fold. All-NaN columns have only +inf in `distinct`.
+    """Statistics of each column in each fold, leaving out NaN.
 
-    `distinct` starts with the least value. If it is not full, it lists every value of the column.
+    `distinct` starts with the least value. If it is not full, it lists every value of the column,
+    so a column of NaN alone has only +inf there.
     The mean and deviation are fractions of the way from the least value to the greatest, so that
     they neither overflow nor lose digits to an offset.
     """
@@ -86,7 +92,7 @@ class Planes:
         return self.table.shape[1] - 1
 
     def take(self, xp: Any, features: Array) -> "Planes":
-        """Keep features[f] in each fold f."""
+        """Return the planes of features[f] in each fold f."""
         return Planes(
             bits=take_columns(xp, self.bits, features),
             counts=take_columns(xp, self.counts, features),
@@ -97,11 +103,11 @@ class Planes:
 
 @dataclass(frozen=True)
 class Kinks:
-    """A sum of convex functions of one coordinate each, linear on both sides of a kink."""
+    """ADMM's objective: a convex function of each coordinate, linear on both sides of a kink."""
 
     place: Array  # (groups, coordinates)
     left: Array  # the slope below `place`
-    right: Array
+    right: Array  # the slope above it
     n_weights: int  # the slopes of the later coordinates are multiplied by C
     Cs: Array  # (groups, problems)
 
@@ -147,8 +153,8 @@ class LinearProblems:
 
 
 @dataclass(frozen=True)
-class LassoLeg:
-    """Successive breakpoints of each fold's lasso path. One that ends early repeats its last."""
+class LassoSegment:
+    """Successive breakpoints of each fold's lasso path. A path that ends repeats its last one."""
 
     penalties: Array  # (folds, breakpoints)
     weights: Array  # (folds, breakpoints, m)
@@ -160,7 +166,7 @@ class Backend(Protocol):
     xp: Any
     TILE_BYTES: int  # a good size for a temporary array
     BATCH_BYTES: int  # batching folds beyond this much memory gains no speed
-    IS_COMPILED: bool  # whether a loop of many small steps is quick on it
+    IS_COMPILED: bool  # whether a primitive that loops over many small steps is quick
     SCALES_IN_CACHE: bool  # whether a few calls of `dense_products` cost less than holding columns
 
     def probe(self) -> None:
@@ -219,12 +225,14 @@ class Backend(Protocol):
     def shared_information(
         self, planes: Planes, of_classes: Planes, shares: Array
     ) -> Callable[[Array, Array | None], Array]:
-        """Prepare to give rows of information, less that within classes averaged by `shares`.
+        """Return a function that gives rows of I(i; j) − I(i; j | class), for JMI and CMIM.
 
-        `shares` is (folds, classes), and `of_classes` has a fold for each of them. `planes` has the
-        folds, or one that they share. The function takes one feature in each fold (folds, 1), and
-        floors (folds, features) or None. It returns float64 (folds, 1, features). In place of an
-        entry that is at most its floor, it may return any other such value.
+        `shares` (folds, classes) weights the classes, and `of_classes` has the planes of each class
+        of each fold. `planes` has each fold, or a single one that they all share.
+
+        The function takes one feature i in each fold (folds, 1), and floors (folds, features) or
+        None. It returns float64 (folds, 1, features). An entry that is at most its floor may be
+        replaced by any other value that is at most that floor.
         """
 
     def joint_entropy_sum(self, planes: Planes) -> Array:
@@ -270,15 +278,15 @@ class Backend(Protocol):
         """
 
     def solve_on_support(self, Q: Array, relevance: Array, thetas: Array, weights: Array) -> None:
-        """Make `weights` exact where a solve on their support is feasible, and else leave them.
+        """Replace each problem's `weights` by the exact ones on their support, if feasible.
 
-        Features that a solve leaves without weight go, and it is repeated. Q is (folds, m, m),
-        `relevance` (folds, m) and `weights` (folds, problems, m).
+        If a solve leaves some features without weight, they are dropped and it is repeated. Q is
+        (folds, m, m), `relevance` (folds, m) and `weights` (folds, problems, m).
         """
 
     def walk_lasso(
         self, Q: Array, relevance: Array, weights: Array, penalties: Array, n_breakpoints: int
-    ) -> LassoLeg:
+    ) -> LassoSegment:
         """Lower λ in: minimise ½βᵀQβ − sᵀβ + λ·Σβ over β ≥ 0, from breakpoint to breakpoint.
 
         Each fold starts from the optimum `weights` (folds, m) at λ = `penalties` (folds,). Q is
@@ -292,7 +300,7 @@ class Backend(Protocol):
         """
 
     def solve_shifted(self, matrices: Array, shifts: Array, sides: Array) -> Array:
-        """Solve (matrices[f] + shifts[p, f]·I)·u = sides[f], shared out likewise.
+        """Solve (matrices[f] + shifts[p, f]·I)·u = sides[f], using threads as `matmul` does.
 
         `matrices` (folds, m, m) are positive semidefinite, `shifts` (penalties, folds) are
         positive, and `sides` is (folds, m, k). Returns (penalties, folds, m, k).
@@ -302,7 +310,7 @@ class Backend(Protocol):
         """Find the scaling of each column in each fold: (folds, SCALING_LENGTH, columns).
 
         `values` is (all samples, columns), of one of DENSE_TYPES. Columns are clipped to `clip`
-        standard deviations, which may be +inf. `gpufs.backends.dense` defines a scaling.
+        standard deviations, which may be +inf. `gpufs.backends.columns` defines a scaling.
         """
 
     def dense_columns(
@@ -323,18 +331,21 @@ class Backend(Protocol):
         """
 
     def summarize_sparse(self, X: SparseFolds, n_distinct: int) -> Summary:
-        """Do as `summarize`, at the cost of the stored values."""
+        """Summarise a sparse X as `summarize` would, reading only its stored values."""
 
     def list_levels(self, X: SparseFolds, cuts: Array) -> LevelLists:
         """List the rows of the levels that `assign_levels` would give."""
 
     def list_by_sample(self, lists: LevelLists, features: Array) -> SampleLists:
-        """Turn the lists of `features` (folds, m). A sample's cells may be in any order."""
+        """Transpose the lists of `features` (folds, m). A sample's cells may be in any order."""
 
     def listed_information(
         self, left: LevelLists, features: Array, right: SampleLists, table: Array, dtype: type
     ) -> Array:
-        """Do as `information` for `features` (folds, k) of `left`. `table` is as in Planes."""
+        """Return the mutual information of `features` (folds, k) of `left` with all of `right`.
+
+        Returns (folds, k, m), in nats. `table` is as in Planes.
+        """
 
     def sparse_moments(self, X: SparseFolds, scalings: Array) -> tuple[Array, Array]:
         """Return each column's mean, and its length once centred: both (folds, features).
@@ -371,13 +382,18 @@ class Backend(Protocol):
         """
 
     def fit_linear(self, problems: LinearProblems, n_columns: int, weights: Array) -> Array:
-        """Solve on the first `n_columns`, from and into `weights` (designs, problems, width).
+        """Solve each problem on the first `n_columns` columns of its samples.
 
+        `weights` (designs, problems, width) holds the starting point and receives the solution.
         Returns whether each problem was solved, which fails only if rounding stalls it.
         """
 
-    def walk(self, problems: PathProblems, leg: Leg) -> None:
-        """Factor each path's vertex afresh, and pivot on until its stop or its room for pivots."""
+    def walk(self, problems: PathProblems, segment: PathSegment) -> None:
+        """Follow the L1 SVM's paths by the parametric simplex method, and fill in `segment`.
+
+        Each path factors its vertex afresh, and pivots until it reaches its C in `segment.stop`
+        or has used all the pivots that `segment` has room for.
+        """
 
     def admm_step(
         self,
@@ -391,7 +407,8 @@ class Backend(Protocol):
         reflected: Array,
         state: Array,
     ) -> None:
-        """Overwrite `state` and `reflected`, as kernels/admm.cu derives.
+        """Take the elementwise part of an ADMM step, overwriting `state` and `reflected`.
 
+        kernels/admm.cu derives it and defines each argument.
         `step` and `age` are (groups, problems); the others add an axis of coordinates.
         """

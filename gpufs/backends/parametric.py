@@ -31,12 +31,14 @@ import numpy as np
 
 from gpufs._utils.arrays import Array
 
-SAME_C = 1e-10  # a smaller relative rise of C is none
+SAME_C = 1e-10  # a smaller relative rise of C counts as zero
 LEAST_PIVOT = 1e-9  # relative to the fastest weight of a move
 LEAST_WEIGHT = 1e-9  # a smaller exact weight is the rounding of a degenerate vertex
 
 
 class Outcome(IntEnum):
+    """Why `walk` stopped following a path."""
+
     PAUSED = 0  # it has used its pivots
     STOPPED = 1  # it has reached the C that was asked for
     ENDED = 2  # no slope would ever meet a limit
@@ -52,19 +54,23 @@ class PathProblems:
     low: Array  # (groups, coordinates): −cost, and then lower
     high: Array  # cost, and then upper; a free coordinate whose limits are equal stays free
     targets: Array  # (groups, 2, samples): perturbed, and exact
-    least_rate: Array  # (groups,): a slope that nears its limit more slowly is standing still
+    least_rate: Array  # (groups,): a slope that nears its limit more slowly never meets it
 
 
 @dataclass(frozen=True)
-class Leg:
-    """A stretch of some paths. The first two axes of each array are (groups, problems)."""
+class PathSegment:
+    """The part of each path that one call of `walk` covers: where it starts, and what it found.
+
+    The first two axes of each array are (groups, problems), and the comments give any others.
+    """
 
     sides: Array  # in and out (coordinates,) int32
     C: Array  # in and out
-    stop: Array  # in
+    stop: Array  # in: the C at which to stop
     most_free: int  # bounds the number of free weights throughout
 
-    outcome: Array  # int32
+    # The rest are outputs.
+    outcome: Array  # int32: an Outcome
     n_pivots: Array  # int32
     moves: Array  # (pivots, 3) int32: the coordinate that was freed, its side, and the one held
     trace: Array  # (pivots, 2): C, and Σ cost·|v| after the pivot
@@ -85,7 +91,7 @@ class Leg:
         n_pivots: int = 0,
         keep_duals: bool = False,
     ) -> Self:
-        """Make room for at most `n_pivots`. A path that takes fewer repeats its last dual."""
+        """Allocate a segment of up to `n_pivots`. A shorter one repeats its last dual."""
         shape = C.shape
         return cls(
             sides=sides,

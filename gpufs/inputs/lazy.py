@@ -13,7 +13,7 @@ from gpufs import backends
 from gpufs._utils import memory
 from gpufs._utils.errors import Option, OptionError
 from gpufs.backends import host
-from gpufs.backends.sparse import VALUE_TYPES
+from gpufs.backends.columns import VALUE_TYPES
 from gpufs.inputs.stores import BYTES_PER_INDEX, Pass, Result, Store, is_stored, store_of
 
 # From stored values and their rows in the store to new values, in which zeros are still zeros.

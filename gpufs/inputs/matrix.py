@@ -13,9 +13,9 @@ from sklearn.utils import check_array
 from gpufs import backends
 from gpufs._utils import counters
 from gpufs._utils.arrays import chunks
+from gpufs.backends.columns import VALUE_TYPES
 from gpufs.backends.host import is_cupy, is_cupy_sparse, is_sparse, namespace_of, to_host
 from gpufs.backends.interface import Array, Backend
-from gpufs.backends.sparse import VALUE_TYPES
 from gpufs.inputs import containers
 from gpufs.inputs.lazy import Block, LazyMatrix, load_if_small
 

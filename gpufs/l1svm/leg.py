@@ -6,7 +6,7 @@ import numpy as np
 
 from gpufs.backends.host import to_host
 from gpufs.backends.interface import Array, Backend
-from gpufs.backends.parametric import Leg, Outcome, PathProblems
+from gpufs.backends.parametric import Outcome, PathProblems, PathSegment
 from gpufs.l1svm.pricing import price_leg, ratios_of
 from gpufs.l1svm.programs import Programs
 from gpufs.l1svm.trail import Trail
@@ -36,7 +36,7 @@ def walk_leg(
     coordinates[:, -n_samples:] = 1 + n_features + np.arange(n_samples)
     sides = trail.sides[groups[:, None], coordinates].astype(np.int32)
     n_free = np.count_nonzero(sides[:, :-n_samples], axis=1).max()
-    leg = Leg.start(
+    leg = PathSegment.start(
         xp,
         sides=to_device(sides[:, None]),
         C=to_device(trail.C[groups, None]),
@@ -95,7 +95,7 @@ def _check(
     programs: Programs,
     features: Array,
     problems: PathProblems,
-    leg: Leg,
+    leg: PathSegment,
     outcomes: np.ndarray,
     counts: np.ndarray,
 ) -> Array:
@@ -124,7 +124,7 @@ def _record(
     trail: Trail,
     groups: np.ndarray,
     coordinates: np.ndarray,
-    leg: Leg,
+    leg: PathSegment,
     outcomes: np.ndarray,
     counts: np.ndarray,
 ) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpufs._utils.arrays import chunks
 from gpufs.backends.interface import Array
-from gpufs.backends.parametric import LEAST_WEIGHT, Leg
+from gpufs.backends.parametric import LEAST_WEIGHT, PathSegment
 from gpufs.l1svm.leg import path_problems
 from gpufs.l1svm.programs import Programs
 from gpufs.l1svm.solution import Solution, certify, join
@@ -77,7 +77,7 @@ def _solve(
     vertices = []
     for part in chunks(Cs.shape[1], 8 * len(Cs) * (1 + most_free) ** 2, budget):
         at = to_device(Cs[:, part])
-        leg = Leg.start(
+        leg = PathSegment.start(
             xp, to_device(sides[:, part]), at, at.copy(), width=width, most_free=most_free
         )
         backend.walk(problems, leg)

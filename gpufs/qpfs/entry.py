@@ -23,7 +23,7 @@ from gpufs._utils.arrays import descending, descending_by_two, put_columns, take
 from gpufs._utils.errors import Option
 from gpufs._utils.threads import one_blas_thread
 from gpufs.backends.interface import LAST_PENALTY, SAME_PENALTY, TIE, Array
-from gpufs.backends.numpy.gradient import marked_first
+from gpufs.backends.numpy import marked_first
 from gpufs.similarity.interface import takes_part
 from gpufs.similarity.signed import SignedCorrelation
 

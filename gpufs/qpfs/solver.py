@@ -22,7 +22,7 @@ from gpufs._utils.errors import Option
 from gpufs._utils.options import check_integer, check_positive
 from gpufs._utils.threads import n_threads
 from gpufs.backends.interface import Array
-from gpufs.backends.numpy.smo import solve_one_support
+from gpufs.backends.numpy.qpfs import solve_one_support
 from gpufs.qpfs.rows import RowCache
 from gpufs.similarity.interface import takes_part
 

@@ -8,8 +8,8 @@ import numpy as np
 from gpufs._utils import memory
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import check_choice, check_integer, check_positive
+from gpufs.backends.columns import LevelLists, SparseFolds, entries_of
 from gpufs.backends.interface import Array, Backend, FoldRows, Summary
-from gpufs.backends.sparse import LevelLists, SparseFolds, entries_of
 from gpufs.inputs.containers import MOST_CATEGORIES
 from gpufs.inputs.matrix import Matrix
 from gpufs.similarity.sparse_folds import sparse_folds, sparse_quantiles

@@ -12,7 +12,8 @@ import numpy as np
 
 from gpufs._utils.arrays import chunks, side_by_side, take_columns
 from gpufs.backends import host
-from gpufs.backends.dense import DENSE_TYPES, SCALING_LENGTH, products_by_tiles
+from gpufs.backends.columns import DENSE_TYPES, SCALING_LENGTH
+from gpufs.backends.generic import products_by_tiles
 from gpufs.backends.interface import Array, Backend, FoldRows
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows

@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from gpufs._utils.arrays import chunks
+from gpufs.backends.columns import LevelLists, SampleLists
 from gpufs.backends.interface import Array, Backend, FoldRows, Planes
-from gpufs.backends.sparse import LevelLists, SampleLists
 from gpufs.similarity.binning import spread_levels
 from gpufs.similarity.copies import scramble
 from gpufs.similarity.planes import entropy_of, entropy_table, levels_of_planes

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpufs._utils.arrays import take_columns
-from gpufs.backends.dense import LEAST_RANGE
+from gpufs.backends.columns import LEAST_RANGE, SparseFolds
 from gpufs.backends.interface import Array, Backend
-from gpufs.backends.sparse import SparseFolds
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.sparse_folds import sparse_folds

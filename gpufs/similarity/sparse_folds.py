@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from gpufs._utils.arrays import chunks
+from gpufs.backends.columns import VALUE_TYPES, SparseFolds, entries_of
 from gpufs.backends.interface import Array, Backend
-from gpufs.backends.sparse import VALUE_TYPES, SparseFolds, entries_of
 from gpufs.inputs.matrix import Matrix
 
 _BYTES_PER_ROW = 24  # its repeats, its place in the fold, and the start of its list

@@ -2,7 +2,7 @@
 
 A block has whole rows or whole columns, and goes to the same primitives as a matrix in memory.
 Moments and products are sums over rows, so those of blocks of rows add up. The scalings are those
-of `gpufs.backends.dense`, also for sparse blocks.
+of `gpufs.backends.columns`, also for sparse blocks.
 
 The functions on blocks may run on another machine, so they take and give arrays on the host, and
 use the back end that they find.
@@ -16,9 +16,8 @@ from scipy import sparse
 
 from gpufs import backends
 from gpufs._utils.arrays import chunks, side_by_side, take_columns
-from gpufs.backends.dense import DENSE_TYPES, LEAST_RANGE
+from gpufs.backends.columns import DENSE_TYPES, LEAST_RANGE, SparseFolds
 from gpufs.backends.interface import Array, Backend
-from gpufs.backends.sparse import SparseFolds
 from gpufs.inputs.lazy import Block, LazyMatrix
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows

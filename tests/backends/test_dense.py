@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpufs import backends
-from gpufs.backends.dense import DENSE_TYPES
+from gpufs.backends.columns import DENSE_TYPES
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.columns import unit_columns

@@ -1,4 +1,4 @@
-"""Legs of the non-negative lasso path, against scikit-learn and the conditions for an optimum."""
+"""Segments of the non-negative lasso path, against scikit-learn and the optimality conditions."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from gpufs import backends
 pytestmark = pytest.mark.usefixtures("backend")
 
 
-def leg(Q, relevance, weights, penalties, n_breakpoints):
+def segment(Q, relevance, weights, penalties, n_breakpoints):
     module = backends.current()
     arrays = (module.to_device(np.array(a, float)) for a in (Q, relevance, weights, penalties))
     found = module.walk_lasso(*arrays, n_breakpoints)
@@ -18,10 +18,10 @@ def leg(Q, relevance, weights, penalties, n_breakpoints):
 
 
 def whole_path(Q, relevance, n_breakpoints):
-    """Return one fold's penalties and weights, from the first entry to λ = 0, leg by leg."""
+    """Return one fold's penalties and weights, from the first entry to λ = 0, in segments."""
     penalties, weights = [relevance.max()], [np.zeros(len(Q))]
     while penalties[-1] > 0:
-        found = leg([Q], [relevance], weights[-1:], penalties[-1:], n_breakpoints)
+        found = segment([Q], [relevance], weights[-1:], penalties[-1:], n_breakpoints)
         assert found[0][0, 0] < penalties[-1], "the walk has stalled"
         for penalty, weight in zip(found[0][0], found[1][0], strict=True):
             if penalty < penalties[-1]:
@@ -77,7 +77,7 @@ def test_a_leg_from_a_large_support_follows_lars():
     penalties, weights = by_lars(Q, relevance)
     leaves = ((weights[:-1] > 0) & (weights[1:] == 0)).any(axis=1)
     start = np.flatnonzero(leaves & (np.count_nonzero(weights[1:], axis=1) > 270))[0] - 3
-    found = leg([Q], [relevance], weights[[start]], penalties[[start]], 12)
+    found = segment([Q], [relevance], weights[[start]], penalties[[start]], 12)
     assert_allclose(found[0][0], penalties[start + 1 : start + 13], rtol=0, atol=1e-10)
     assert_allclose(found[1][0], weights[start + 1 : start + 13], rtol=0, atol=1e-9)
 
@@ -87,7 +87,7 @@ def test_folds_start_apart_and_one_that_ends_repeats_its_last_breakpoint():
     relevance = np.array([[0.9, 0.7, 0.5, 0.3], [0.2, -0.1, 0.6, 0], [0.5] * 4, [-0.5] * 4])
     start = np.array([0.95, 0.4, 0, 0.5])
     weights = np.maximum(relevance - start[:, None], 0)
-    penalties, weights = leg([np.eye(4)] * 4, relevance, weights, start, 3)
+    penalties, weights = segment([np.eye(4)] * 4, relevance, weights, start, 3)
     assert_allclose(penalties, [[0.9, 0.7, 0.5], [0.2, 0, 0], [0, 0, 0], [0, 0, 0]])
     assert_allclose(weights, np.maximum(relevance[:, None] - penalties[..., None], 0), atol=1e-15)
 
@@ -107,7 +107,7 @@ def test_padding_never_enters_whatever_its_rows_hold():
 
 def test_any_number_of_features_can_enter_at_one_breakpoint():
     relevance = np.r_[np.full(149, 0.08), 0.03]
-    penalties, weights = leg([np.eye(150)], [relevance], np.zeros((1, 150)), [0.08], 1)
+    penalties, weights = segment([np.eye(150)], [relevance], np.zeros((1, 150)), [0.08], 1)
     assert_allclose(penalties, [[0.03]])
     assert_allclose(weights[0, 0], relevance - 0.03, atol=1e-15)
 
@@ -122,7 +122,7 @@ def test_of_repeated_features_the_first_takes_all_the_weight():
 
 def test_a_starting_feature_that_the_others_span_hands_over_its_weight():
     Q = [[1, 1, 0], [1, 1, 0], [0, 0, 1]]
-    penalties, weights = leg([Q], [[0.6, 0.6, 0.5]], [[0.1, 0.1, 0.1]], [0.4], 1)
+    penalties, weights = segment([Q], [[0.6, 0.6, 0.5]], [[0.1, 0.1, 0.1]], [0.4], 1)
     assert_array_equal(penalties, [[0]])
     assert_allclose(weights, [[[0.6, 0, 0.5]]])
 
@@ -153,9 +153,11 @@ def test_a_near_copy_that_enters_late_does_not_make_the_weights_jump(seed, n_bre
 
 def test_folds_that_do_not_fit_in_one_workspace_take_turns(backend, monkeypatch):
     if backend == "cupy":
-        monkeypatch.setattr(backends.current().lasso, "_WORKSPACE_BYTES", 2 * 2 * np.eye(3).nbytes)
+        monkeypatch.setattr(
+            backends.current().solvers, "_LASSO_WORKSPACE_BYTES", 2 * 2 * np.eye(3).nbytes
+        )
     relevance = np.linspace(0.1, 0.9, 15).reshape(5, 3)
-    penalties, weights = leg([np.eye(3)] * 5, relevance, np.zeros((5, 3)), relevance[:, 2], 3)
+    penalties, weights = segment([np.eye(3)] * 5, relevance, np.zeros((5, 3)), relevance[:, 2], 3)
     assert_allclose(penalties, np.c_[relevance[:, 1::-1], np.zeros(5)])
     assert_allclose(weights[:, -1], relevance)
 

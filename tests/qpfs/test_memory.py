@@ -2,7 +2,6 @@
 
 import tracemalloc
 from functools import partial
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpufs
 from gpufs._utils import memory
 from gpufs.backends.numba import few_samples, many_samples
+from gpufs.backends.numpy import qpfs as smo
 from gpufs.qpfs import rows, solver
 from gpufs.similarity import packed
 from gpufs.similarity.given import Given
@@ -86,7 +86,6 @@ def test_rows_that_made_room_for_a_block_are_computed_again(backend):
 
 @pytest.mark.parametrize("spread", [0.01, 1e4], ids=["iterated", "factored"])
 def test_a_large_support_is_factored_only_if_iterating_is_slow(spread, monkeypatch):
-    smo = import_module("gpufs.backends.numpy.smo")  # the package's `smo` is the function
     monkeypatch.setattr(smo, "_LARGEST_FACTORED_FIRST", 0)
     factored, factor = [], smo._solve_by_factoring
     monkeypatch.setattr(smo, "_solve_by_factoring", lambda *a: factored.append(1) or factor(*a))

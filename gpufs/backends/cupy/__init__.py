@@ -1,5 +1,8 @@
 """The GPU back end: kernels/*.cu through CuPy. `gpufs.backends.interface` documents it."""
 
+# The imports below are the primitives, which callers reach as attributes of this module.
+# ruff: noqa: F401
+
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
@@ -8,87 +11,55 @@ import cupy
 import numpy as np
 
 from gpufs import backends
-from gpufs.backends.cupy.admm import admm_step
-from gpufs.backends.cupy.binning import assign_levels, fit_cuts, pack, summarize
-from gpufs.backends.cupy.dense import dense_columns, dense_products, dense_scalings
-from gpufs.backends.cupy.gradient import add_weighted_rows, certify, marked_first, working_sets
-from gpufs.backends.cupy.greedy import greedy_step, greedy_workspace, shared_information
-from gpufs.backends.cupy.information import (
+from gpufs.backends import generic
+from gpufs.backends.cupy.measures import (
+    assign_levels,
+    dense_columns,
+    dense_products,
+    dense_scalings,
+    fit_cuts,
     information,
     information_rows,
     joint_entropy_sum,
-)
-from gpufs.backends.cupy.lasso import walk_lasso
-from gpufs.backends.cupy.linear import fit_linear
-from gpufs.backends.cupy.lists import list_by_sample, listed_information
-from gpufs.backends.cupy.parametric import walk
-from gpufs.backends.cupy.smo import smo, solve_on_support
-from gpufs.backends.cupy.sparse import (
+    list_by_sample,
     list_levels,
+    listed_information,
+    pack,
     sparse_columns,
     sparse_moments,
     sparse_products,
+    summarize,
     summarize_sparse,
 )
+from gpufs.backends.cupy.solvers import (
+    add_weighted_rows,
+    admm_step,
+    certify,
+    fit_linear,
+    greedy_step,
+    greedy_workspace,
+    marked_first,
+    smo,
+    solve_on_support,
+    walk,
+    walk_lasso,
+    working_sets,
+)
 from gpufs.backends.interface import Array
-from gpufs.backends.shifted import solve_by_eigenvectors
-
-__all__ = [
-    "BATCH_BYTES",
-    "IS_COMPILED",
-    "SCALES_IN_CACHE",
-    "TILE_BYTES",
-    "add_weighted_rows",
-    "admm_step",
-    "assign_levels",
-    "certify",
-    "current_device",
-    "dense_columns",
-    "dense_products",
-    "dense_scalings",
-    "fit_cuts",
-    "fit_linear",
-    "free_bytes",
-    "greedy_step",
-    "greedy_workspace",
-    "information",
-    "information_rows",
-    "joint_entropy_sum",
-    "list_by_sample",
-    "list_levels",
-    "listed_information",
-    "marked_first",
-    "matmul",
-    "pack",
-    "shared_information",
-    "smo",
-    "solve_on_support",
-    "solve_shifted",
-    "sparse_columns",
-    "sparse_moments",
-    "sparse_products",
-    "summarize",
-    "summarize_sparse",
-    "to_csc",
-    "to_device",
-    "to_host",
-    "use_device",
-    "walk",
-    "walk_lasso",
-    "working_sets",
-]
 
 xp = cupy
-matmul = cupy.matmul
-solve_shifted = partial(solve_by_eigenvectors, cupy)
 IS_COMPILED = True
 SCALES_IN_CACHE = False
 TILE_BYTES = 512 << 20
 BATCH_BYTES = 16 << 30
 
+matmul = cupy.matmul
+shared_information = partial(generic.shared_information, cupy, information_rows)
+solve_shifted = partial(generic.solve_shifted, cupy)
+
 
 def probe() -> None:
-    """Raise unless the compiler, CuPy's headers and cuBLAS work. Counting devices proves little."""
+    """Raise unless the compiler, CuPy's headers and cuBLAS work. A device alone is not enough."""
     _, counts = pack(cupy.zeros((1, 5, 1), np.uint8), to_device(np.array([5], np.int32)), 1)
     square = counts[0] * cupy.ones((2, 2))
     if to_host(square @ square)[0, 0] != 50:

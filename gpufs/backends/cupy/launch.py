@@ -35,6 +35,7 @@ def launch(kernel: str, n_blocks: int, *arguments: Any) -> None:
 
 
 def blocks_for(n_threads: int) -> int:
+    """Return the number of blocks that have at least `n_threads` threads in all."""
     return -(-n_threads // sources.BLOCK)
 
 

@@ -3,13 +3,14 @@
 import numpy as np
 
 from gpufs.backends.interface import EXTRA_GLANCED, ON_THE_CUT, FoldRows, Summary
-from gpufs.backends.numba import small_integers
 from gpufs.backends.numba.runtime import compiled, inlined, spread
 
 _WIDE = 256  # columns in a strip
 _NARROW = 32  # narrow strips leave work for every thread when columns are few
 _FEW_LEVELS = 4  # a vectorised pass for each is then quicker than one that scatters
 _MISSING = 255  # the level of NaN, until it joins the commonest
+_N_BYTE_VALUES = 256
+_BYTE_STRIP = 64  # columns whose counts of each byte stay in cache
 
 
 @inlined
@@ -32,7 +33,7 @@ def _locate(task: int, n_columns: int) -> tuple[int, int, int]:
 
 def summarize(values: np.ndarray, folds: FoldRows, n_distinct: int) -> Summary:
     if values.itemsize == 1:
-        return small_integers.summarize(values, folds, n_distinct)
+        return _summarize_bytes(values, folds, n_distinct)
     n_folds = len(folds.sizes)
     n_columns = values.shape[1]
     distinct = np.full((n_folds, n_distinct, n_columns), np.inf)
@@ -130,6 +131,69 @@ def _list_distinct(
     for last in distinct[-1, start:stop]:
         n_full += last < np.inf
     return n_full == width
+
+
+def _summarize_bytes(values: np.ndarray, folds: FoldRows, n_distinct: int) -> Summary:
+    """Summarise one-byte values, such as genotypes, from a count of each value in each column."""
+    n_folds = len(folds.sizes)
+    n_columns = values.shape[1]
+    distinct = np.full((n_folds, n_distinct, n_columns), np.inf)
+    greatest, mean, deviation = np.empty((3, n_folds, n_columns))
+    spread(
+        _count_bytes,
+        n_folds * -(-n_columns // _BYTE_STRIP),
+        (folds.rows.size + n_folds * _N_BYTE_VALUES) * n_columns,
+        *(values, folds.rows, folds.sizes, distinct, greatest, mean, deviation),
+    )
+    return Summary(distinct=distinct, greatest=greatest, mean=mean, deviation=deviation)
+
+
+@compiled
+def _count_bytes(
+    first: int,
+    last: int,
+    values: np.ndarray,
+    fold_rows: np.ndarray,
+    sizes: np.ndarray,
+    distinct: np.ndarray,
+    greatest: np.ndarray,
+    means: np.ndarray,
+    deviations: np.ndarray,
+) -> None:
+    n_strips = -(-values.shape[1] // _BYTE_STRIP)
+    # A value's row is its bits, read as unsigned.
+    all_counts = np.zeros((_N_BYTE_VALUES, _BYTE_STRIP), np.int32)
+    for task in range(first, last):
+        fold, start = task // n_strips, task % n_strips * _BYTE_STRIP
+        size = sizes[fold]
+        least, most = np.int64(_N_BYTE_VALUES), np.int64(-_N_BYTE_VALUES)
+        for row in fold_rows[fold, :size]:
+            x = values[row, start : start + _BYTE_STRIP]
+            for j in range(len(x)):
+                all_counts[np.uint8(x[j]), j] += 1
+                least, most = min(least, np.int64(x[j])), max(most, np.int64(x[j]))
+
+        for j in range(min(_BYTE_STRIP, values.shape[1] - start)):
+            counts = all_counts[:, j]
+            n_found = total = low = high = 0
+            for value in range(least, most + 1):
+                if counts[np.uint8(value)] == 0:
+                    continue
+                if n_found == 0:
+                    low = value
+                if n_found < distinct.shape[1]:
+                    distinct[fold, n_found, start + j] = value
+                n_found += 1
+                high = value
+                total += counts[np.uint8(value)] * (value - low)
+            mean = total / size
+            squares = 0.0
+            for value in range(low, high + 1):
+                squares += counts[np.uint8(value)] * (value - low - mean) ** 2
+                counts[np.uint8(value)] = 0
+            greatest[fold, start + j] = high
+            means[fold, start + j] = mean / max(high - low, 1)
+            deviations[fold, start + j] = np.sqrt(squares / size) / max(high - low, 1)
 
 
 def fit_cuts(

@@ -2,13 +2,13 @@
 
 A task is one fold of one strip of columns. The folds of a strip follow each other, so that they
 find it in cache. Loops take several rows at a time, since reading a column's scaling and its sums
-costs more than reading one value. `gpufs.backends.dense` defines a scaling.
+costs more than reading one value. `gpufs.backends.columns` defines a scaling.
 """
 
 import numpy as np
 
 from gpufs._utils.threads import one_blas_thread
-from gpufs.backends.dense import LEAST_RANGE, SCALING_LENGTH
+from gpufs.backends.columns import LEAST_RANGE, SCALING_LENGTH
 from gpufs.backends.interface import FoldRows
 from gpufs.backends.numba.runtime import (
     compiled,
@@ -262,7 +262,8 @@ def _products(
             target[n_needed:width].fill(target[n_needed - 1])
 
 
-# Each of these multiplies vectors (rows, k) with a strip's clipped positions, and gives (k, width).
+# Each `_sums_with_…` multiplies k vectors (rows, k) with a strip's clipped positions, and returns
+# (k, width).
 
 
 @compiled_with_fusing

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gpufs.backends.generic import shared_rows
 from gpufs.backends.interface import (
     LEAST_REDUNDANCY,
     ROUNDING_UNITS,
@@ -22,7 +23,6 @@ from gpufs.backends.interface import (
 from gpufs.backends.numba import small_classes
 from gpufs.backends.numba.information import information_rows, information_within
 from gpufs.backends.numba.runtime import compiled, inlined, look_up, popcount, spread
-from gpufs.backends.within import shared_rows
 
 _OVER_MEAN, _MINUS_GREATEST = int(GreedyRule.OVER_MEAN), int(GreedyRule.MINUS_GREATEST)
 _MOST_WORDS = 8  # with more samples, counting whole rows in vectors is quicker
@@ -80,7 +80,8 @@ def _step(
 
 @compiled
 def _best(scores: np.ndarray, relevance: np.ndarray, tie: float) -> int:
-    # This lists all that tie for the best score, among others that did so for a while.
+    """Return the feature of best score. Ties go by relevance, and then by index."""
+    # One pass lists each feature that ties with the best so far, which includes the final ties.
     listed, n_listed, best = np.empty(len(scores), np.int64), 0, -np.inf
     for j in range(len(scores)):
         if scores[j] >= best - tie:
@@ -98,18 +99,20 @@ def shared_information(
 
 
 class _SharedInformation:
+    """The rows of JMI and CMIM. Given floors, it skips the terms that cannot matter."""
+
     def __init__(self, planes: Planes, of_classes: Planes, shares: np.ndarray) -> None:
         self._planes = planes
         self._of_classes = of_classes
         self._shares = shares
-        # Few features drop out at the first of many classes, whose whole rows are then quicker.
+        # Of many classes, the leading ones rule out few features, so their rows are found whole.
         self._n_leading = (shares.shape[1] - 1) // 4 if small_classes.suits(of_classes) else 0
 
     def rows(self, features: np.ndarray, floors: np.ndarray | None) -> np.ndarray:
         planes, classes = self._planes, self._of_classes
         _, n_levels, n_words, n_features = planes.bits.shape
         if floors is None or n_levels != 3 or n_words > _MOST_WORDS:
-            return shared_rows(information_rows, planes, self._within_all, features, floors)
+            return shared_rows(information_rows, planes, self._within_all, features)
         if self._n_leading:
             result = -self._within_leading(features)
         else:

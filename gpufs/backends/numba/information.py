@@ -1,14 +1,18 @@
-"""Information from bit planes, by AND and popcount. A task is one tile of one fold's pairs."""
+"""Information from bit planes, by AND and popcount. A task is one tile of one fold's pairs.
+
+`many_samples`, `few_samples` and `small_classes` are quicker on some shapes of data, and the
+`suits` of each tells which. The loops here take any shape.
+"""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
+from gpufs.backends.generic import rows_within_classes
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
 from gpufs.backends.numba import few_samples, many_samples, small_classes
 from gpufs.backends.numba.runtime import compiled, look_up, popcount, small_to_float, spread
-from gpufs.backends.within import averaged_rows
 
 _TILE = 256
 _SCRATCH_ROWS = 2
@@ -36,9 +40,10 @@ def information_rows(planes: Planes, features: np.ndarray, dtype: type) -> np.nd
 
 
 def information_within(planes: Planes, shares: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function that gives a feature's row within classes, averaged by `shares`."""
     if small_classes.suits(planes):
         return small_classes.SmallClasses(planes, shares).rows
-    return partial(averaged_rows, np, information_rows, planes, shares)
+    return partial(rows_within_classes, np, information_rows, planes, shares)
 
 
 def joint_entropy_sum(planes: Planes) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A leg of the non-negative lasso path, which the NumPy back end derives. A thread walks a fold.
+"""A segment of the non-negative lasso path, as the NumPy back end derives it. A task is a fold.
 
 Each of `rows` is a row of F and then a row of R, whose columns go by the members' places, and is 0
 beyond them. `lines` holds the products of those columns with v and with u. An entry adds one term
@@ -12,18 +12,18 @@ import numpy as np
 from gpufs._utils.threads import one_blas_thread
 from gpufs.backends.interface import (
     LAST_PENALTY,
-    LEAST_PIVOT,
+    LEAST_LASSO_PIVOT,
     LEAST_RATE,
     PIVOTS_PER_FEATURE,
     SAME_PENALTY,
-    LassoLeg,
+    LassoSegment,
 )
 from gpufs.backends.numba.runtime import compiled, compiled_for_sums, spread
 
-# The places of features that are not members.
+# A member's place is its column of R. These two mark the features that are not members.
 _OUTSIDE = -1
 _BARRED = -2
-_PANEL = 48  # so many of the starting support share one matrix product
+_PANEL = 48  # features of the starting support that share one matrix product
 
 
 class _Limits(NamedTuple):
@@ -49,14 +49,14 @@ def walk_lasso(
     weights: np.ndarray,
     penalties: np.ndarray,
     n_breakpoints: int,
-) -> LassoLeg:
+) -> LassoSegment:
     n_folds, m = weights.shape
-    leg = LassoLeg(
+    segment = LassoSegment(
         penalties=np.empty((n_folds, n_breakpoints)),
         weights=np.empty((n_folds, n_breakpoints, m)),
     )
     max_pivots = n_breakpoints + PIVOTS_PER_FEATURE * m
-    limits = _Limits(SAME_PENALTY, LAST_PENALTY, LEAST_RATE, LEAST_PIVOT, max_pivots)
+    limits = _Limits(SAME_PENALTY, LAST_PENALTY, LEAST_RATE, LEAST_LASSO_PIVOT, max_pivots)
     sizes = np.count_nonzero(weights[penalties > 0], axis=1) + n_breakpoints / 2
     nanoseconds = m * np.sum(sizes * (n_breakpoints / 4 + sizes / 40))
     with one_blas_thread:
@@ -64,9 +64,9 @@ def walk_lasso(
             _walk_folds,
             n_folds,
             nanoseconds,
-            *(Q, relevance, weights, penalties, limits, leg.penalties, leg.weights),
+            *(Q, relevance, weights, penalties, limits, segment.penalties, segment.weights),
         )
-    return leg
+    return segment
 
 
 @compiled

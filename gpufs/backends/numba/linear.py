@@ -1,4 +1,7 @@
-"""The linear models that score subsets, as the NumPy back end fits them. A task is one problem."""
+"""Batches of small linear algebra: the models that score subsets, shifted solves and products.
+
+The models are fitted as the NumPy back end states, and a task is one problem.
+"""
 
 import numpy as np
 
@@ -133,6 +136,16 @@ def _solve_by_columns(
         system[j, j] += 0.5
     for j, weight in enumerate(_solve(system, size)[0]):
         weights[j] = weight
+
+
+def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    product = np.empty((*left.shape[:2], right.shape[2]))
+
+    def multiply(first: int, last: int) -> None:
+        np.matmul(left[first:last], right[first:last], out=product[first:last])
+
+    spread(multiply, len(product), product.size * left.shape[2] / 16)
+    return product
 
 
 def solve_shifted(matrices: np.ndarray, shifts: np.ndarray, sides: np.ndarray) -> np.ndarray:

@@ -8,10 +8,10 @@ tables. A sample in a list then costs a few vector operations, however many of t
 import numpy as np
 
 from gpufs._utils.arrays import chunks
+from gpufs.backends.columns import LevelLists
 from gpufs.backends.host import TILE_BYTES
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT
 from gpufs.backends.numba.runtime import compiled, look_up, small_to_float, spread
-from gpufs.backends.sparse import LevelLists
 
 _WORDS = 4  # in a code
 _LANES = 64 * _WORDS
@@ -21,8 +21,8 @@ _NS_PER_LIST = 1800
 
 
 def suits(lists: LevelLists, features: np.ndarray, nanoseconds: float) -> bool:
-    """Tell whether the method applies, and would take less than the `nanoseconds` of another."""
-    if nanoseconds < _NS_PER_CODE * len(lists.rows):  # a few rows, which cannot repay an estimate
+    """Tell whether this method applies, and would beat another that takes `nanoseconds`."""
+    if nanoseconds < _NS_PER_CODE * len(lists.rows):  # too little work to repay an estimate
         return False
     bytes_of_codes = 8 * _WORDS * lists.n_listed_levels * lists.repeats.shape[1]
     if bytes_of_codes > TILE_BYTES or lists.repeats.max() > 1:
@@ -33,7 +33,7 @@ def suits(lists: LevelLists, features: np.ndarray, nanoseconds: float) -> bool:
 def information_rows(
     lists: LevelLists, features: np.ndarray, table: np.ndarray, result: np.ndarray
 ) -> None:
-    """Fill `result` with what features[f] share with each feature: (folds, k, features)."""
+    """Fill `result` (folds, k, features) with the rows features[f] of each fold f's information."""
     n_folds, n_rows, n_features = result.shape
     lists_per_fold = n_features * lists.n_listed_levels
     nanoseconds = _cost_of_band(lists) / n_folds

@@ -5,7 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpufs.backends.numba.runtime import compiled, compiled_for_sums, spread
-from gpufs.backends.parametric import LEAST_PIVOT, LEAST_WEIGHT, SAME_C, Leg, Outcome, PathProblems
+from gpufs.backends.parametric import (
+    LEAST_PIVOT,
+    LEAST_WEIGHT,
+    SAME_C,
+    Outcome,
+    PathProblems,
+    PathSegment,
+)
 
 _PAUSED, _STOPPED, _ENDED, _STALLED = map(int, Outcome)
 _PANEL = 4  # columns
@@ -33,20 +40,20 @@ class _Vertex(NamedTuple):
     inverse: np.ndarray  # a row for each free weight, and a column for each held sample
 
 
-def walk(problems: PathProblems, leg: Leg) -> None:
+def walk(problems: PathProblems, segment: PathSegment) -> None:
     _, width, n_samples = problems.columns.shape
-    size = leg.most_free / 2
+    size = segment.most_free / 2
     one_pivot = 2 * (width + n_samples) + size * (width + n_samples + 3 * size) / 6
     spread(
         _walk_each,
-        leg.C.size,
-        leg.C.size * (leg.moves.shape[2] + size) * one_pivot,
+        segment.C.size,
+        segment.C.size * (segment.moves.shape[2] + size) * one_pivot,
         (problems.columns, problems.rows, problems.low, problems.high, problems.targets),
-        (leg.sides, leg.C, leg.stop, leg.outcome, leg.n_pivots),
-        (leg.moves, leg.trace, leg.entries, leg.duals, leg.vertex),
+        (segment.sides, segment.C, segment.stop, segment.outcome, segment.n_pivots),
+        (segment.moves, segment.trace, segment.entries, segment.duals, segment.vertex),
         (SAME_C, LEAST_PIVOT, LEAST_WEIGHT),
         problems.least_rate,
-        leg.most_free + 1,
+        segment.most_free + 1,
     )
 
 

@@ -1,4 +1,4 @@
-"""Compiling loops and spreading them over threads.
+"""Compiling loops, caching their code, and spreading them over threads.
 
 Loops release the GIL and run under a thread pool. Numba's own `parallel=True` is no faster, and
 it aborts in a forked child or under concurrent calls, depending on its threading layer.
@@ -11,13 +11,15 @@ import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 from gpufs._utils.threads import n_threads
-from gpufs.backends.numba.cache import enable_cache
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LEAST_PIECE_NS = 250_000  # shorter work is not worth handing to a thread
@@ -25,30 +27,58 @@ _LONGEST_PIECE_NS = 50_000_000  # Ctrl-C waits for the pieces that are running
 _PIECES_PER_THREAD = 16
 
 
+class _ForgivingCache(FunctionCache):
+    """Numba's cache of compiled code, changed so that a fault in it costs only a compilation.
+
+    Numba reads and writes the cache at a function's first call, and lets any error there reach the
+    caller: a full quota, or a file that a killed job left empty.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            self._discard_index()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception:
+            # The index is written first, so it may now name a file that holds other code.
+            self._discard_index()
+
+    def _discard_index(self) -> None:
+        """Let the next save start afresh. Unlike `flush`, this works on a full disk."""
+        with suppress(OSError):
+            Path(self._cache_file._index_path).unlink()
+
+
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function at its first call, to run without the GIL, and cache the code."""
     dispatcher = numba.njit(function, **_OPTIONS, **options)
-    enable_cache(dispatcher)
+    with suppress(RuntimeError):  # raised if no folder for the cache can be written
+        dispatcher._cache = _ForgivingCache(dispatcher.py_func)
     return dispatcher
 
 
 def compiled_for_sums(function: Callable[..., Any]) -> Any:
-    """Compile with leave to reorder sums and fuse them with products, so that they vectorise."""
+    """Compile, letting LLVM reorder sums and fuse multiply-adds, so that the sums vectorise."""
     return compiled(function, fastmath={"reassoc", "contract"})
 
 
 def compiled_with_fusing(function: Callable[..., Any]) -> Any:
-    """Compile with leave to fuse a product with a sum, but not to reorder, which loses digits."""
+    """Compile, letting LLVM fuse multiply-adds but not reorder sums, which would lose digits."""
     return compiled(function, fastmath={"contract"})
 
 
 def compiled_without_fusing(function: Callable[..., Any]) -> Any:
-    """Compile to round as NumPy does. Otherwise a helper takes the leave of its first caller."""
+    """Compile to round as NumPy does. Otherwise a helper inherits its first caller's `fastmath`."""
     return compiled(function, fastmath=False)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Inline a step of an inner loop, since a call would count references across threads."""
+    """Inline a step of an inner loop. A call would update reference counts that threads share."""
     return numba.njit(function, inline="always")
 
 
@@ -105,7 +135,7 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 def spread(loop: Callable[..., None], n_tasks: int, nanoseconds: float, *arguments: Any) -> None:
     """Call `loop(first, last, *arguments)` on ranges that together cover `n_tasks` tasks.
 
-    `nanoseconds` is a rough cost of the whole, which sets how finely it is cut.
+    `nanoseconds` estimates the time of all the tasks on one thread. It sets the number of ranges.
     """
     if nanoseconds < 2 * _LEAST_PIECE_NS:
         loop(0, n_tasks, *arguments)

@@ -7,6 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
+from gpufs.backends.columns import SparseFolds
 from gpufs.backends.numba.runtime import (
     compiled,
     compiled_for_sums,
@@ -15,7 +16,6 @@ from gpufs.backends.numba.runtime import (
     look_up,
     spread,
 )
-from gpufs.backends.sparse import SparseFolds
 
 _NARROWEST_TILE = 16  # features whose products are written together, as whole cache lines
 _WIDEST_TILE = 256
@@ -230,7 +230,8 @@ def _first_from(rows: np.ndarray, start: int, stop: int, row: int) -> int:
     return start
 
 
-# Each of these adds to sums[j] the `samples` that n entries from `start` name, times `scaled`.
+# Each `_add_with_…` adds Σ scaled[e]·samples[rows[start + e]] over e < n to sums[j]. They differ in
+# the number of vectors, which is the width of `samples`.
 
 
 @inlined
@@ -250,7 +251,7 @@ def _add_with_one(
 
 
 def _adding_in_registers(n_registers: int, n_lanes: int) -> Any:
-    """Return such a function for n_lanes to n_registers·n_lanes vectors.
+    """Return an intrinsic like `_add_with_one`, for n_lanes to n_registers·n_lanes vectors.
 
     A loop over so few is too short for Numba to vectorise. The sums stay in vector registers, and
     any register that would pass the last vector is moved back, to repeat the sums of another.

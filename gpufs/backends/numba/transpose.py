@@ -1,4 +1,4 @@
-"""Turning compressed rows into compressed columns, which is half the work of a panel of genes.
+"""Converting CSR to CSC, which is half the work of selecting a panel of genes.
 
 A task is a band of rows. It counts its entries in each column, which gives it a place of its own
 there, and then fills those places. SciPy writes to all the columns at once, so nearly every write

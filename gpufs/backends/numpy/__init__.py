@@ -1,24 +1,26 @@
 """The back end that runs anywhere. `gpufs.backends.interface` documents each primitive."""
 
+# The imports below are the primitives, which callers reach as attributes of this module.
+# ruff: noqa: F401
+
 from functools import partial
 
 import numpy as np
 
+from gpufs.backends import generic
 from gpufs.backends.host import (
     BATCH_BYTES,
     TILE_BYTES,
     current_device,
     free_bytes,
+    greedy_workspace,
     to_csc,
     to_device,
     to_host,
     use_device,
 )
-from gpufs.backends.numpy.admm import admm_step
-from gpufs.backends.numpy.binning import assign_levels, fit_cuts, pack, summarize
+from gpufs.backends.numpy.binning import assign_levels, pack, summarize
 from gpufs.backends.numpy.dense import dense_columns, dense_products, dense_scalings
-from gpufs.backends.numpy.gradient import add_weighted_rows, certify, marked_first, working_sets
-from gpufs.backends.numpy.greedy import greedy_step, greedy_workspace, shared_information
 from gpufs.backends.numpy.information import (
     information,
     information_rows,
@@ -33,60 +35,21 @@ from gpufs.backends.numpy.lists import (
     summarize_sparse,
 )
 from gpufs.backends.numpy.parametric import walk
-from gpufs.backends.numpy.smo import smo, solve_on_support
+from gpufs.backends.numpy.qpfs import add_weighted_rows, smo, solve_on_support, working_sets
 from gpufs.backends.numpy.sparse import sparse_columns, sparse_moments, sparse_products
-from gpufs.backends.shifted import solve_by_eigenvectors
-
-__all__ = [
-    "BATCH_BYTES",
-    "IS_COMPILED",
-    "SCALES_IN_CACHE",
-    "TILE_BYTES",
-    "add_weighted_rows",
-    "admm_step",
-    "assign_levels",
-    "certify",
-    "current_device",
-    "dense_columns",
-    "dense_products",
-    "dense_scalings",
-    "fit_cuts",
-    "fit_linear",
-    "free_bytes",
-    "greedy_step",
-    "greedy_workspace",
-    "information",
-    "information_rows",
-    "joint_entropy_sum",
-    "list_by_sample",
-    "list_levels",
-    "listed_information",
-    "marked_first",
-    "matmul",
-    "pack",
-    "shared_information",
-    "smo",
-    "solve_on_support",
-    "solve_shifted",
-    "sparse_columns",
-    "sparse_moments",
-    "sparse_products",
-    "summarize",
-    "summarize_sparse",
-    "to_csc",
-    "to_device",
-    "to_host",
-    "use_device",
-    "walk",
-    "walk_lasso",
-    "working_sets",
-]
 
 xp = np
-matmul = np.matmul
-solve_shifted = partial(solve_by_eigenvectors, np)
 IS_COMPILED = False
 SCALES_IN_CACHE = False
+
+admm_step = partial(generic.admm_step, np)
+certify = partial(generic.certify, np)
+fit_cuts = partial(generic.fit_cuts, np)
+greedy_step = partial(generic.greedy_step, np)
+marked_first = partial(generic.marked_first, np)
+matmul = np.matmul
+shared_information = partial(generic.shared_information, np, information_rows)
+solve_shifted = partial(generic.solve_shifted, np)
 
 
 def probe() -> None:

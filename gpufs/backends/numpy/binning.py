@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpufs.backends.interface import EXTRA_GLANCED, ON_THE_CUT, FoldRows, Summary
+from gpufs.backends.interface import EXTRA_GLANCED, FoldRows, Summary
 
 
 def summarize(values: np.ndarray, folds: FoldRows, n_distinct: int) -> Summary:
@@ -36,44 +36,6 @@ def _list_distinct(x: np.ndarray, low: np.ndarray, n_distinct: int) -> np.ndarra
         if np.isinf(distinct[rank]).all():
             break
     return distinct
-
-
-def fit_cuts(
-    summary: Summary, method: str, n_std: float, quantiles: np.ndarray | None
-) -> np.ndarray:
-    distinct = summary.distinct
-    n_bins = summary.distinct.shape[1] - 1
-    few_values = distinct[:, -1:] == np.inf
-    low = np.where(few_values, 0.0, distinct[:, :1])
-    high = np.where(few_values, 1.0, summary.greatest[:, None])
-    mean = summary.mean[:, None]
-    reach = n_std * summary.deviation[:, None]
-
-    def point_at(fraction: np.ndarray) -> np.ndarray:
-        # Work with half of the range, since the whole may overflow.
-        inside = fraction < 1
-        half = (high / 2 - low / 2) * np.where(inside, np.maximum(fraction, 0.0), 0.0)
-        return np.where(inside, low + half + half, np.inf)
-
-    if quantiles is not None:
-        cuts = quantiles
-    elif method == "uniform":
-        cuts = point_at(np.arange(1, n_bins)[:, None] / n_bins + ON_THE_CUT)
-    else:
-        # x < mean − k·sd is the lowest level, so a value on this cut alone goes up.
-        lower = np.nextafter(point_at(mean - reach - ON_THE_CUT), -np.inf)
-        cuts = np.concatenate([lower, point_at(mean + reach + ON_THE_CUT)], axis=1)
-
-    def padded(some: np.ndarray) -> np.ndarray:
-        result = np.full(summary.shape_of_cuts(method), np.inf)
-        result[:, : some.shape[1]] = some
-        return result
-
-    splits_column = ((low <= cuts) & (cuts < high)).any(axis=1, keepdims=True)
-    at_mean = np.minimum(point_at(mean + ON_THE_CUT), np.nextafter(high, low))
-    between_values = np.where(distinct[:, 1:-1] < np.inf, distinct[:, :-2], np.inf)
-    cuts = np.where(splits_column, padded(cuts), padded(at_mean))
-    return np.where(few_values, padded(between_values), cuts)
 
 
 def assign_levels(values: np.ndarray, folds: FoldRows, cuts: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
-"""Scalings and products of dense columns. `gpufs.backends.dense` defines a scaling."""
+"""Scalings and products of dense columns. `gpufs.backends.columns` defines a scaling."""
 
 from functools import partial
 
 import numpy as np
 
 from gpufs._utils.arrays import chunks
-from gpufs.backends.dense import LEAST_RANGE, SCALING_LENGTH, products_by_tiles
+from gpufs.backends.columns import LEAST_RANGE, SCALING_LENGTH
+from gpufs.backends.generic import products_by_tiles
 from gpufs.backends.host import TILE_BYTES
 from gpufs.backends.interface import FoldRows
 
@@ -17,11 +18,11 @@ def dense_scalings(values: np.ndarray, folds: FoldRows, clip: float) -> np.ndarr
     scalings = np.empty((len(folds.sizes), SCALING_LENGTH, n_columns))
     for fold, rows in enumerate(folds.on_host):
         for part in chunks(n_columns, _BYTES_PER_VALUE * len(rows), TILE_BYTES):
-            scalings[fold, :, part] = _fit(values[rows, part].astype(np.float64), clip)
+            scalings[fold, :, part] = _fit_scalings(values[rows, part].astype(np.float64), clip)
     return scalings
 
 
-def _fit(x: np.ndarray, clip: float) -> tuple[np.ndarray, ...]:
+def _fit_scalings(x: np.ndarray, clip: float) -> tuple[np.ndarray, ...]:
     half_low = np.fmin.reduce(x) / 2
     half_range = np.fmax.reduce(x) / 2 - half_low
     varies = half_range > 0

@@ -1,12 +1,10 @@
 """Information from bit planes, by products of indicator matrices."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Planes
-from gpufs.backends.within import averaged_rows
 
 _TILE = 256  # features on each side of a tile of pairs; its temporaries stay in cache
 _WORDS_AT_ONCE = 64  # keeps indicator matrices small, and their float32 products exact
@@ -24,10 +22,6 @@ def information(left: Planes, right: Planes, dtype: type) -> np.ndarray:
 
 def information_rows(planes: Planes, features: np.ndarray, dtype: type) -> np.ndarray:
     return information(planes.take(np, features), planes, dtype)
-
-
-def information_within(planes: Planes, shares: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    return partial(averaged_rows, np, information_rows, planes, shares)
 
 
 def joint_entropy_sum(planes: Planes) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A leg of the non-negative lasso path: minimise ½βᵀQβ − sᵀβ + λ·Σβ over β ≥ 0, as λ falls.
+"""A segment of the non-negative lasso path: minimise ½βᵀQβ − sᵀβ + λ·Σβ over β ≥ 0 as λ falls.
 
 With the support A fixed, β_A = Q_AA⁻¹(s_A − λ), and any other feature has the slack
 λ + (Qβ − s)ⱼ ≥ 0. So each feature has one quantity that is linear in λ and must not be negative.
@@ -19,11 +19,11 @@ import numpy as np
 
 from gpufs.backends.interface import (
     LAST_PENALTY,
-    LEAST_PIVOT,
+    LEAST_LASSO_PIVOT,
     LEAST_RATE,
     PIVOTS_PER_FEATURE,
     SAME_PENALTY,
-    LassoLeg,
+    LassoSegment,
 )
 
 
@@ -33,8 +33,8 @@ def walk_lasso(
     weights: np.ndarray,
     penalties: np.ndarray,
     n_breakpoints: int,
-) -> LassoLeg:
-    leg = LassoLeg(
+) -> LassoSegment:
+    segment = LassoSegment(
         penalties=np.repeat(penalties[:, None], n_breakpoints, axis=1),
         weights=np.repeat(weights[:, None], n_breakpoints, axis=1),
     )
@@ -42,8 +42,8 @@ def walk_lasso(
         support = _Support(Q[fold], relevance[fold])
         for feature in np.flatnonzero(weights[fold] > 0).tolist():
             support.add(feature, Q[fold, feature] @ weights[fold] + penalties[fold])
-        _walk(support, leg.penalties[fold], leg.weights[fold])
-    return leg
+        _walk(support, segment.penalties[fold], segment.weights[fold])
+    return segment
 
 
 def _walk(support: "_Support", penalties: np.ndarray, weights: np.ndarray) -> None:
@@ -55,7 +55,7 @@ def _walk(support: "_Support", penalties: np.ndarray, weights: np.ndarray) -> No
         at_zero, rate = support.lines()
         shrinks = (rate > LEAST_RATE) & ~support.is_barred
         reaches_zero = np.divide(-at_zero, rate, out=np.zeros(n_features), where=shrinks)
-        # What is 0 but for rounding is due now, however slowly it shrinks.
+        # A quantity within rounding of 0 reaches it at this λ, however slowly it shrinks.
         reaches_zero[shrinks & (at_zero + penalty * rate < SAME_PENALTY)] = penalty
         np.minimum(reaches_zero, penalty, out=reaches_zero)
         next_penalty = reaches_zero.max()
@@ -107,7 +107,7 @@ class _Support:
         row = np.concatenate([self._Q[feature], np.zeros(m), [relevance, 1.0]])
         row[m + feature] = 1.0
         row -= rows[:, feature] @ rows
-        if row[feature] < LEAST_PIVOT:
+        if row[feature] < LEAST_LASSO_PIVOT:
             self.is_barred[feature] = True
             return
         self._rows[self._size] = row / np.sqrt(row[feature])

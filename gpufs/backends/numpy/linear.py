@@ -29,6 +29,8 @@ def fit_linear(problems: LinearProblems, n_columns: int, weights: np.ndarray) ->
 
 
 class _Problem:
+    """One of the LinearProblems, without its padding."""
+
     def __init__(
         self, samples: np.ndarray, gram: np.ndarray | None, targets: np.ndarray, costs: np.ndarray
     ) -> None:

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from gpufs._utils.arrays import take_columns
+from gpufs.backends.columns import LevelLists, SampleLists, SparseFolds, entries_of
 from gpufs.backends.interface import ROUNDING_UNITS, UNIT, Summary
 from gpufs.backends.numpy.sparse import parts_of
-from gpufs.backends.sparse import LevelLists, SampleLists, SparseFolds, entries_of
 
 
 def _in_fold(X: SparseFolds, fold: int, part: slice) -> tuple[np.ndarray, ...]:
@@ -101,7 +101,7 @@ def list_by_sample(lists: LevelLists, features: np.ndarray) -> SampleLists:
 def listed_information(
     left: LevelLists, features: np.ndarray, right: SampleLists, table: np.ndarray, dtype: type
 ) -> np.ndarray:
-    """A product of indicators counts the cells of listed levels, and the margins give the rest."""
+    """Count the cells of listed levels by a product of indicators. The margins give the rest."""
     n_folds, n_levels, m = right.counts.shape
     n_samples = left.repeats.shape[1]
     k = features.shape[1]

@@ -6,28 +6,28 @@ from gpufs.backends.parametric import (
     LEAST_PIVOT,
     LEAST_WEIGHT,
     SAME_C,
-    Leg,
     Outcome,
     PathProblems,
+    PathSegment,
 )
 
 
-def walk(problems: PathProblems, leg: Leg) -> None:
-    for at in np.ndindex(leg.C.shape):
-        vertex = _Vertex(problems, at[0], leg.sides[at], leg.C[at])
-        leg.entries[at] = [[np.inf], [0.0]]
-        leg.outcome[at], leg.n_pivots[at] = _walk(vertex, leg, at)
-        leg.duals[at][leg.n_pivots[at] + 1 :] = vertex.dual
-        leg.C[at] = vertex.C
-        leg.vertex[at] = vertex.values[1], vertex.slopes, vertex.rates
+def walk(problems: PathProblems, segment: PathSegment) -> None:
+    for at in np.ndindex(segment.C.shape):
+        vertex = _Vertex(problems, at[0], segment.sides[at], segment.C[at])
+        segment.entries[at] = [[np.inf], [0.0]]
+        segment.outcome[at], segment.n_pivots[at] = _walk(vertex, segment, at)
+        segment.duals[at][segment.n_pivots[at] + 1 :] = vertex.dual
+        segment.C[at] = vertex.C
+        segment.vertex[at] = vertex.values[1], vertex.slopes, vertex.rates
 
 
-def _walk(vertex: "_Vertex", leg: Leg, at: tuple[int, ...]) -> tuple[Outcome, int]:
+def _walk(vertex: "_Vertex", segment: PathSegment, at: tuple[int, ...]) -> tuple[Outcome, int]:
     is_factored = vertex.factor()
-    leg.duals[at][:1] = vertex.dual
+    segment.duals[at][:1] = vertex.dual
     if not is_factored:
         return Outcome.STALLED, 0
-    stop, entries, most_pivots = leg.stop[at], leg.entries[at], leg.moves.shape[2]
+    stop, entries, most_pivots = segment.stop[at], segment.entries[at], segment.moves.shape[2]
     for n_pivots in range(most_pivots):
         rise, freed, side = vertex.first_slope_to_meet_a_limit()
         if rise > 0:
@@ -41,17 +41,19 @@ def _walk(vertex: "_Vertex", leg: Leg, at: tuple[int, ...]) -> tuple[Outcome, in
             vertex.raise_C_to(stop)
             return Outcome.STOPPED, n_pivots
         vertex.raise_C_to(vertex.C + rise)
-        leg.duals[at][n_pivots + 1 : n_pivots + 2] = vertex.dual
+        segment.duals[at][n_pivots + 1 : n_pivots + 2] = vertex.dual
 
         held = vertex.pivot(freed, side)
         if held is None:
             return Outcome.STALLED, n_pivots
-        leg.moves[at][n_pivots] = freed, side, held
-        leg.trace[at][n_pivots] = vertex.C, vertex.norm()
+        segment.moves[at][n_pivots] = freed, side, held
+        segment.trace[at][n_pivots] = vertex.C, vertex.norm()
     return Outcome.PAUSED, most_pivots
 
 
 class _Vertex:
+    """One path's problem, and the basis, values and slopes at its current vertex."""
+
     def __init__(self, problems: PathProblems, group: int, sides: np.ndarray, C: float) -> None:
         self.columns = problems.columns[group]
         self.rows = problems.rows[group]
@@ -166,8 +168,8 @@ class _Vertex:
         self.inverse[:, row] = column
 
 
-def _first_to_arrive(room: np.ndarray, speed: np.ndarray, counts: np.ndarray) -> tuple[float, int]:
-    """Return the least room / speed among those that count, or inf, and whose it is."""
-    times = np.divide(np.maximum(room, 0), speed, out=np.full(len(room), np.inf), where=counts)
+def _first_to_arrive(room: np.ndarray, speed: np.ndarray, moving: np.ndarray) -> tuple[float, int]:
+    """Return the least room / speed of the `moving` coordinates, or inf, and its coordinate."""
+    times = np.divide(np.maximum(room, 0), speed, out=np.full(len(room), np.inf), where=moving)
     first = int(times.argmin())
     return times[first], first

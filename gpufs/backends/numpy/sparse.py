@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from gpufs._utils.arrays import chunks
+from gpufs.backends.columns import SparseFolds, entries_of, scale_values
 from gpufs.backends.host import TILE_BYTES
-from gpufs.backends.sparse import SparseFolds, entries_of, scale_values
 
 _BYTES_PER_ENTRY = 64  # in temporaries
 

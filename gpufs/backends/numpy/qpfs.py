@@ -1,4 +1,8 @@
-"""QPFS on a few features: SMO on a working set, and the exact solve on a support."""
+"""The primitives of the QPFS solver.
+
+The gradient and the working sets are found over all the features. SMO and the exact solve on a
+support then see only a few.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +14,33 @@ from gpufs.backends.interface import MIN_CURVATURE, SUPPORT_ATTEMPTS, TIE
 
 _LARGEST_FACTORED_FIRST = 2048  # features; on a larger support, conjugate gradients are tried first
 _FEATURES_PER_ITERATION = 40  # size / 40 products with Q cost about as much as factoring it
+
+
+def add_weighted_rows(
+    total: np.ndarray, weights: np.ndarray, features: np.ndarray, rows: np.ndarray
+) -> None:
+    for fold, problem in np.ndindex(total.shape[:2]):
+        its_weights = weights[fold, problem, features[fold]]
+        used = np.flatnonzero((its_weights != 0) & (features[fold] >= 0))
+        if len(used):
+            # einsum, unlike BLAS, treats every column alike, so equal columns stay exactly tied.
+            total[fold, problem] += np.einsum("k,kj", its_weights[used], rows[fold, used])
+
+
+def working_sets(
+    gradient: np.ndarray, weights: np.ndarray, wanted: np.ndarray, least_added: int
+) -> np.ndarray:
+    marks = np.zeros(weights.shape, bool)
+    for fold, problem in np.argwhere(wanted):
+        support = weights[fold, problem] > 0
+        outside = np.where(support, np.inf, gradient[fold, problem])
+        n_added = min(max(support.sum(), least_added), len(outside))
+        limit = np.partition(outside, n_added - 1)[n_added - 1]
+        below = outside < limit
+        marks[fold, problem] = support | below
+        if limit < np.inf:
+            marks[fold, problem, np.flatnonzero(outside == limit)[: n_added - below.sum()]] = True
+    return marks
 
 
 def smo(

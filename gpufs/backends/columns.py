@@ -1,7 +1,18 @@
-"""What the primitives on sparse data take and give.
+"""How the columns of X reach the primitives, and what those return for sparse data.
 
-All folds share X's own compressed columns. A fold is known by how often it has each row, so nothing
-is copied for it, and rows keep their numbers in X.
+**Dense.** All folds share X as it is stored. A fold holds a *scaling* for each column: six numbers,
+by which a value x becomes an entry z of a centred column of length one.
+
+    position = (x/2 − half_low)·factor − mean, or 0 if x is NaN
+    z = (position clipped to ±bound − clipped_mean)·inverse_length
+
+The first step maps the column's range to [0, 1], so that nothing overflows, no digits are lost to
+an offset, and a constant is exactly zero. Every back end finds scalings and columns by the same
+operations in the same order, since rounding decides SMO's steps where the optimum is not unique.
+
+**Sparse.** All folds share X's own compressed columns. A fold is known by how often it has each
+row, so nothing is copied for it, and rows keep their numbers in X. A sparse column's scaling has
+six other numbers, which `scale_values` defines.
 """
 
 from dataclasses import dataclass
@@ -11,12 +22,17 @@ import numpy as np
 
 from gpufs._utils.arrays import Array
 
-# The types in which stored values reach a primitive. A kernel is told the place in this list.
-VALUE_TYPES = (np.int8, np.int32, np.float32, np.float64)
+# The types in which X reaches a primitive. A kernel is told the index of the type in its tuple.
+VALUE_TYPES = (np.int8, np.int32, np.float32, np.float64)  # of a sparse matrix's stored values
+DENSE_TYPES = (*VALUE_TYPES, np.uint8)
+SCALING_LENGTH = 6
+LEAST_RANGE = 1e-300  # its inverse is finite
 
 
 @dataclass(frozen=True)
 class SparseFolds:
+    """A CSC matrix, and the training rows of several folds."""
+
     starts: Array  # (features + 1) int64
     rows: Array  # (entries,) int32, ascending within each column
     values: Array  # (entries,), of one of VALUE_TYPES; they may be zero or NaN
@@ -53,7 +69,7 @@ class LevelLists:
 
 @dataclass(frozen=True)
 class SampleLists:
-    """The LevelLists of m features in each fold, turned into a list for each row."""
+    """The LevelLists of m features in each fold, transposed into a list for each row."""
 
     starts: Array  # (folds × samples + 1) int64
     cells: Array  # (entries,) int32: (level − 1)·m + the feature's place among the m
@@ -61,7 +77,10 @@ class SampleLists:
 
 
 def entries_of(xp: Any, starts: Array, lists: Array) -> tuple[Array, Array]:
-    """Return the entries of some compressed `lists`, and the place in `lists` that each is from."""
+    """Return the indices of the entries of some compressed `lists`, and the owner of each.
+
+    An owner is an index into `lists`.
+    """
     lengths = starts[lists + 1] - starts[lists]
     ends = xp.cumsum(lengths)
     places = xp.arange(int(ends[-1]))
