@@ -13,8 +13,8 @@ from gpufs.backends.interface import MIN_CURVATURE
 from gpufs.backends.numba.runtime import compiled, spread
 from gpufs.backends.numpy.qpfs import solve_one_support, submatrix
 
-_STRIP = 1024  # a strip of a slab's rows stays in cache while every problem passes over it
-_TYPICAL_SHARE = 0.25  # of a slab's rows that one problem uses; it only estimates the work
+_STRIP = 1024  # features; a strip of the rows of Q stays in cache while each problem reads it
+_TYPICAL_SHARE = 0.25  # of the given rows that one problem uses; it only estimates the work
 
 
 def add_weighted_rows(

@@ -56,7 +56,7 @@ class _ForgivingCache(FunctionCache):
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function at its first call, to run without the GIL, and cache the code."""
-    dispatcher = numba.njit(function, **_OPTIONS, **options)
+    dispatcher: Any = numba.njit(function, **_OPTIONS, **options)
     with suppress(RuntimeError):  # raised if no folder for the cache can be written
         dispatcher._cache = _ForgivingCache(dispatcher.py_func)
     return dispatcher
