@@ -25,7 +25,7 @@ from gpufs._utils.arrays import chunks
 from gpufs._utils.warnings import warn
 from gpufs.backends.host import to_host
 from gpufs.backends.interface import Array, Backend
-from gpufs.backends.parametric import Leg, Outcome, PathProblems
+from gpufs.backends.parametric import Outcome, PathProblems, PathSegment
 from gpufs.l1svm.history import PivotHistory
 from gpufs.l1svm.programs import Programs
 
@@ -161,7 +161,7 @@ def _walk_segment(
     coordinates[:, -n_samples:] = 1 + n_features + np.arange(n_samples)
     sides = history.sides[groups[:, None], coordinates].astype(np.int32)
     n_free = np.count_nonzero(sides[:, :-n_samples], axis=1).max()
-    segment = Leg.start(
+    segment = PathSegment.start(
         xp,
         sides=to_device(sides[:, None]),
         C=to_device(history.C[groups, None]),
@@ -220,7 +220,7 @@ def _check_segment(
     programs: Programs,
     features: Array,
     problems: PathProblems,
-    segment: Leg,
+    segment: PathSegment,
     outcomes: np.ndarray,
     counts: np.ndarray,
 ) -> Array:
@@ -252,7 +252,7 @@ def _record(
     history: PivotHistory,
     groups: np.ndarray,
     coordinates: np.ndarray,
-    segment: Leg,
+    segment: PathSegment,
     outcomes: np.ndarray,
     counts: np.ndarray,
 ) -> None:

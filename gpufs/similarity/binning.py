@@ -9,8 +9,8 @@ from gpufs._utils import memory
 from gpufs._utils.arrays import chunks
 from gpufs._utils.errors import Option, OptionError
 from gpufs._utils.options import check_choice, check_integer, check_positive
+from gpufs.backends.columns import LevelLists, SparseFolds, entries_of
 from gpufs.backends.interface import Array, Backend, FoldRows, Summary
-from gpufs.backends.sparse import LevelLists, SparseFolds, entries_of
 from gpufs.inputs.containers import MOST_CATEGORIES
 from gpufs.inputs.matrix import Matrix
 from gpufs.similarity.sparse import sparse_folds

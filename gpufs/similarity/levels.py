@@ -11,8 +11,8 @@ from typing import Protocol
 import numpy as np
 
 from gpufs._utils.arrays import chunks
+from gpufs.backends.columns import LevelLists, SampleLists
 from gpufs.backends.interface import UNIT, Array, Backend, FoldRows, Planes
-from gpufs.backends.sparse import LevelLists, SampleLists
 from gpufs.inputs.matrix import Matrix
 from gpufs.similarity.binning import Binning, list_levels, spread_levels, sums_before
 from gpufs.similarity.copies import fingerprint, scramble

@@ -11,9 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from gpufs._utils.arrays import take_columns
-from gpufs.backends.dense import LEAST_RANGE
+from gpufs.backends.columns import LEAST_RANGE, VALUE_TYPES, SparseFolds
 from gpufs.backends.interface import Array, Backend
-from gpufs.backends.sparse import VALUE_TYPES, SparseFolds
 from gpufs.inputs.matrix import Matrix
 from gpufs.resampling.folds import fold_rows
 from gpufs.similarity.interface import all_features
