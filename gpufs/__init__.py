@@ -4,7 +4,7 @@ import lazy_loader
 
 from gpufs import backends as backends  # at once, since it reads GPUFS_BACKEND
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The names in __init__.pyi load on first use, so `gpufs --help` does not wait for NumPy.
 __getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr
 from importlib import import_module
 
-from gpufs._utils import counters
 from gpufs._utils.errors import OptionWarning
 from gpufs.backends import BackendError
 from gpufs.cli.arguments import make_parser
@@ -31,6 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Return 0 on success, 1 if `check` finds a difference, and 2 for a problem with the input."""
     arguments = sys.argv[1:] if arguments is None else arguments
     options = make_parser().parse_args(arguments)
+    from gpufs._utils import counters  # only now, so that --help does not wait for tqdm
+
     options.arguments = arguments
     options.warnings = WarningLog()
     with warnings.catch_warnings(), redirect_stderr(ForgivingStream(sys.stderr)):
