@@ -75,7 +75,7 @@ def _add_study(parser: ArgumentParser) -> None:
 def _add_select(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-k", type=_at_least(1), help="how many features to list (default: 50)")
-    add("--method", choices=list(METHODS), default="qpfs")
+    add("--method", choices=list(METHODS), default="qpfs", help="(default: qpfs)")
     add("-o", "--output", type=Path, metavar="OUT", help="a .csv, .tsv or .json file to write")
     add(
         "--theta",
@@ -90,7 +90,7 @@ def _add_select(parser: ArgumentParser) -> None:
 
 def _add_sweep(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--method", choices=list(METHODS), default="qpfs")
+    add("--method", choices=list(METHODS), default="qpfs", help="(default: qpfs)")
     add(
         "-o",
         "--output",

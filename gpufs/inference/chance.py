@@ -15,6 +15,11 @@ from gpufs.scoring.subsets import SubsetScorer
 LEVEL = 0.05  # of a test
 
 _ROWS_GUESSED = 5000  # over all the draws, which settles a share to about 0.01
+# Under these scores, no guess without features beats the commonest class or the mean.
+_USUAL_GUESS_IS_BEST = (
+    *(None, "accuracy", "balanced_accuracy", "roc_auc", "concordance"),
+    *("r2", "neg_mean_squared_error", "neg_root_mean_squared_error"),
+)
 _LEAST_DRAWS = 10
 _NO_SAMPLES = 1e-9  # the size of a class that is absent, whose logarithm must be finite
 _QUANTILES = np.linspace(0, 1, 21)  # of a measurement, which are tried as constant answers
@@ -39,7 +44,7 @@ def score_chance(scoring: str, target: Target, tests: Sequence[np.ndarray]) -> n
     """
     scorer = SubsetScorer(None, scoring)
     tested = [Samples(target.take(test)) for test in tests]
-    if find_metric(scoring, target):  # nothing beats the commonest class or the mean
+    if scoring in _USUAL_GUESS_IS_BEST and find_metric(scoring, target):
         guess = usual_guess(target)
         guesses = (np.tile(guess, (1, len(each), 1)) for each in tested)
         return np.concatenate(list(map(scorer.score_decisions, guesses, tested)))
