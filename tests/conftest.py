@@ -35,7 +35,13 @@ def pytest_configure(config):
         raise pytest.UsageError("--require-gpu: CuPy finds no working GPU")
 
 
-@pytest.hookimpl(tryfirst=True)
+def pytest_report_header(config):
+    if config.getoption("markexpr") == "not slow":
+        return 'The slow tests are left out. To run them too, add -m "".'
+    return None
+
+
+@pytest.hookimpl(tryfirst=True)  # so that -m sees the markers that are added here
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--not-passed"):
         passed = set(config.cache.get("gpufs/passed", []))
@@ -48,6 +54,8 @@ def pytest_collection_modifyitems(config, items):
         on_cupy = getattr(getattr(item, "callspec", None), "params", {}).get("backend") == "cupy"
         if on_cupy or "cupy" in item.fixturenames or item.get_closest_marker("gpu"):
             item.add_marker("device")
+        if on_cupy and item.get_closest_marker("slow_on_cupy"):
+            item.add_marker("slow")
         if item.get_closest_marker("gpu") and not device.has_gpu():
             item.add_marker(pytest.mark.skip(reason="needs a GPU"))
 
@@ -88,9 +96,8 @@ def absent_package(report):
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    if hasattr(config, "cache") and not hasattr(
-        config, "workerinput"
-    ):  # not one of xdist's workers
+    is_xdist_worker = hasattr(config, "workerinput")
+    if hasattr(config, "cache") and not is_xdist_worker:
         passed = terminalreporter.stats.get("passed", [])
         config.cache.set("gpufs/passed", [report.nodeid for report in passed])
     counts = Counter(map(absent_package, terminalreporter.stats.get("skipped", [])))

@@ -18,3 +18,5 @@ jobs:
         with:
           python-version: "3.11"
       - run: bash .ci/run
+        env:
+          UV_TORCH_BACKEND: cpu
