@@ -217,9 +217,7 @@ def test_the_signature_table_pairs_the_studies_and_marks_clear_differences():
     ]
 
 
-def test_signatures_beat_a_rule_that_knows_nothing_on_each_kind_of_target(
-    calls_to_r, monkeypatch, capsys
-):
+def test_signatures_predict_a_plain_signal_in_each_kind_of_target(calls_to_r, monkeypatch, capsys):
     monkeypatch.setattr(studies, "load", small_study)
     quality.main(["--signatures", "--data", "classes", "measurement", "survival"])
     rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines() if " | " in line]
@@ -237,8 +235,11 @@ def test_small_signatures_of_many_classes_meet_the_grouped_lasso(calls_to_r):
     assert all(prediction.n_features <= 10 for prediction in small)
 
 
-def test_the_gpu_command_fits_in_eight_minutes_and_reports_each_stage():
+def test_stage_limits_total_under_eight_minutes():
     assert sum(stage.seconds for stage in gpu.stages().values()) < 480
+
+
+def test_a_stage_reports_how_its_command_ended():
     assert gpu.run([sys.executable, "-c", ""], 60) == "passed"
     assert gpu.run([sys.executable, "-c", "exit(3)"], 60) == "exit status 3"
     assert gpu.run([sys.executable, "-c", "import time; time.sleep(60)"], 0.1).startswith("stopped")

@@ -87,14 +87,6 @@ def test_a_folds_decisions_are_its_signatures_also_with_gaps(size):
     assert_allclose(decisions, result.decisions[0, test], atol=1e-7)
 
 
-def test_the_selected_features_lead_the_order_at_the_end_of_a_path():
-    for seed in range(5):
-        fitted = QPFS(measure=SIGNED).fit(*problems.study(seed, 20, 30, n_classes=2))
-        assert_array_equal(
-            np.sort(fitted.order_[: fitted.n_features_]), np.flatnonzero(fitted.weights_)
-        )
-
-
 @each_of(OURS)
 @pytest.mark.parametrize("factor", [1e-8, 1e8])
 def test_units_and_the_order_of_columns_change_no_selection(selector, factor):

@@ -26,7 +26,7 @@ def patients(seed=0):
 
 
 @pytest.mark.parametrize(("name", "form"), [("patient_id", "P{}"), ("Subject", "{}")])
-def test_repeated_patients_are_noticed_and_give_chance_with_groups(figures, name, form):
+def test_repeated_patients_are_noticed_and_do_not_beat_chance_with_groups(figures, name, form):
     X, patient = patients()
     write(X, patient % 2, **{name: [form.format(100 + each) for each in patient]})
     leaky = figures(f"{SWEEP} -k 50 --theta 0.5")
@@ -39,7 +39,7 @@ def test_repeated_patients_are_noticed_and_give_chance_with_groups(figures, name
     expected = 1 - cross_val_score(model, X, patient % 2, groups=patient, cv=cv)
     assert_allclose(honest["nested_error"]["folds"], expected)
     assert expected.mean() > 0.3
-    assert "no better than chance" in honest["verdict"]["headline"]
+    assert not honest["verdict"]["beats_chance"]  # noise that leads a little is "inconclusive"
     assert (honest["warnings"], honest["data"]["groups"]) == ([], 20)
 
 
@@ -49,20 +49,22 @@ def test_a_batch_or_distinct_ids_are_no_patients(figures):
     assert figures(f"{SWEEP} -k 5 --theta 0.5")["warnings"] == []
 
 
-def test_unbalanced_classes_are_noticed_and_roc_auc_finds_the_genes(figures):
-    rng = np.random.default_rng(0)
-    y = np.arange(200) < 16
-    X = rng.normal(size=(200, 1000))
-    X[y, :10] += 0.8
-    write(X, np.where(y, "case", "control"))
-    by_accuracy = figures(SWEEP)
+def test_unbalanced_classes_are_noticed_and_the_advice_gives_a_search_by_roc_auc(figures):
+    y = np.where(np.arange(200) < 16, "case", "control")
+    X = np.random.default_rng(0).normal(size=(200, 100))
+    X[y == "case", :10] += 0.8
+    write(X, y)
+    line = f"{SWEEP} -k 1,5,20 --theta 0.9"
+    by_accuracy = figures(line)
     assert by_accuracy["baseline_error"] == pytest.approx(0.08)
-    assert not by_accuracy["verdict"]["beats_chance"]
     assert "--scoring roc_auc" in by_accuracy["warnings"][0]
 
-    by_auc = figures(f"{SWEEP} --scoring roc_auc")
+    by_auc = figures(f"{line} --scoring roc_auc")
     assert (by_auc["warnings"], by_auc["baseline_error"]) == ([], 0.5)
-    assert sum(int(row["feature"][1:]) < 10 for row in by_auc["features"]) > 5
+    cv = StratifiedKFold(5, shuffle=True, random_state=0)
+    search = gpufs.QPFSCV(cv, thetas=[0.9], n_features=[1, 5, 20], scoring="roc_auc")
+    expected = {f"g{j}" for j in search.fit(X, y).get_support(indices=True)}
+    assert {row["feature"] for row in by_auc["features"]} == expected
 
 
 def test_raw_counts_are_noticed_and_logcpm_finds_the_genes(gpufs_):

@@ -96,12 +96,25 @@ def test_what_would_mislead_is_said(gpufs_, saved):
     assert "will not be overwritten" in gpufs_("predict s.json new.csv -o s.json").err
 
 
-def test_a_signature_of_noise_says_so_again(gpufs_):
-    X, y = cohort(0)
-    X.assign(y=np.sort(y)).to_csv("train.csv")
-    gpufs_(f"{SAVE} --target y -k 4")
-    cohort(1)[0].to_csv("new.csv")
-    assert "predicted no better than chance" in gpufs_("predict s.json new.csv").err
+def test_a_signature_of_noise_repeats_its_verdict(gpufs_, figures):
+    """Noise may lead a little or not at all, so cohorts are drawn until both are seen."""
+    reminders = {
+        "no better than chance": "predicted no better than chance",
+        "inconclusive": "study was inconclusive",
+    }
+    cohort(99)[0].to_csv("new.csv")
+    kinds = set()
+    for seed in range(50):
+        X, y = cohort(seed)
+        X.assign(y=np.sort(y)).to_csv("train.csv")
+        kind = figures(f"{SAVE} --target y -k 4 --theta 0.5 --subsamples 2")["verdict"]["kind"]
+        kinds.add(kind)
+        said = gpufs_("predict s.json new.csv").err
+        for its_kind, reminder in reminders.items():
+            assert (reminder in said) == (kind == its_kind)
+        if kinds >= set(reminders):
+            return
+    pytest.fail(f"The only verdicts were {kinds}.")
 
 
 @pytest.mark.parametrize(

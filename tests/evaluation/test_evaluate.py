@@ -138,11 +138,19 @@ def test_only_a_balanced_metric_weighs_the_classes(scoring, class_weight):
     assert_equals_cross_validation(result, model, X, RARE, scoring)
 
 
-def test_a_search_under_roc_auc_finds_the_genes_of_a_rare_class():
+@pytest.mark.slow
+def test_a_search_under_roc_auc_finds_weak_genes_of_a_rare_class_beyond_chance():
+    """A true gene's t is about 3.1, as is the best of the 990 others, so only some can be found."""
     y = np.arange(200) < 16
-    X = np.random.default_rng(0).normal(size=(200, 1000))
-    X[y, :10] += 0.8
-    assert QPFSCV(scoring="roc_auc").fit(X, y).get_support()[:10].sum() > 5
+    n_found, n_by_chance = [], []
+    for seed in range(8):
+        X = np.random.default_rng(seed).normal(size=(200, 1000))
+        X[y, :10] += 0.8
+        support = QPFSCV(scoring="roc_auc").fit(X, y).get_support()
+        n_found.append(support[:10].sum())
+        n_by_chance.append(10 * support.mean())
+    assert np.mean(n_found) >= 3  # about half are found, with a standard error of 0.8 genes
+    assert np.mean(n_found) > 5 * np.mean(n_by_chance)
 
 
 def test_sparse_input_gives_what_dense_input_gives():

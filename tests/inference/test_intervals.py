@@ -94,19 +94,31 @@ def test_the_auc_has_wilsons_interval_for_as_many_trials_as_its_jackknife_varian
     assert_allclose(by_name(classes(y), decisions)["roc_auc"][1:], wilson(auc * n, n))
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_probabilities_have_scikit_learns_brier_score_and_the_slope_that_made_them(n_classes):
-    rng = np.random.default_rng(0)
+def overconfident(n_classes, seed):
+    """Return classes, log-odds that are twice the true ones, and the scores of those."""
+    rng = np.random.default_rng(seed)
     log_odds = rng.normal(size=(3000, n_classes)) * (np.arange(n_classes) > 0)
     y = (0.5 * log_odds + rng.gumbel(size=log_odds.shape)).argmax(axis=1)
     given = log_odds[:, 1:] if n_classes == 2 else log_odds
-    found = score_cohort(classes(y, range(n_classes)), given, has_probabilities=True)
+    return y, log_odds, score_cohort(classes(y, range(n_classes)), given, has_probabilities=True)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_probabilities_have_scikit_learns_brier_score_and_slope(n_classes):
+    y, log_odds, found = overconfident(n_classes, 0)
     brier = metrics.brier_score_loss(y, special.softmax(log_odds, axis=1))
     assert found["brier_score"].value == pytest.approx(brier)
-    assert 0.4 < found["calibration_slope"].low < 0.5 < found["calibration_slope"].high < 0.6
     if n_classes == 2:
-        slope = LogisticRegression(C=1e12, tol=1e-10).fit(given, y).coef_.item()
+        slope = LogisticRegression(C=1e12, tol=1e-10).fit(log_odds[:, 1:], y).coef_.item()
         assert found["calibration_slope"].value == pytest.approx(slope, rel=1e-5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_calibration_slopes_interval_is_narrow_and_holds_the_true_slope(n_classes):
+    slopes = [overconfident(n_classes, seed)[2]["calibration_slope"] for seed in range(20)]
+    assert all(each.high - each.low < 0.2 for each in slopes)
+    # A coverage of 95% fails this for 3 in 1,000 sets of seeds.
+    assert sum(each.low < 0.5 < each.high for each in slopes) >= 16
 
 
 def survivors(rng, n):

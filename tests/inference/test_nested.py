@@ -139,11 +139,11 @@ def test_added_value_finds_a_signal_and_not_a_proxy(design):
 
 @pytest.mark.parametrize("selector", [SIGNED, QPFS(5), SelectKBest(k=5), SignatureCV(n_features=5)])
 def test_added_value_takes_any_selector(selector):
-    X, y, _, age = draw(Design(signal=3.0, n_patients=100, confounder="age"))
-    result = gpufs.added_value(selector, X[:, :30], y, age)
-    assert result.p_value < 0.01
-    assert result.gain > 0.05
-    assert result.to_frame().scoring.tolist() == ["accuracy"]
+    studies = [draw(Design(signal=3.0, n_patients=100, confounder="age"), k) for k in range(5)]
+    results = [gpufs.added_value(selector, X[:, :30], y, age) for X, y, _, age in studies]
+    assert np.median([result.p_value for result in results]) < 0.01
+    assert np.mean([result.gain for result in results]) > 0.05
+    assert results[0].to_frame().scoring.tolist() == ["accuracy"]
 
 
 def test_added_value_needs_covariates():

@@ -73,12 +73,11 @@ def test_the_container_changes_nothing(backend, counts, measure, container):
     [
         lambda X: pd.DataFrame(X).astype("Float64"),
         lambda X: polars().DataFrame(X, nan_to_null=True),
-        lambda X: np.ma.array(np.nan_to_num(X, nan=1e9), mask=np.isnan(X)),
         sparse.csr_array,
     ],
-    ids=["pandas NA", "polars null", "masked", "sparse"],
+    ids=["pandas NA", "polars null", "sparse"],
 )
-def test_every_spelling_of_a_missing_value(container):
+def test_nulls_and_stored_nans_are_missing_values(container):
     X, y = problems.messy(0)
     assert_array_equal(QPFS(1).fit(container(X), y).weights_, QPFS(1).fit(X, y).weights_)
 

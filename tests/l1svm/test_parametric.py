@@ -72,7 +72,7 @@ def check_against_linprog(X, y, model):
         assert found == pytest.approx(expected, rel=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(2, 12))  # the next test has the first two
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_whole_path_is_exact_on_degenerate_data(kind, seed, working_sets):
     check_against_linprog(*degenerate(kind, seed))

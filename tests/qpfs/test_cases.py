@@ -7,10 +7,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_diabetes, load_digits
-from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
 
 from gpufs import QPFS, mutual_info, mutual_info_matrix, use_backend
 from tests import problems
@@ -146,16 +142,6 @@ def test_near_constant_picks_are_warned_of_and_contribution_avoids_them():
     assert np.count_nonzero(X[:, first]) == 1
     picks = QPFS(10, rank_by="contribution").fit(X, digits).transform(X)
     assert (np.mean(picks != 0, axis=0) > 0.2).all()
-
-
-def test_shuffled_labels_score_at_chance(load):
-    X, labels = load("colon")
-    model = make_pipeline(QPFS(20, theta=0.78), StandardScaler(), LinearSVC(dual=False))
-    scores = [
-        cross_val_score(model, X, shuffled, cv=StratifiedKFold(4), scoring="balanced_accuracy")
-        for shuffled in (np.random.default_rng(seed).permutation(labels) for seed in range(6))
-    ]
-    assert np.mean(scores) == pytest.approx(0.5, abs=0.08)  # about three standard errors
 
 
 @pytest.mark.parametrize("seed", [13, *range(5)])

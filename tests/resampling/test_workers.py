@@ -207,7 +207,7 @@ def test_progress_is_shown_only_on_request(capsys):
 @pytest.mark.parametrize(
     "call", ["qpfs_path(X, y,", "l1svm_path(X, y, [1.0],", "qpfs_path(X, y, n_jobs=2,"]
 )
-def test_ctrl_c_stops_a_sweep_that_would_take_an_hour(call):
+def test_ctrl_c_stops_a_sweep_of_20_000_folds(call):
     script = f"""
 import signal, gpufs
 from sklearn.model_selection import ShuffleSplit

@@ -154,11 +154,12 @@ def test_small_classes_get_fewer_folds_or_an_error():
         SignatureCV().fit(X[1:], rare[1:])
 
 
-def test_rows_that_are_tested_twice_count_twice():
+def test_rows_may_be_tested_twice_and_the_same_folds_twice_change_nothing():
     once = list(StratifiedKFold(3).split(X, Y))
     found, expected = (SignatureCV(n_features=5, cv=cv).fit(X, Y) for cv in (once * 2, once))
     assert_allclose(found.predict_proba(X), expected.predict_proba(X))
-    assert SignatureCV(n_features=5, cv=RepeatedStratifiedKFold(n_repeats=2)).fit(X, Y).score(X, Y)
+    repeated = SignatureCV(n_features=5, cv=RepeatedStratifiedKFold(n_repeats=2, random_state=0))
+    assert repeated.fit(X, Y).score(X, Y) > 0.5
 
 
 @pytest.mark.parametrize(
