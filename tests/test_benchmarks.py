@@ -257,6 +257,7 @@ def test_the_gpu_stages_can_run_singly(monkeypatch, capsys):
     assert capsys.readouterr().out.split() == ["race", "0", "s", "passed"]
 
 
+@pytest.mark.slow
 def test_what_a_plain_gpu_image_lacks_is_imported_only_where_it_is_used():
     code = """
 import sys
@@ -288,6 +289,7 @@ def test_gcm_files_are_stacked(tmp_path):
     assert (X.ravel().tolist(), y.tolist()) == ([1, 2, 1, 2], list("uvuv"))
 
 
+@pytest.mark.slow
 def test_the_calibration_command_prints_a_table_for_each_claim(monkeypatch, capsys):
     monkeypatch.setattr(calibration, "_N_PERMUTATIONS", 1)
     monkeypatch.delenv("GPUFS_DATA", raising=False)

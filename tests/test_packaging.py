@@ -35,11 +35,13 @@ def test_the_kernels_ship_and_are_found(installed):
     assert f"files in {folder}" in run(installed, "info")
 
 
+@pytest.mark.slow
 def test_the_demo_runs_and_its_data_keeps_its_licence(installed):
     assert ": converged" in run(installed, "demo", GPUFS_BACKEND="numba")
     assert "Khan" in (installed / "gpufs" / "datasets" / "srbct.LICENSE").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_an_install_with_nowhere_to_cache_still_compiles(installed):
     """A file in each cache folder's place stops root too, as permissions would not."""
     folder = installed / "gpufs" / "backends" / "numba" / "__pycache__"

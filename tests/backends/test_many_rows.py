@@ -48,6 +48,7 @@ def test_a_fold_that_repeats_rows_is_left_to_the_general_kernel():
         assert many_rows.suits(counts_and_lists(2, [train])[1], features, np.inf) == suits
 
 
+@pytest.mark.slow
 def test_a_fit_with_a_large_support_uses_it_and_gives_the_dense_answer(monkeypatch):
     rng = np.random.default_rng(0)
     X = (rng.random((3000, 4200)) < 0.14).astype(np.int8)

@@ -35,6 +35,7 @@ def test_info_says_which_back_end_and_why(backend, cupy, capsys):
     assert re.search(f"back end +{backend}.*\nwhy +use_backend asks", capsys.readouterr().out)
 
 
+@pytest.mark.slow_on_cupy
 def test_check_passes(backend, capsys):
     assert main(["check"]) == 0
     assert "FAILED" not in capsys.readouterr().out

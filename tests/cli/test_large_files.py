@@ -35,6 +35,7 @@ def test_select_gives_the_same_table(gpufs_, counts):
     assert found.err == expected.err
 
 
+@pytest.mark.slow
 def test_a_study_is_saved_and_predicts_from_the_file(gpufs_, figures, counts):
     def study(*limit):
         line = f"study {FLAGS} -k 5 --folds 2 --subsamples 2 --save signature.json"

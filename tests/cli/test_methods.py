@@ -122,6 +122,7 @@ def test_the_users_own_words_are_never_respelled(tmp_path, capsys):
     assert "error: max_size.csv" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["select"], ["sweep", "-k", "2", "--folds", "2"]])
 def test_the_file_is_written_though_nobody_reads_the_messages(tmp_path, command):
     out = tmp_path / "out.csv"

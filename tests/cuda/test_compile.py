@@ -14,6 +14,7 @@ def nvrtc():
     return module
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90", "sm_120"])
 @pytest.mark.parametrize("file", cuda_sources.KERNELS)
 def test_kernels_compile_without_warnings_or_spills(nvrtc, file, architecture):

@@ -150,6 +150,7 @@ def test_a_sparse_matrix_stays_on_the_device(cupy, traffic, monkeypatch, selecto
     gpufs.error_curve(selector, logs, y, n_features=[2], cv=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selector", [gpufs.QPFS(3), gpufs.JMI(3)], ids=repr)
 def test_sparse_information_takes_eight_bytes_a_stored_value(cupy, traffic, selector):
     """Every stored value is listed. Denser data tells their cost from that of rows and tiles."""
@@ -174,6 +175,7 @@ def test_infinity_in_a_sparse_matrix_on_the_device_is_located(cupy):
         gpufs.discretize(on_device(X))
 
 
+@pytest.mark.slow
 def test_launches_and_waits_stay_within_their_budgets_at_full_size(cupy, traffic):
     X, y = gpufs.datasets.make_microarray()
     X = cupy.asarray(X)

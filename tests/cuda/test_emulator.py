@@ -103,12 +103,14 @@ def check_under_sanitizer(old="", new=""):
     )
 
 
+@pytest.mark.slow
 def test_no_kernel_leaves_its_arrays():
     done = check_under_sanitizer()
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"{len(agreement.PROBLEMS)} of {len(agreement.PROBLEMS)} problems agree" in done.stdout
 
 
+@pytest.mark.slow
 def test_the_sanitizer_sees_a_missing_bounds_check():
     done = check_under_sanitizer("if (row + k >= stop) continue;", "")
     assert "heap-buffer-overflow" in done.stderr
@@ -122,6 +124,7 @@ def barriers():
                 yield path.name, number
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("file", "line"), list(barriers()))
 def test_removing_any_barrier_is_noticed(file, line, tmp_path):
     pytest.importorskip("cupy")

@@ -112,6 +112,7 @@ def test_small_classes_rank_every_feature_of_every_fold_as_the_plain_back_end_do
     assert_array_equal(found.order, expected.order)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sizes", "n_features"),
     [((7,) * 9, 60), ((150, 31), 40), ((300, 212), 20), ((300, 213), 20)],

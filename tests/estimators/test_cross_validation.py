@@ -32,6 +32,7 @@ def qpfs_scores(estimator, X, y, **options):
     return searched(QPFS(), estimator, grid, X, y, **options).cv_results_
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.filterwarnings("ignore:.*near-constant")
 @pytest.mark.parametrize("continuous", [False, True])
 def test_qpfscv_by_default_standardises_and_fits_a_linear_model(backend, continuous):
@@ -79,6 +80,7 @@ def test_l1svccv_scores_a_downstream_estimator_on_the_support():
     assert found["mean_test_score"][0] <= 1 / 3
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("thetas", [THETAS, "auto"])
 def test_the_qpfs_refit_equals_a_fresh_fit(backend, thetas):
     X, y = problems.study(3)
@@ -89,6 +91,7 @@ def test_the_qpfs_refit_equals_a_fresh_fit(backend, thetas):
             assert_array_equal(getattr(found, name), value)
 
 
+@pytest.mark.slow_on_cupy
 def test_the_l1_refit_equals_a_fresh_fit(backend):
     X, y = problems.study(3, 30, 30)
     found = L1SVCCV(3, Cs=4).fit(X, y)
@@ -182,6 +185,7 @@ def test_a_bad_option_is_named(options, message):
         QPFSCV(**options).fit(*problems.study(0))
 
 
+@pytest.mark.slow_on_cupy
 def test_device_arrays(backend, cupy):
     X, y = problems.study(0, 30, 20)
     for search in (QPFSCV(2), L1SVCCV(2, Cs=CS)):

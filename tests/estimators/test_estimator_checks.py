@@ -42,16 +42,23 @@ EXCUSED = {
     (17, "check_regressors_no_decision_function"): "every signature has decision values",
     (17, "check_fit2d_1feature"): "that y is constant in a fold, and the error says so",
 }
-CHECKS = [
-    pytest.param(estimator, check, id=f"{number}-{getattr(check, 'func', check).__name__}")
-    for number, each in enumerate(ESTIMATORS)
-    for estimator, check in estimator_checks_generator(each)
-    if (number, getattr(check, "func", check).__name__) not in EXCUSED
-]
+
+
+def checks():
+    for number, each in enumerate(ESTIMATORS):
+        for estimator, check in estimator_checks_generator(each):
+            name = getattr(check, "func", check).__name__
+            if (number, name) in EXCUSED:
+                continue
+            # Numba compiles its kernels again for read-only arrays.
+            options = getattr(check, "keywords", {})
+            is_read_only = "readonly" in name or options.get("readonly_memmap")
+            marks = [pytest.mark.slow] if is_read_only else []
+            yield pytest.param(estimator, check, id=f"{number}-{name}", marks=marks)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(("estimator", "check"), CHECKS)
+@pytest.mark.parametrize(("estimator", "check"), list(checks()))
 def test_scikit_learns_estimator_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips itself
     check(estimator)

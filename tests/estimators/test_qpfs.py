@@ -63,6 +63,7 @@ def test_contribution_reorders_the_support_alone():
     assert (found.order_ != plain.order_).any()
 
 
+@pytest.mark.slow_on_cupy
 @measures
 @pytest.mark.parametrize("seed", range(4))
 def test_row_order_units_and_label_names_change_nothing(backend, measure, seed):
@@ -76,6 +77,7 @@ def test_row_order_units_and_label_names_change_nothing(backend, measure, seed):
     assert_array_equal(found.order_, expected.order_)
 
 
+@pytest.mark.slow_on_cupy
 @measures
 @pytest.mark.parametrize("seed", range(4))
 def test_column_order_only_renames_the_features(backend, measure, seed):

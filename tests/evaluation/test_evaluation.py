@@ -26,6 +26,7 @@ SELECTORS = [
 ]
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("selector", SELECTORS, ids=lambda each: type(each).__name__)
 def test_a_curve_equals_a_loop_of_fresh_fits(backend, selector):
     X, y = problems.study(0, 36, 16)
@@ -91,6 +92,7 @@ def test_shuffled_labels_give_chance(load):
     assert 0.40 < np.mean(errors) < 0.52  # guessing at the classes' rates errs 45.8% of the time
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize(
     "selector", [*SELECTORS[:5], QPFS(), L1SVC(0.5)], ids=lambda each: type(each).__name__
 )
@@ -142,6 +144,7 @@ def test_what_is_no_selector_is_refused(other):
         error_curve(other, *problems.study(0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("work", ["path", "stability", "curve"])
 def test_peak_memory_does_not_grow_with_the_folds(work):
     X, y = make_microarray(30, 12_000, n_classes=2)

@@ -117,6 +117,7 @@ def without_signal(kind, seed):
     return X, np.tile([0, 1], 15), groups
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["classes", "measurements", "patients", "pairs"])
 def test_p_values_are_uniform_without_signal(kind):
     """Nine permutations give ten possible p-values. ROC AUC has few ties to raise them."""

@@ -113,6 +113,7 @@ def test_probabilities_have_scikit_learns_brier_score_and_slope(n_classes):
         assert found["calibration_slope"].value == pytest.approx(slope, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_calibration_slopes_interval_is_narrow_and_holds_the_true_slope(n_classes):
     slopes = [overconfident(n_classes, seed)[2]["calibration_slope"] for seed in range(20)]
@@ -190,6 +191,7 @@ TRUE_SCORES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("draw", TRUE_SCORES, ids=lambda draw: draw.__name__)
 def test_the_intervals_hold_the_true_score_at_least_19_times_in_20(draw):
     rng = np.random.default_rng(0)

@@ -44,6 +44,7 @@ def test_perfect_folds_get_wilsons_interval_for_the_patients(n_per_patient, n_pa
     assert result.interval == pytest.approx(tuple(wilson))
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_true_score():
     designs = [Design(kind, signal) for kind in calibration.KINDS for signal in (0.5, 2.0)]
     covers = [calibration.interval(each, seed)[0] for each in designs for seed in range(8)]
@@ -71,6 +72,7 @@ def test_an_adjusted_r2_is_of_predictions_without_their_batches_means():
     assert result.scores[0] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design",
     [
@@ -91,6 +93,7 @@ def test_a_confounder_alone_earns_nothing(design):
     assert np.mean([score(seed, True) for seed in range(20)]) == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.slow
 def test_permutations_within_batches_find_a_signal_and_not_the_batch():
     assert sum(calibration.confounded(BATCH, seed)[-1] for seed in range(10)) <= 2
     real = replace(BATCH, signal=2.0)
@@ -118,6 +121,7 @@ def test_batches_that_never_have_every_class_are_refused():
         gpufs.evaluate(SIGNED, X, y, confounders=np.array([*"abc"])[batch], adjusted=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design",
     [

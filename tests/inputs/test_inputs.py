@@ -56,6 +56,7 @@ def counts():
     return np.maximum(10 * X, 0).astype(int), y
 
 
+@pytest.mark.slow_on_cupy
 @measures
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_the_container_changes_nothing(backend, counts, measure, container):

@@ -83,6 +83,7 @@ def test_any_chain_of_views_loads_as_numpy_indexes(tmp_path, kind, seed):
     assert_array_equal(dense(pickle.loads(pickle.dumps(lazy[3:9, -4:])).load()), X[3:9, -4:])
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("kind", stores.KINDS)
 def test_signed_correlation_is_that_of_memory(tmp_path, kind, backend):
     X, y, batch = make_study()
@@ -119,6 +120,7 @@ def test_other_selectors_stream_or_load(tmp_path, kind, selector):
     assert_allclose(dense(selector.transform(lazy)), selector.transform(X))
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("kind", ONE_OF_EACH_PATH)
 def test_folds_that_miss_blocks_or_repeat_rows_are_those_of_memory(tmp_path, kind, backend):
     X, y, _ = make_study()
@@ -141,6 +143,7 @@ def test_feature_tests_are_those_of_memory(tmp_path, kind, backend, monkeypatch)
     assert_allclose(found.effects, expected.effects, rtol=1e-6, atol=1e-9)
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("kind", ["h5ad csr", "zarr dense"])
 def test_a_signature_of_counts_is_that_of_memory(tmp_path, kind, backend):
     X, y, _ = make_study()

@@ -141,6 +141,7 @@ def write_sparse_npz(folder, counts):
 SPARSE = {**writers.TENX, "h5ad": write_sparse_h5ad, "npz": write_sparse_npz}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", SPARSE)
 def test_a_sparse_file_counts_as_its_stored_entries(tmp_path, layout):
     """The synthetic counts take 8 MB as stored, 12 MB in float64 and 32 MB as a dense array."""

@@ -320,6 +320,7 @@ def test_real_studies_need_no_highs(load, name, standardize):
     assert path.used_simplex.mean() < 0.01
 
 
+@pytest.mark.slow
 def test_a_long_walk_shows_progress_and_ctrl_c_stops_it(tmp_path):
     rng = np.random.default_rng(0)
     np.savez(tmp_path / "noise.npz", X=rng.normal(size=(6000, 1200)), y=rng.integers(2, size=6000))

@@ -76,6 +76,7 @@ def awkward(seed):
     return X, y, model, [None, "balanced", {True: 3.0}][rng.integers(3)]
 
 
+@pytest.mark.slow_on_cupy
 @solvers
 @pytest.mark.parametrize("seed", range(12))
 def test_every_model_matches_linprog(backend, solver, seed):
@@ -217,6 +218,7 @@ def test_auto_is_the_parametric_simplex_where_that_is_compiled(backend):
     assert path.used_simplex.item() == (backend == "numpy")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["parametric", "simplex", "admm"])
 def test_memory_does_not_follow_features_times_problems(solver):
     X, y = gpufs.datasets.make_microarray(24, 60_000, n_classes=2)

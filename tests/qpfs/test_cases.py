@@ -27,6 +27,7 @@ def test_information_of_the_small_columns():
     assert_allclose(mutual_info_matrix(np.c_[a, b])[0], [0.6616, 0.0338], atol=5e-5)
 
 
+@pytest.mark.slow_on_cupy
 @measures
 @pytest.mark.parametrize("constant", [c, c * 0.1, c * np.nan, np.where(z, 3, np.nan)], ids=str)
 @pytest.mark.parametrize("theta", ["auto", 0, 0.2, 1])
@@ -78,6 +79,7 @@ def test_units_change_neither_the_result_nor_the_memory(measure, scale):
     assert peak < 1e6
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize(
     "labels",
     [
@@ -144,6 +146,7 @@ def test_near_constant_picks_are_warned_of_and_contribution_avoids_them():
     assert (np.mean(picks != 0, axis=0) > 0.2).all()
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("seed", [13, *range(5)])
 def test_a_singular_support_is_ranked_alike_on_every_back_end(backend, seed):
     X, y = np.random.default_rng(seed).normal(size=(6, 1500)), np.arange(6) % 2

@@ -22,6 +22,7 @@ def use_tiles_of(n_bytes, monkeypatch):
         monkeypatch.setattr(module, "TILE_BYTES", n_bytes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_samples", "n_features", "megabytes"),
     [
@@ -125,6 +126,7 @@ def test_columns_prepared_a_tile_at_a_time_give_numpys_information(shape, monkey
     assert_array_equal(gpufs.mutual_info_matrix(X), expected)
 
 
+@pytest.mark.slow
 def test_a_large_support_takes_no_more_memory_than_the_guard_asks_for(monkeypatch):
     rng = np.random.default_rng(0)
     n_features = 5000  # enough that the block of Q outweighs all else

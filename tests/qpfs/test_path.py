@@ -20,6 +20,7 @@ def assert_same_solutions(found, expected):
     assert_array_equal(found.order, expected.order)
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("measure", MEASURES)
 @pytest.mark.parametrize("thetas", ["auto", [0.0, 0.15, 0.6, 1.0]], ids=str)
 def test_a_batch_equals_fits_on_each_folds_rows(backend, measure, thetas):
@@ -47,6 +48,7 @@ def test_cuts_are_fitted_on_the_training_rows_even_when_they_repeat(backend, bin
         assert_array_equal(path.order[fold], alone.order[0])
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("measure", MEASURES)
 @pytest.mark.parametrize("memory_limit", [1, "150 kB", "1MiB"])
 def test_the_memory_budget_changes_no_result(backend, measure, memory_limit):
@@ -105,6 +107,7 @@ def test_a_fold_in_which_nothing_varies_is_named():
         gpufs.qpfs_path([[0], [0], [1]], [0, 1, 1], cv=[([0, 2], [1]), ([0, 1], [2])])
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize(
     ("n_samples", "n_features"), [(20, 129), (64, 300), (255, 2100), (256, 70)]
 )
@@ -156,6 +159,7 @@ def test_sampled_theta_is_exact_for_few_features_and_is_taken_wherever_auto_is()
     assert search.theta_ == gpufs.QPFS().fit(X, y).theta_
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("rank_by", ["weight", "contribution"])
 @pytest.mark.parametrize("kind", ["plain", "tied", "copies"])
 def test_a_depth_gives_the_start_of_the_whole_order(backend, kind, rank_by):

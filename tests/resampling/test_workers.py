@@ -117,6 +117,7 @@ def cluster():
         yield client
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_results_on_its_own_back_end(cluster):
     with joblib.parallel_config(backend="sequential"):
         expected = everything(None)
@@ -125,6 +126,7 @@ def test_a_dask_cluster_gives_the_same_results_on_its_own_back_end(cluster):
         assert set(map_folds(look_around, 4, None, False)) == {("numba", 1)}
 
 
+@pytest.mark.slow
 def test_a_cluster_of_one_worker_does_the_work_itself(cluster):
     cluster.retire_workers(list(cluster.nthreads())[1:])
     assert len(cluster.nthreads()) == 1
@@ -142,6 +144,7 @@ def chunk_made_on_a_worker(block, home, fuse=None):
     return sparse.csr_matrix(block)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_blocks")
 def test_passes_run_beside_the_chunks_and_survive_a_lost_worker(cluster, tmp_path, monkeypatch):
     import dask.array
@@ -185,6 +188,7 @@ def accuracy_after_a_death(marker, model, X, y):
     return model.score(X, y)
 
 
+@pytest.mark.slow
 def test_a_sweep_survives_a_killed_worker(cluster, tmp_path):
     X, y = problems.study(0, 60, 3000)
     search = gpufs.QPFSCV(ShuffleSplit(16, random_state=0), thetas=[0.5], n_features=[5])
@@ -204,6 +208,7 @@ def test_progress_is_shown_only_on_request(capsys):
     assert "4/4" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "call", ["qpfs_path(X, y,", "l1svm_path(X, y, [1.0],", "qpfs_path(X, y, n_jobs=2,"]
 )

@@ -121,6 +121,7 @@ def test_the_score_adds_to_an_unrelated_covariate_and_not_to_itself(signature):
     assert gpufs.validate(signature, X[80:], Y[80:], covariates=itself).added_value_p_value == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["classes", "measurement", "survival"])
 @pytest.mark.parametrize("n_per_patient", [1, 4])
 def test_a_curved_proxy_of_a_covariate_adds_to_it_at_most_once_in_twenty(kind, n_per_patient):

@@ -48,6 +48,7 @@ def small_study(seed):
     return rng.permutation(np.hstack(parts), axis=1), y
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("selector", [QPFS(10), MRMR(10), MRMR(10, criterion="quotient")], ids=repr)
 @pytest.mark.parametrize("seed", range(4))
 def test_all_ten_strong_markers_of_a_small_study_are_selected(selector, seed):
@@ -81,6 +82,7 @@ def test_a_column_is_no_copy_of_its_own_levels_or_of_its_ranks():
     assert selector.weights_.tolist() == [1, 0, 0, 0]
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("binning", ["std", "quantile", "uniform"])
 @pytest.mark.parametrize("seed", range(4))
 def test_qpfs_follows_the_definition_where_many_columns_bin_alike(binning, seed):
@@ -100,6 +102,7 @@ def test_qpfs_follows_the_definition_where_many_columns_bin_alike(binning, seed)
     assert_allclose(gradient[unweighted], np.sort(gradient[unweighted]), atol=1e-7)
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("criterion", ["difference", "quotient"])
 @pytest.mark.parametrize("seed", range(4))
 def test_mrmr_follows_the_definition_where_many_columns_bin_alike(criterion, seed):

@@ -113,6 +113,7 @@ def test_permutations_share_the_lists_of_a_fold(backend, selector):
     assert_allclose(found.permutation_scores, expected.permutation_scores)
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize(
     "dtype", [bool, np.int8, np.uint8, np.int16, np.int32, np.int64, np.float32]
 )
@@ -149,6 +150,7 @@ def test_no_column_is_made_dense_to_be_binned(selector, monkeypatch):
     assert len(clone(selector).fit(X, y).order_) == 40
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize(
     "selector", [gpufs.QPFS(4, theta=0.9), gpufs.QPFS(4, measure="signed_correlation")], ids=repr
 )
@@ -173,6 +175,7 @@ def test_a_shape_of_over_2_to_the_31_cells(backend, selector):
         assert found.relevance_[-2] == pytest.approx(mutual_info_score(corner[:, -2], y), abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("measure", ["mutual_info", "signed_correlation"])
 @pytest.mark.parametrize("dtype", [np.int8, np.float32])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csc_array])

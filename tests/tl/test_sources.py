@@ -159,6 +159,7 @@ def test_counts_on_the_device(backend, cupy, is_sparse, mask_var):
     assert markers_of(adata) == MARKERS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [1, 0.95, 0.45])
 def test_a_sparse_matrix_is_copied_about_once(share):
     rng = np.random.default_rng(0)
