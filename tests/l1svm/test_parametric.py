@@ -72,7 +72,7 @@ def check_against_linprog(X, y, model):
         assert found == pytest.approx(expected, rel=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(2, 12))  # the next test has the first two
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_whole_path_is_exact_on_degenerate_data(kind, seed, working_sets):
     check_against_linprog(*degenerate(kind, seed))
@@ -322,6 +322,7 @@ def test_real_studies_need_no_highs(load, name, standardize):
     assert path.used_simplex.mean() < 0.01
 
 
+@pytest.mark.slow
 def test_a_long_walk_shows_progress_and_ctrl_c_stops_it(tmp_path):
     rng = np.random.default_rng(0)
     np.savez(tmp_path / "noise.npz", X=rng.normal(size=(6000, 1200)), y=rng.integers(2, size=6000))

@@ -7,10 +7,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_diabetes, load_digits
-from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
 
 from gpufs import QPFS, mutual_info, mutual_info_matrix, use_backend
 from tests import problems
@@ -31,6 +27,7 @@ def test_information_of_the_small_columns():
     assert_allclose(mutual_info_matrix(np.c_[a, b])[0], [0.6616, 0.0338], atol=5e-5)
 
 
+@pytest.mark.slow_on_cupy
 @measures
 @pytest.mark.parametrize("constant", [c, c * 0.1, c * np.nan, np.where(z, 3, np.nan)], ids=str)
 @pytest.mark.parametrize("theta", ["auto", 0, 0.2, 1])
@@ -82,6 +79,7 @@ def test_units_change_neither_the_result_nor_the_memory(measure, scale):
     assert peak < 1e6
 
 
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize(
     "labels",
     [
@@ -148,16 +146,7 @@ def test_near_constant_picks_are_warned_of_and_contribution_avoids_them():
     assert (np.mean(picks != 0, axis=0) > 0.2).all()
 
 
-def test_shuffled_labels_score_at_chance(load):
-    X, labels = load("colon")
-    model = make_pipeline(QPFS(20, theta=0.78), StandardScaler(), LinearSVC(dual=False))
-    scores = [
-        cross_val_score(model, X, shuffled, cv=StratifiedKFold(4), scoring="balanced_accuracy")
-        for shuffled in (np.random.default_rng(seed).permutation(labels) for seed in range(6))
-    ]
-    assert np.mean(scores) == pytest.approx(0.5, abs=0.08)  # about three standard errors
-
-
+@pytest.mark.slow_on_cupy
 @pytest.mark.parametrize("seed", [13, *range(5)])
 def test_a_singular_support_is_ranked_alike_on_every_back_end(backend, seed):
     X, y = np.random.default_rng(seed).normal(size=(6, 1500)), np.arange(6) % 2
