@@ -334,15 +334,15 @@ def _take_kept(dataset: Dataset, names: Sequence[str]) -> tuple[Dataset, list[in
 
 
 def _kept_categories(dataset: Dataset, names: Sequence[str]) -> dict[str, list[str]]:
-    """List the categories of the kept variables that became indicators.
+    """List the categories of each kept variable that is text.
 
-    Dates and other text that became one measurement are left out, since they could name patients.
+    Dates and other text that became one measurement list none, since they could name patients.
     """
     found = [variables.find_annotation(dataset, name) for name in names]
     return {
-        name: categories_of(values)
+        name: [] if name in dataset.feature_names else categories_of(values)
         for name, values in dataset.annotations.items()
-        if name in found and values.dtype == object and name not in dataset.feature_names
+        if name in found and values.dtype == object
     }
 
 

@@ -185,6 +185,8 @@ def assert_same_figures(found, expected, key=None):
         if key == "nested_error":  # whose standard error allows for the rows that folds share
             assert 1.2 < found["standard_error"] / expected["standard_error"] < 1.7
             found = found | {"standard_error": expected["standard_error"]}
+        if key == "categories" and "drawn" in expected:  # which listed every sample's date
+            expected = expected | {"drawn": []}
         for name, value in expected.items():
             assert_same_figures(found[name], value, name)
     elif isinstance(expected, list):
